@@ -1,0 +1,1 @@
+"""Boards: their profiles and what a model costs on them."""

@@ -1,0 +1,147 @@
+"""`export`, step by step."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from edgecls.benchmark import median_ms
+from edgecls.engines import installed_engines
+from edgecls.errors import EdgeclsError, ModelError, OptionError, look_up
+from edgecls.files import write_file
+from edgecls.manifest import Manifest
+from edgecls.model import load
+from edgecls.modelfile import manifest_record, read_model_file, seal
+from edgecls.variants import FORMATS, VARIANT_NAMES, store_ranking, variant_name
+from edgecls_export import onnx, tflite
+from edgecls_export.calibration import calibrate
+from edgecls_export.fusing import fuse
+from edgecls_export.verification import Reference, Variant
+from edgecls_train.console import say
+from edgecls_train.run import Run, open_run
+
+_WRITERS = {"tflite": tflite, "onnx": onnx}
+_TIMING_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Export:
+    folder: Path
+    keras_metrics: dict[str, float]
+    variants: list[Variant]
+
+
+class ExportError(EdgeclsError):
+    """Some variants failed verification, and were not kept. `export` has everyone's figures."""
+
+    def __init__(self, export: Export) -> None:
+        failures = [f"{v.name} {' and '.join(v.faults)}" for v in export.variants if v.faults]
+        super().__init__(
+            f"Not kept: {'; '.join(failures)}. Train for longer or on more pictures, or use --fp16."
+        )
+        self.export = export
+
+
+def export(
+    run: Run | str | os.PathLike[str] | None = None,
+    *,
+    int8: bool = False,
+    fp16: bool = False,
+    formats: Sequence[str] = FORMATS,
+    out: str | os.PathLike[str] | None = None,
+    max_drop: float = 1.0,
+) -> Export:
+    """Write and verify `run` (by default the newest) in fp32, and in int8 and fp16 if asked.
+
+    `max_drop` is the accuracy, in points, that a variant may lose.
+    """
+    for file_format in formats:
+        look_up(_WRITERS, file_format, "format")
+    if not formats or not max_drop >= 0:
+        raise OptionError("Export needs at least one format, and a --max-drop of 0 or more.")
+    run = run if isinstance(run, Run) else open_run(run)
+    folder = run.folder / "export" if out is None else Path(out)
+    folder.mkdir(parents=True, exist_ok=True)
+    say(f"Exporting {run.folder}")
+
+    model, training = run.load_model(), run.load_examples("training")
+    reference = Reference(model, run.labels, training, run.load_examples("validation"), max_drop)
+    network = fuse(model)
+    variants = []
+    with tempfile.TemporaryDirectory(prefix="edgecls-") as temporary:
+        staging = Path(temporary)
+        for precision in ["fp32"] + ["fp16"] * fp16 + ["int8"] * int8:
+            say(f"Converting and verifying {precision}")
+            if precision == "int8":
+                calibrate(network, training)
+            contents = {"tflite": tflite.convert(network, precision)}
+            if "onnx" in formats:
+                contents["onnx"] = onnx.convert(contents["tflite"], precision)
+            for file_format in dict.fromkeys(formats):
+                path = staging / variant_name(precision, file_format)
+                variants.append(_prove(contents[file_format], path, run, precision, reference))
+        result = Export(folder, reference.metrics, variants)
+        _publish(result, staging, run)
+    if any(variant.faults for variant in variants):
+        raise ExportError(result)
+    return result
+
+
+def _prove(content: bytes, path: Path, run: Run, precision: str, reference: Reference) -> Variant:
+    """Write the file, judge it, and write it again with the figures in its manifest."""
+    writer = _WRITERS[path.suffix[1:]]
+    manifest = Manifest(
+        task=run.task,
+        architecture=run.architecture,
+        parameters=run.parameters,
+        labels=run.labels,
+        input=run.input,
+        normalization=run.normalization,
+        precision=precision,
+        operations=writer.count_operations(content),
+        metrics={},
+        provenance=run.provenance,
+    )
+    path.write_bytes(seal(writer.with_record(content, manifest_record(manifest))))
+    try:
+        metrics, faults = reference.judge(load(path))
+    except (ModelError, RuntimeError) as error:
+        return Variant(path.name, path.stat().st_size, {}, [f"does not run ({error})"])
+    float_metrics = {f"keras_{name}": value for name, value in run.metrics.items()}
+    manifest = replace(manifest, metrics=metrics | float_metrics)
+    path.write_bytes(seal(writer.with_record(content, manifest_record(manifest))))
+
+    picture = reference.validation[:1].pixels()[0]
+    latency = {
+        engine.name: median_ms(partial(load(path, 1, engine.name).infer, picture), _TIMING_SECONDS)
+        for engine in installed_engines(path.suffix[1:])
+    }
+    return Variant(path.name, path.stat().st_size, metrics, faults, latency)
+
+
+def _publish(result: Export, staging: Path, run: Run) -> None:
+    """Move what passed into the export folder, which never mixes the files of two runs."""
+    passed = {variant.name: variant for variant in result.variants if not variant.faults}
+    failed = [variant.name for variant in result.variants if variant.faults]
+    present = [path for name in VARIANT_NAMES if (path := result.folder / name).exists()]
+    foreign = [path for path in present if not _is_from(run, path)]
+    if foreign and failed:
+        say(f"{result.folder} holds another run's models, and is left as it was.")
+        return
+    for path in present:
+        if path.name in failed or (path in foreign and path.name not in passed):
+            say(f"Removing {path}, which this export outdates.")
+            path.unlink()
+    for name in passed:
+        write_file(result.folder / name, (staging / name).read_bytes())
+    timed = [(ms, v.name, engine) for v in passed.values() for engine, ms in v.latency_ms.items()]
+    store_ranking(result.folder, [(name, engine) for _, name, engine in sorted(timed)])
+
+
+def _is_from(run: Run, path: Path) -> bool:
+    try:
+        return read_model_file(path).manifest.provenance == run.provenance
+    except ModelError:
+        return False

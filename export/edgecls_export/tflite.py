@@ -1,0 +1,107 @@
+"""Writing a `Network` as TFLite."""
+
+import warnings
+from collections import Counter
+from contextlib import redirect_stdout
+from io import StringIO
+from typing import Any
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from edgecls.modelfile import METADATA_KEY
+from edgecls.silence import native_logs_silenced
+from edgecls_export.network import Network, PixelScale
+from edgecls_train.backend import tf
+
+Operator = schema.BuiltinOperator
+_OPERATOR_NAMES = {code: name for name, code in vars(Operator).items() if name.isupper()}
+
+
+def convert(network: Network, precision: str) -> bytes:
+    """A model that takes uint8 `pixels` and gives float32 `scores`.
+
+    For int8, the converter takes each range from the network's simulated quantization, and
+    quantizes the weights between them per channel. What has no range stays in float.
+    """
+    function = tf.function(
+        lambda pixels: {"scores": network.activations(pixels, int8=precision == "int8")[-1]},
+        input_signature=[tf.TensorSpec((1, *network.picture_shape), name="pixels")],
+        autograph=False,
+    )
+    with native_logs_silenced(), redirect_stdout(StringIO()), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        converter = tf.lite.TFLiteConverter.from_concrete_functions(
+            [function.get_concrete_function()]
+        )
+        if precision != "fp32":
+            converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        if precision == "fp16":
+            converter.target_spec.supported_types = [tf.float16]
+        model = _unpack(converter.convert())
+    _take_uint8(model, network.pixel_scale)
+    _keep_softmax_in_float(model)
+    graph = model.subgraphs[0]
+    graph.tensors[graph.outputs[0]].name = b"scores"
+    return _pack(model)
+
+
+def with_record(content: bytes, record: str) -> bytes:
+    model = _unpack(content)
+    model.buffers.append(schema.BufferT(data=np.frombuffer(record.encode(), np.uint8)))
+    model.metadata.append(schema.MetadataT(name=METADATA_KEY, buffer=len(model.buffers) - 1))
+    return _pack(model)
+
+
+def count_operations(content: bytes) -> dict[str, int]:
+    model = _unpack(content)
+    return dict(Counter(_OPERATOR_NAMES[_kind(model, op)] for op in model.subgraphs[0].operators))
+
+
+def _take_uint8(model: Any, pixel_scale: PixelScale) -> None:
+    """Feed the float input from a uint8 one. XNNPACK takes a dequantize, and would not a cast."""
+    graph = model.subgraphs[0]
+    scaled = graph.tensors[graph.inputs[0]]
+    scaled.name = b"scaled_pixels"
+    quantization = schema.QuantizationParametersT(
+        scale=[pixel_scale.scale], zeroPoint=[pixel_scale.zero_point]
+    )
+    pixels = schema.TensorT(
+        shape=scaled.shape, type=schema.TensorType.UINT8, name=b"pixels", quantization=quantization
+    )
+    graph.tensors.append(pixels)
+    code = Operator.DEQUANTIZE
+    model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code))
+    operator = schema.OperatorT(
+        len(model.operatorCodes) - 1, inputs=[len(graph.tensors) - 1], outputs=graph.inputs
+    )
+    graph.operators.insert(0, operator)
+    graph.inputs = operator.inputs
+
+
+def _keep_softmax_in_float(model: Any) -> None:
+    """Dequantize before the softmax. In int8 it rounds scores to 1/256, and XNNPACK skips it."""
+    graph = model.subgraphs[0]
+    softmax, dequantize = graph.operators[-2:]
+    if (_kind(model, softmax), _kind(model, dequantize)) != (Operator.SOFTMAX, Operator.DEQUANTIZE):
+        return
+    between = graph.tensors[softmax.outputs[0]]
+    between.type, between.quantization, between.name = schema.TensorType.FLOAT32, None, b"logits"
+    softmax.inputs, dequantize.inputs = dequantize.inputs, softmax.inputs
+    softmax.outputs, dequantize.outputs = dequantize.outputs, softmax.outputs
+    graph.operators[-2:] = dequantize, softmax
+
+
+def _kind(model: Any, operator: Any) -> int:
+    return model.operatorCodes[operator.opcodeIndex].builtinCode
+
+
+def _unpack(content: bytes) -> Any:
+    return schema.ModelT.InitFromPackedBuf(content)
+
+
+def _pack(model: Any) -> bytes:
+    builder = flatbuffers.Builder()
+    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+    return bytes(builder.Output())

@@ -1,0 +1,42 @@
+"""The runtime: from a picture to a label, without TensorFlow.
+
+A picture's path is `pictures` (decode), `preprocessing` (resize), `model` (infer).
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from edgecls.benchmark import bench as bench
+    from edgecls.datasets import read_dataset as read_dataset
+    from edgecls.errors import EdgeclsError as EdgeclsError
+    from edgecls.evaluation import evaluate as evaluate
+    from edgecls.manifest import Manifest as Manifest
+    from edgecls.model import Model as Model
+    from edgecls.model import load as load
+    from edgecls.results import Prediction as Prediction
+    from edgecls.results import Reconstruction as Reconstruction
+    from edgecls.results import Unreadable as Unreadable
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `edgecls --help` does not wait for NumPy.
+_MODULES = {
+    "EdgeclsError": "errors",
+    "Manifest": "manifest",
+    "Model": "model",
+    "Prediction": "results",
+    "Reconstruction": "results",
+    "Unreadable": "results",
+    "bench": "benchmark",
+    "evaluate": "evaluation",
+    "load": "model",
+    "read_dataset": "datasets",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'edgecls' has no attribute {name!r}")
+    return getattr(import_module(f"edgecls.{_MODULES[name]}"), name)

@@ -1,0 +1,3 @@
+from edgecls.cli import main
+
+main(prog_name="edgecls")

@@ -1,0 +1,50 @@
+"""The command line. Each command is a module here, imported only when it is wanted."""
+
+import os
+from importlib import import_module
+from typing import Any
+
+import click
+
+from edgecls import __version__
+from edgecls.errors import EdgeclsError, OptionError
+
+COMMANDS = ("demo", "train", "export", "predict", "evaluate", "bench", "inspect")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"edgecls.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly on it
+        except (EdgeclsError, OSError) as error:
+            if os.environ.get("EDGECLS_DEBUG"):
+                raise
+            failure = click.UsageError if isinstance(error, OptionError) else click.ClickException
+            raise failure(_one_line(error)) from error
+
+
+def _one_line(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="edgecls")
+def main() -> None:
+    """Turn a folder of pictures into a small, fast model for a Raspberry Pi.
+
+    \b
+    Example:
+      edgecls train photos/
+      edgecls export --int8
+      edgecls predict model.int8.tflite photo.jpg
+    """

@@ -1,0 +1,35 @@
+import shlex
+from pathlib import Path
+
+import click
+
+from edgecls.cli import options
+
+
+@click.command("demo")
+@click.option("--out", type=options.path, metavar="RUN", help="A new folder [under runs/].")
+@click.pass_context
+def command(context: click.Context, out: Path | None) -> None:
+    """Train, export, evaluate and bench on 8×8 digits, offline.
+
+    \b
+    Example:
+      edgecls demo
+    """
+    from edgecls_train import unused_run_folder
+
+    run = out or unused_run_folder("demo")
+    model = run / "export" / "model.int8.tflite"
+    root = context.find_root()
+    for words in (
+        ["train", "digits", "--arch", "mlp", "--epochs", "60", "--out", run],
+        ["export", run, "--int8"],
+        ["evaluate", model, "digits"],
+        ["bench", model],
+    ):
+        name, *arguments = map(str, words)
+        click.secho(f"\n$ edgecls {shlex.join([name, *arguments])}", bold=True, err=True)
+        step = root.command.get_command(root, name)  # type: ignore[attr-defined]
+        with step.make_context(name, arguments, parent=root) as step_context:
+            step.invoke(step_context)
+    click.echo("\nNext, with one folder of photos for each class: edgecls train photos/", err=True)

@@ -1,0 +1,75 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from edgecls.cli import options, output
+
+if TYPE_CHECKING:
+    from edgecls_export import Export
+
+_FORMATS = ("tflite", "onnx")
+
+
+@click.command("export")
+@click.argument("run", type=options.path, required=False)
+@click.option("--int8", is_flag=True, help="Also write int8: a quarter of the size, and faster.")
+@click.option("--fp16", is_flag=True, help="Also write fp16: half the size, at the same speed.")
+@click.option(
+    "--format",
+    "formats",
+    type=click.Choice(_FORMATS),
+    multiple=True,
+    default=_FORMATS,
+    help="Write only this format [both].",
+)
+@click.option("--out", type=options.path, metavar="DIR", help="Where to write [RUN/export].")
+@click.option(
+    "--max-drop", type=float, default=1.0, metavar="POINTS", help="Accuracy that may be lost [1]."
+)
+@options.as_json
+def command(run: Path | None, as_json: bool, **flags: Any) -> None:
+    """Write RUN as verified TFLite and ONNX files.
+
+    With no RUN, it takes the newest. fp32 is always written. A file that does not answer as the
+    Keras model does is not kept, and the command fails.
+
+    \b
+    Example:
+      edgecls export --int8
+      edgecls export runs/mnist --int8 --format tflite --out models/
+    """
+    from edgecls_export import ExportError, export
+
+    show = _print_json if as_json else _print_table
+    try:
+        result = export(run, **flags)
+    except ExportError as error:
+        show(error.export)
+        raise
+    show(result)
+    best = max(result.variants, key=lambda v: ("int8" in v.name, v.name.endswith("tflite")))
+    output.print_next("predict", result.folder / best.name, "photo.jpg")
+
+
+def _print_json(result: "Export") -> None:
+    output.print_json(asdict(result) | {"folder": str(result.folder)})
+
+
+def _print_table(result: "Export") -> None:
+    names = list(result.keras_metrics)
+    rows = [["model.keras", "", *(output.metric(*m) for m in result.keras_metrics.items()), "", ""]]
+    for variant in result.variants:
+        fastest = min(variant.latency_ms.values(), default=None)
+        rows.append(
+            [
+                variant.name,
+                output.file_size(variant.size_bytes),
+                *(output.metric(name, variant.metrics.get(name)) for name in names),
+                "-" if fastest is None else output.milliseconds(fastest),
+                "FAILED" if variant.faults else "ok",
+            ]
+        )
+    headings = [name.replace("_", " ") for name in names]
+    output.print_table(["file", "size", *headings, "infer ms", ""], rows)

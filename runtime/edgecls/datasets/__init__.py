@@ -1,0 +1,67 @@
+"""Reading DATA. Each layout is a module here and a row in `READERS`."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from edgecls.datasets.dataset import Dataset, Split, listed
+from edgecls.datasets.folders import read_folders
+from edgecls.datasets.idx import read_idx_folder
+from edgecls.datasets.named import NAMED
+from edgecls.datasets.numpy_files import read_npy_folder, read_npz
+from edgecls.errors import DataError, OptionError
+
+__all__ = ["READERS", "Dataset", "Split", "read_dataset"]
+
+# Tried in order. A reader returns None for a path that is not in its layout.
+READERS: dict[str, Callable[[Path], Dataset | None]] = {
+    "an .npz file": read_npz,
+    "a folder of .npy files": read_npy_folder,
+    "a folder of IDX files": read_idx_folder,
+    "a folder of class folders": read_folders,
+}
+
+
+def read_dataset(
+    data: str | os.PathLike[str], labels: Sequence[str] | None = None, bgr: bool = False
+) -> Dataset:
+    """Read a path, or the name of a well-known data set if no such path exists.
+
+    `labels` names the classes of arrays, and `bgr` says that their channels are in OpenCV's order.
+    """
+    path = Path(data)
+    if path.exists():
+        dataset = next(filter(None, (read(path) for read in READERS.values())), None)
+    elif str(data) in NAMED:
+        dataset = NAMED[str(data)]()
+    else:
+        raise DataError(f"{data} does not exist. Give a path, or one of: {', '.join(NAMED)}.")
+    if dataset is None:
+        raise DataError(f"{data} is not a data set. Give one of: {', '.join(READERS)}.")
+    if labels is not None:
+        dataset = _with_labels(dataset, labels)
+    if bgr:
+        dataset = replace(dataset, splits={n: _to_rgb(s) for n, s in dataset.splits.items()})
+    return dataset
+
+
+def _with_labels(dataset: Dataset, labels: Sequence[str]) -> Dataset:
+    if isinstance(labels, str) or len(set(labels)) != len(labels) or not all(labels):
+        raise OptionError(f"Labels must be a list of different names, not {labels!r}.")
+    if dataset.numbered:
+        return dataset.named(labels)
+    if list(labels) != dataset.labels:
+        raise OptionError(
+            "--labels names the numbered classes of arrays. "
+            f"This data's classes are: {listed(dataset.labels) or 'none'}."
+        )
+    return dataset
+
+
+def _to_rgb(split: Split) -> Split:
+    if not isinstance(split.pictures, np.ndarray):
+        raise OptionError("--bgr is for arrays. Picture files state their own colours.")
+    return replace(split, pictures=split.pictures[..., ::-1])

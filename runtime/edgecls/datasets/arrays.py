@@ -1,0 +1,107 @@
+"""Arrays of pictures and labels, whatever file held them."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgecls.datasets.dataset import SPLIT_NAMES, Dataset, Split, listed, natural_order
+from edgecls.errors import DataError
+from edgecls.pictures import Pixels
+
+Array = NDArray[Any]
+
+_ROLES = {
+    **dict.fromkeys(("x", "feature", "image", "picture", "data"), "pictures"),
+    **dict.fromkeys(("y", "label", "target"), "labels"),
+}
+
+
+def role_of(name: str) -> tuple[str, str] | None:
+    """The split and the role that a name such as `x_train` or `t10k-labels-idx1` stands for."""
+    words = [word.removesuffix("s") for word in re.split(r"[^a-z0-9]+", name.lower())]
+    roles = {_ROLES[word] for word in words if word in _ROLES}
+    if not roles or "name" in words:
+        return None
+    split = next((SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES), "train")
+    return split, "labels" if "labels" in roles else "pictures"
+
+
+def from_arrays(arrays: Mapping[str, Array]) -> Dataset:
+    names: dict[str, dict[str, str]] = {"pictures": {}, "labels": {}}
+    for name in arrays:
+        if found := role_of(name):
+            split, role = found
+            if (rival := names[role].setdefault(split, name)) != name:
+                raise DataError(f"Both {rival} and {name} look like the {split} {role}. Keep one.")
+    if not names["pictures"]:
+        raise DataError(
+            f"None of these arrays is named as pictures: {listed(list(arrays))}. "
+            "Use x_train, y_train, x_test and y_test."
+        )
+    if orphans := [n for split, n in names["labels"].items() if split not in names["pictures"]]:
+        raise DataError(f"{orphans[0]} holds labels, but the pictures for them are missing.")
+
+    values = {split: _as_labels(arrays[name], name) for split, name in names["labels"].items()}
+    labels = sorted({str(v) for each in values.values() for v in np.unique(each)}, key=natural_order)
+    splits = {}
+    for split, name in names["pictures"].items():
+        pictures, targets = _as_pixels(arrays[name], name), None
+        if split in values:
+            distinct, inverse = np.unique(values[split], return_inverse=True)
+            targets = np.array([labels.index(str(value)) for value in distinct], np.intp)[inverse]
+            if len(targets) != len(pictures):
+                raise DataError(
+                    f"{name} has {len(pictures)} pictures, "
+                    f"but {names['labels'][split]} has {len(targets)} labels."
+                )
+        splits[split] = Split(pictures, targets)
+    numbered = bool(values) and all(each.dtype.kind == "i" for each in values.values())
+    return Dataset(labels, splits, numbered)
+
+
+def _as_pixels(array: Array, name: str) -> Pixels:
+    shape = array.shape
+    if array.ndim == 2 and (side := math.isqrt(shape[1])) ** 2 == shape[1]:
+        array = array.reshape(len(array), side, side)
+    if array.ndim == 3:
+        array = array[..., None]
+    if array.ndim == 4 and array.shape[1] in (1, 3) and array.shape[3] > 4:
+        array = array.transpose(0, 2, 3, 1)
+    if array.ndim != 4 or array.shape[3] not in (1, 3) or not array.size:
+        raise DataError(f"{name} has shape {shape}. Pictures are N×H×W (grey) or N×H×W×3.")
+    if array.dtype == np.uint8:
+        return array
+    if array.dtype.kind not in "biuf":
+        raise DataError(f"{name} holds {array.dtype}, not numbers.")
+    low, high = float(array.min()), float(array.max())
+    if not 0 <= low <= high <= 255:
+        raise DataError(
+            f"{name} runs from {low:g} to {high:g}. Pixels run from 0 to 255 or from 0 to 1: "
+            "save them before normalising."
+        )
+    scale = 255.0 if high <= 1 else 1.0
+    pixels = np.empty(array.shape, np.uint8)
+    for start in range(0, len(array), 1024):  # in pieces, so that no float copy of it all is made
+        pixels[start : start + 1024] = np.rint(array[start : start + 1024] * scale)
+    return pixels
+
+
+def _as_labels(array: Array, name: str) -> Array:
+    """One integer or text for each picture."""
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim == 1 and array.dtype.kind in "US":
+        return np.char.decode(array, "utf-8") if array.dtype.kind == "S" else array
+    if array.dtype.kind in "biuf" and np.isfinite(array).all():
+        if array.ndim == 2 and np.isin(array, (0, 1)).all() and (array.sum(axis=1) == 1).all():
+            return array.argmax(axis=1)
+        if array.ndim == 1 and (array == array.astype(np.int64)).all():
+            return array.astype(np.int64)
+    raise DataError(
+        f"{name} ({array.dtype}, shape {array.shape}) must give each picture one label: "
+        "a whole number, a text or a one-hot row."
+    )

@@ -1,0 +1,84 @@
+"""A data set as its reader found it: nothing is decoded yet."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgecls.errors import DataError
+from edgecls.pictures import Pixels
+
+Indices = NDArray[np.intp]
+
+SPLIT_NAMES = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "test": "test",
+    "testing": "test",
+    "t10k": "test",
+}
+
+
+@dataclass(frozen=True)
+class Split:
+    """Files or an N×H×W×C array, and each picture's index into the labels, if it has one."""
+
+    pictures: Sequence[Path] | Pixels
+    targets: Indices | None
+
+    def __len__(self) -> int:
+        return len(self.pictures)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`splits` has some of "train", "val" and "test". Data that is not split is all "train"."""
+
+    labels: list[str]
+    splits: dict[str, Split]
+    numbered: bool = False  # the labels are only the integers of an array
+
+    def named(self, names: Sequence[str]) -> "Dataset":
+        """Give numbered classes their names: in order if there is one each, else by number."""
+        if len(names) == len(self.labels):
+            return Dataset(list(names), self.splits)
+        if all(0 <= int(number) < len(names) for number in self.labels):
+            return Dataset([names[int(number)] for number in self.labels], self.splits)
+        raise DataError(
+            f"The data has {len(self.labels)} classes, numbered {self.labels[0]} to "
+            f"{self.labels[-1]}, but there are {len(names)} labels: {listed(names)}."
+        )
+
+    def matched_to(self, labels: Sequence[str]) -> "Dataset":
+        """The same pictures with targets that index `labels`. Classes are matched by name."""
+        unknown = [label for label in self.labels if label not in labels]
+        if unknown and self.numbered and not all(label.isdecimal() for label in labels):
+            return self.named(labels).matched_to(labels)
+        if unknown:
+            raise DataError(
+                f"The data has classes that the model lacks: {listed(unknown)}. "
+                f"Its classes are: {listed(labels)}."
+            )
+        index = np.array([labels.index(label) for label in self.labels], np.intp)
+        splits = {
+            name: split if split.targets is None else replace(split, targets=index[split.targets])
+            for name, split in self.splits.items()
+        }
+        return Dataset(list(labels), splits)
+
+
+def natural_order(name: str) -> tuple[list[str | int], str]:
+    """A sort key that puts 2 before 10, and is the same on every system."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

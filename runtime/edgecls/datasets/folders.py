@@ -1,0 +1,108 @@
+"""Pictures in folders: one for each class, perhaps under train, val and test."""
+
+import logging
+import os
+import re
+import unicodedata
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from edgecls.datasets.dataset import SPLIT_NAMES, Dataset, Split, listed, natural_order
+from edgecls.errors import DataError
+
+MAX_DEPTH = 32
+_HIDDEN_FOLDERS = (".", "__MACOSX", "__pycache__", "@eaDir")
+_CLUTTER = re.compile(
+    r"\..*|licen[cs]e|readme"
+    r"|.*\.(aae|avi|csv|db|gz|html|ini|ipynb|json|md|mov|mp4|np[yz]|pdf|py|txt|xlsx|xm[lp]|ya?ml|zip)",
+    re.IGNORECASE,
+)
+
+
+def find_pictures(folder: Path, _parents: tuple[Path, ...] = ()) -> list[Path]:
+    """Every file below `folder` that may be a picture. Its content decides later."""
+    real = folder.resolve()
+    if real in _parents:  # a link that leads back up
+        return []
+    if len(_parents) > MAX_DEPTH:
+        raise DataError(f"{folder} is nested deeper than the limit of {MAX_DEPTH} folders.")
+    files, folders = _entries(folder)
+    return files + [path for sub in folders for path in find_pictures(sub, (*_parents, real))]
+
+
+def expand_folders(inputs: Iterable[str | os.PathLike[str]]) -> list[str]:
+    """The inputs, with each folder replaced by the pictures below it."""
+    names = []
+    for name in map(os.fspath, inputs):
+        found = find_pictures(Path(name)) if Path(name).is_dir() else [name]
+        if not found:
+            raise DataError(f"{name} holds no pictures.")
+        names += [str(path) for path in found]
+    return names
+
+
+def read_folders(root: Path) -> Dataset | None:
+    if not root.is_dir():
+        return None
+    places = _split_folders(root)
+    classes = {name: _classes(place) for name, place in places.items()}
+    labels = sorted({label for found in classes.values() for label in found}, key=natural_order)
+    splits = {}
+    for name, found in classes.items():
+        pictures = [path for paths in found.values() for path in paths]
+        targets = np.repeat([labels.index(label) for label in found], [*map(len, found.values())])
+        split = Split(pictures, targets) if found else Split(_entries(places[name])[0], None)
+        if len(split):
+            splits[name] = split
+    if not splits:
+        raise DataError(f"{root} holds no pictures. Put them in one folder for each class.")
+    return Dataset(labels, splits)
+
+
+def _split_folders(root: Path) -> dict[str, Path]:
+    files, folders = _entries(root)
+    by_name = {f: SPLIT_NAMES.get(re.sub(r"[-_ ]?set$", "", f.name.lower())) for f in folders}
+    splits = {name: folder for folder, name in by_name.items() if name}
+    others = [folder for folder in folders if folder not in splits.values()]
+    # "train" and "test" can be the names of classes too, beside "bus" and "car".
+    if splits and not (others and all(not _entries(folder)[1] for folder in folders)):
+        if strays := [folder.name for folder in others if find_pictures(folder)]:
+            raise DataError(
+                f"{root} has {listed(strays)} beside {listed([f.name for f in splits.values()])}. "
+                "Keep one folder each for train, val and test, with the classes inside them."
+            )
+        return splits
+    if len(folders) == 1 and not files and _entries(folders[0])[1] and not folders[0].is_symlink():
+        return _split_folders(folders[0])  # the folder that an archive wraps around its contents
+    return {"train": root}
+
+
+def _classes(folder: Path) -> dict[str, list[Path]]:
+    loose, folders = _entries(folder)
+    # macOS stores an accent apart from its letter, and Linux as it was typed.
+    classes = {unicodedata.normalize("NFC", sub.name): find_pictures(sub) for sub in folders}
+    if loose and len(loose) >= sum(map(len, classes.values())):
+        if any(classes.values()):
+            raise DataError(
+                f"{folder} has {len(loose)} pictures outside its class folders. "
+                "Move each into a class, or all into one flat folder."
+            )
+        return {}
+    if loose:
+        logging.getLogger("edgecls").warning(
+            "Left out, as in no class folder: %s", listed([str(path) for path in loose], 3)
+        )
+    return classes
+
+
+def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The files and the folders in `folder`, in natural order and without clutter."""
+    with os.scandir(folder) as scan:
+        entries = sorted(scan, key=lambda entry: natural_order(entry.name))
+    files = [folder / e.name for e in entries if e.is_file() and not _CLUTTER.fullmatch(e.name)]
+    folders = [
+        folder / e.name for e in entries if e.is_dir() and not e.name.startswith(_HIDDEN_FOLDERS)
+    ]
+    return files, folders

@@ -1,0 +1,69 @@
+"""The libraries that run a model file. Each is a module here and a row in `ENGINES`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, TypeAlias
+
+from edgecls.errors import EdgeclsError, ModelError, OptionError, look_up, missing_extra
+from edgecls.modelfile import ModelFile
+
+if TYPE_CHECKING:
+    from edgecls.pictures import Pixels
+    from edgecls.results import Floats
+
+Session: TypeAlias = Callable[["Pixels"], "Floats"]
+"""Runs one picture (no batch axis) and returns an array of its own. Not thread-safe."""
+
+
+@dataclass(frozen=True)
+class Engine:
+    name: str
+    formats: tuple[str, ...]
+    libraries: tuple[str, ...]  # any one of them will do
+    extra: str | None
+
+    @property
+    def installed(self) -> bool:
+        return any(map(find_spec, self.libraries))
+
+    def open(self, file: ModelFile, threads: int) -> Session:
+        module = import_module(f"edgecls.engines.{self.name}")
+        try:
+            return module.open_session(file.content, threads)
+        except Exception as error:  # onnxruntime's errors have no narrower base
+            reason = " ".join(str(error).split())
+            raise ModelError(f"{self.name} cannot run {file.path}: {reason}") from error
+
+
+ENGINES = {
+    engine.name: engine
+    for engine in (
+        Engine("litert", ("tflite",), ("ai_edge_litert", "tflite_runtime"), extra=None),
+        Engine("onnxruntime", ("onnx",), ("onnxruntime",), extra="onnx"),
+    )
+}
+
+
+def installed_engines(file_format: str) -> list[Engine]:
+    return [e for e in ENGINES.values() if file_format in e.formats and e.installed]
+
+
+def choose_engine(file: ModelFile, name: str | None) -> Engine:
+    """The named engine, or the first installed one that reads this file."""
+    suited = [engine for engine in ENGINES.values() if file.format in engine.formats]
+    if name is not None:
+        named = look_up(ENGINES, name, "engine")
+        if named not in suited:
+            raise OptionError(f"{name} does not run {file.format} files. Use {suited[0].name}.")
+        suited = [named]
+    for engine in suited:
+        if engine.installed:
+            return engine
+    if suited[0].extra:
+        raise missing_extra(suited[0].extra, f"Running {file.path.name} with {suited[0].name}")
+    raise EdgeclsError(
+        "No TFLite engine is installed. Install ai-edge-litert or, where it has no wheel, "
+        "use the .onnx file with onnxruntime."
+    )

@@ -1,0 +1,26 @@
+"""LiteRT with XNNPACK, or its forerunner `tflite-runtime` on 32-bit Arm."""
+
+from edgecls.engines import Session
+from edgecls.pictures import Pixels
+from edgecls.results import Floats
+from edgecls.silence import native_logs_silenced
+
+try:
+    from ai_edge_litert.interpreter import Interpreter
+except ModuleNotFoundError:
+    from tflite_runtime.interpreter import Interpreter
+
+
+def open_session(content: bytes, threads: int) -> Session:
+    with native_logs_silenced():
+        interpreter = Interpreter(model_content=content, num_threads=threads)
+        interpreter.allocate_tensors()
+    entrance = interpreter.get_input_details()[0]["index"]
+    way_out = interpreter.get_output_details()[0]["index"]
+
+    def run(pixels: Pixels) -> Floats:
+        interpreter.set_tensor(entrance, pixels[None])
+        interpreter.invoke()
+        return interpreter.get_tensor(way_out)[0]
+
+    return run

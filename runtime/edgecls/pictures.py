@@ -1,0 +1,160 @@
+"""Decoding: from whatever the user holds to 8-bit grey or RGB pixels."""
+
+import io
+import os
+import struct
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, UnidentifiedImageError
+
+from edgecls.errors import PictureError
+from edgecls.manifest import InputSpec
+
+try:
+    import simplejpeg
+except ModuleNotFoundError:  # it has no wheel for 32-bit Arm
+    simplejpeg = None
+
+Pixels: TypeAlias = NDArray[np.uint8]
+Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | Pixels
+
+MAX_PIXELS = 250_000_000
+MAX_BYTES = 512 << 20
+BACKGROUND = "white"
+
+_FORMATS = ("PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF")
+_ORIENTATION_TAG = 0x0112
+_PILLOW_ERRORS = (OSError, ValueError, SyntaxError, EOFError, struct.error)
+
+
+class Decoded(NamedTuple):
+    """Pixels as they are stored (height × width × 1 or 3), and the EXIF turn that they await."""
+
+    pixels: Pixels
+    orientation: int = 1
+
+
+def decode(source: Source, spec: InputSpec) -> Decoded:
+    """Decode `source`. A JPEG comes out at the smallest scale that still covers `spec`."""
+    if isinstance(source, np.ndarray):
+        return Decoded(_checked_array(source))
+    try:
+        if isinstance(source, Image.Image):
+            return _from_pillow(source)
+        content = _read(source)
+        if content.startswith(b"\xff\xd8\xff"):
+            return _from_jpeg(content, spec)
+        return _from_pillow(Image.open(io.BytesIO(content), formats=_FORMATS))
+    except (PictureError, Image.DecompressionBombError, *_PILLOW_ERRORS) as error:
+        name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the picture"
+        raise PictureError(f"Cannot read {name}: {_reason(error)}.") from error
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, UnidentifiedImageError):
+        return "it is not a JPEG, PNG, WebP, BMP, GIF, TIFF or PPM picture"
+    return str(getattr(error, "strerror", None) or error).rstrip(".")
+
+
+def _read(source: Source) -> bytes:
+    if isinstance(source, bytes | bytearray | memoryview):
+        _check_length(len(source))
+        return bytes(source)
+    if not isinstance(source, str | os.PathLike):
+        raise PictureError(
+            f"got a {type(source).__name__}, not a path, bytes, a Pillow image or an array"
+        )
+    with open(source, "rb", buffering=0) as file:  # noqa: PTH123
+        _check_length(os.fstat(file.fileno()).st_size)
+        return file.read()
+
+
+def _check_length(length: int) -> None:
+    if length > MAX_BYTES:
+        raise PictureError(f"it is larger than the limit of {MAX_BYTES >> 20} MiB")
+
+
+def _from_jpeg(content: bytes, spec: InputSpec) -> Decoded:
+    # Pillow takes longer to parse EXIF than libjpeg takes to decode a thumbnail, so look first.
+    has_exif = content.find(b"Exif\0\0", 0, 1 << 17) >= 0
+    orientation = _orientation(_open_jpeg(content)) if has_exif else 1
+    if simplejpeg:
+        try:
+            height, width, colours, _ = simplejpeg.decode_jpeg_header(content)
+            if colours in ("YCbCr", "Gray"):
+                factor = _reduction(width, height, spec, orientation)
+                pixels = simplejpeg.decode_jpeg(
+                    content,
+                    "gray" if spec.channels == 1 or colours == "Gray" else "rgb",
+                    min_height=-(-height // factor),
+                    min_width=-(-width // factor),
+                )
+                return Decoded(pixels, orientation)
+        except (ValueError, KeyError):
+            pass  # It refuses every oddity. Pillow reads the harmless ones and names the rest.
+    image = _open_jpeg(content)
+    factor = _reduction(*image.size, spec, orientation)
+    image.draft("L" if spec.channels == 1 else "RGB", tuple(s // factor for s in image.size))  # type: ignore[arg-type]
+    return Decoded(_flat_pixels(image), orientation)
+
+
+def _open_jpeg(content: bytes) -> Image.Image:
+    # `Image.open` would refuse a 200 MP phone photo, which decodes here at 3 MP.
+    from PIL.JpegImagePlugin import JpegImageFile
+
+    return JpegImageFile(io.BytesIO(content))
+
+
+def _reduction(width: int, height: int, spec: InputSpec, orientation: int) -> int:
+    """The largest of 1, 2, 4 and 8 that leaves at least the model's pixels along both axes."""
+    if width * height > MAX_PIXELS:
+        raise PictureError(f"{width}×{height} is over the limit of {MAX_PIXELS // 10**6} MP")
+    if orientation > 4:
+        width, height = height, width
+    spare = min(width // spec.width, height // spec.height)
+    return 8 if spare >= 8 else 4 if spare >= 4 else 2 if spare >= 2 else 1
+
+
+def _from_pillow(image: Image.Image) -> Decoded:
+    pixels = _checked_array(_flat_pixels(image))
+    # Pillow turns a TIFF upright as it loads it.
+    return Decoded(pixels, 1 if image.format == "TIFF" else _orientation(image))
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        orientation = image.getexif().get(_ORIENTATION_TAG, 1)
+    except _PILLOW_ERRORS:
+        return 1  # viewers show a picture with broken EXIF as it is stored
+    return int(orientation) if orientation in range(1, 9) else 1
+
+
+def _flat_pixels(image: Image.Image) -> Pixels:
+    """Eight bits a channel, grey or RGB, with `BACKGROUND` behind any transparency."""
+    if image.mode == "F" or (image.mode == "I" and image.format not in ("PNG", "PPM")):
+        raise PictureError("32-bit pixels have no agreed range. Save it with 8 or 16 bits")
+    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to 255
+        deep = np.asarray(image)
+        clear = deep == image.info.get("transparency", -1)
+        image = Image.fromarray(np.where(clear, 255, deep >> 8).astype(np.uint8))
+    elif image.mode in ("LA", "La", "PA", "RGBA", "RGBa") or "transparency" in image.info:
+        backdrop = Image.new("RGBA", image.size, BACKGROUND)
+        image = Image.alpha_composite(backdrop, image.convert("RGBA"))
+    if image.mode not in ("L", "RGB"):
+        image = image.convert("RGB")
+    return np.atleast_3d(np.asarray(image))
+
+
+def _checked_array(array: Pixels) -> Pixels:
+    if array.dtype != np.uint8:
+        raise PictureError(f"An array must hold uint8 pixels from 0 to 255, not {array.dtype}.")
+    if array.ndim == 2:
+        array = array[:, :, None]
+    if array.ndim != 3 or array.shape[2] not in (1, 3) or not array.size:
+        raise PictureError(
+            f"An array must be height × width × 3 (RGB) or grey, not of shape {array.shape}. "
+            "Put channels last, and drop any fourth channel or batch axis."
+        )
+    return array

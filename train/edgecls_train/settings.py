@@ -1,0 +1,54 @@
+"""What a user can set for a run."""
+
+import math
+from dataclasses import dataclass
+
+from edgecls.errors import OptionError
+from edgecls.manifest import MAX_SIDE
+
+_RANGES = {
+    "epochs": (1, 100_000),
+    "batch_size": (1, 65_536),
+    "learning_rate": (1e-9, 10),
+    "seed": (0, 2**31 - 1),
+    "zoom": (0, 0.9),
+    "shear": (0, 60),
+    "shift": (0, 0.5),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The flags of `edgecls train`. None leaves the choice to the architecture and the data."""
+
+    arch: str = "cnn"
+    test: str | None = None
+    labels: list[str] | None = None
+    bgr: bool = False
+    size: int | tuple[int, int] | None = None  # a square, or (width, height)
+    channels: int | None = None
+    normalize: str | None = None
+    epochs: int | None = None
+    batch_size: int | None = None
+    learning_rate: float | None = None
+    flip: bool | None = None
+    zoom: float | None = None
+    shear: float | None = None
+    shift: float | None = None
+    seed: int = 0
+    fast: bool = False
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in _RANGES.items():
+            value = getattr(self, name)
+            if value is not None and (math.isnan(value) or not low <= value <= high):
+                flag = "--" + name.replace("_", "-")
+                raise OptionError(f"{flag} must be from {low} to {high}, not {value}.")
+        if not all(1 <= side <= MAX_SIDE for side in self.width_and_height or ()):
+            raise OptionError(f"--size must be from 1 to {MAX_SIDE} pixels, not {self.size}.")
+        if self.channels not in (None, 1, 3):
+            raise OptionError(f"--channels must be 1 (grey) or 3 (RGB), not {self.channels}.")
+
+    @property
+    def width_and_height(self) -> tuple[int, int] | None:
+        return (self.size, self.size) if isinstance(self.size, int) else self.size

@@ -1,0 +1,121 @@
+"""`train`, step by step."""
+
+import os
+import uuid
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from rich.table import Column, Table
+
+import edgecls
+from edgecls.errors import look_up
+from edgecls.metrics import ClassifierScores
+from edgecls_train import plots
+from edgecls_train.architectures import ARCHITECTURES
+from edgecls_train.backend import keras, tf
+from edgecls_train.console import console, say
+from edgecls_train.fitting import classify, fit, outputs_of, reconstruct
+from edgecls_train.normalization import find_normalization, normalization_layer
+from edgecls_train.problem import Problem, read_problem
+from edgecls_train.run import Run, new_run_folder
+from edgecls_train.scoring import headline, score
+from edgecls_train.settings import Settings
+
+
+def train(
+    data: str | os.PathLike[str], *, out: str | os.PathLike[str] | None = None, **options: Any
+) -> Run:
+    """Fit a model to `data` and write its run folder. `options` are the fields of `Settings`."""
+    settings = Settings(**options)
+    architecture = look_up(ARCHITECTURES, settings.arch, "architecture")
+    normalize = settings.normalize or architecture.normalize
+    function = find_normalization(normalize)
+    data_name = Path(data).resolve().stem
+
+    with new_run_folder(out, f"{data_name}-{settings.arch}") as folder:
+        problem = read_problem(data, architecture, settings)
+        _describe(problem)
+        keras.backend.clear_session()
+        keras.utils.set_random_seed(settings.seed)
+        tf.config.experimental.enable_op_determinism()
+
+        pixels = keras.Input(problem.spec.shape, name="pixels")
+        samples = problem.training.balanced_sample(8, settings.seed).pixels()
+        normalized = normalization_layer(function, samples, normalize)(pixels)
+        outputs = architecture.build(normalized, len(problem.labels))
+        model = keras.Model(pixels, outputs, name=settings.arch)
+        _summarize(model)
+
+        recipe = architecture.recipe.adjusted(settings, problem.mirror)
+        classes = len(problem.labels)
+        objective = classify(classes, recipe.label_smoothing) if classes else reconstruct()
+        history = fit(model, objective, recipe, problem.training, problem.validation, settings.seed)
+
+        plots.plot_curves(history, folder / "curves.png")
+        run = Run(
+            folder,
+            architecture.task,
+            settings.arch,
+            model.count_params(),
+            problem.labels,
+            problem.spec,
+            Path(normalize).name,
+            _assess(model, problem, folder),
+            asdict(settings),
+            {**asdict(recipe), "epochs": len(history)},
+            _provenance(data_name, settings.seed),
+        )
+        run.save(model, history, problem.training, problem.validation)
+    return run
+
+
+def _describe(problem: Problem) -> None:
+    classes = f" in {len(problem.labels)} classes" if problem.labels else ""
+    say(
+        f"{len(problem.training):,} training, {len(problem.validation):,} validation and "
+        f"{len(problem.test or ()):,} test pictures{classes}"
+    )
+
+
+def _summarize(model: keras.Model) -> None:
+    """A line a layer. Keras's own summary takes up to four."""
+    table = Table("layer", "output", Column("parameters", justify="right"), box=None)
+    for layer in model.layers:
+        shape = "×".join(map(str, layer.output.shape[1:]))
+        table.add_row(layer.name, shape, f"{layer.count_params():,}")
+    table.add_row(model.name, "", f"{model.count_params():,}", style="bold")
+    console.print(table)
+
+
+def _assess(model: keras.Model, problem: Problem, folder: Path) -> dict[str, float]:
+    """Score the finished model, and draw its answers on the test split, or else on validation."""
+    metrics = {}
+    for split, examples in {"validation": problem.validation, "test": problem.test}.items():
+        if examples is None:
+            continue
+        outputs = outputs_of(model, examples)
+        scores = score(outputs, examples, problem.labels)
+        metrics |= headline(scores, split)
+        if split == "validation" and problem.test:
+            continue
+        if isinstance(scores, ClassifierScores):
+            plots.plot_confusion(scores, split, folder / "confusion.png")
+        else:
+            path = folder / "reconstructions.png"
+            plots.plot_reconstructions(examples[:10].pixels(), outputs[:10], path)
+    return metrics
+
+
+def _provenance(data_name: str, seed: int) -> dict[str, Any]:
+    """This goes into every exported file, so it holds no path."""
+    return {
+        "run": uuid.uuid4().hex,
+        "trained": datetime.now(UTC).isoformat(timespec="seconds"),
+        "data": data_name,
+        "seed": seed,
+        "edgecls": edgecls.__version__,
+        "keras": keras.__version__,
+        "tensorflow": tf.__version__,
+    }
