@@ -3,24 +3,25 @@
 import os
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from edgecls.benchmark import median_ms
 from edgecls.engines import installed_engines
 from edgecls.errors import EdgeclsError, ModelError, OptionError, look_up
 from edgecls.files import write_file
+from edgecls.latency.timing import median_ms
 from edgecls.manifest import Manifest
 from edgecls.model import load
 from edgecls.modelfile import manifest_record, read_model_file, seal
-from edgecls.variants import FORMATS, VARIANT_NAMES, store_ranking, variant_name
+from edgecls.variants import FORMATS, RANKING_FILE, VARIANT_NAMES, store_ranking, variant_name
 from edgecls_export import onnx, tflite
 from edgecls_export.calibration import calibrate
 from edgecls_export.fusing import fuse
 from edgecls_export.verification import Reference, Variant
 from edgecls_train.console import say
 from edgecls_train.run import Run, open_run
+from edgecls_train.work import network_work
 
 _WRITERS = {"tflite": tflite, "onnx": onnx}
 _TIMING_SECONDS = 0.2
@@ -69,6 +70,7 @@ def export(
     model, training = run.load_model(), run.load_examples("training")
     reference = Reference(model, run.labels, training, run.load_examples("validation"), max_drop)
     network = fuse(model)
+    work = asdict(network_work(model, run.input.height, run.input.width))
     variants = []
     with tempfile.TemporaryDirectory(prefix="edgecls-") as temporary:
         staging = Path(temporary)
@@ -81,7 +83,9 @@ def export(
                 contents["onnx"] = onnx.convert(contents["tflite"], precision)
             for file_format in dict.fromkeys(formats):
                 path = staging / variant_name(precision, file_format)
-                variants.append(_prove(contents[file_format], path, run, precision, reference))
+                variants.append(
+                    _prove(contents[file_format], path, _manifest(run, precision, work), reference)
+                )
         result = Export(folder, reference.metrics, variants)
         _publish(result, staging, run)
     if any(variant.faults for variant in variants):
@@ -89,10 +93,8 @@ def export(
     return result
 
 
-def _prove(content: bytes, path: Path, run: Run, precision: str, reference: Reference) -> Variant:
-    """Write the file, judge it, and write it again with the figures in its manifest."""
-    writer = _WRITERS[path.suffix[1:]]
-    manifest = Manifest(
+def _manifest(run: Run, precision: str, work: dict[str, float]) -> Manifest:
+    return Manifest(
         task=run.task,
         architecture=run.architecture,
         parameters=run.parameters,
@@ -100,17 +102,23 @@ def _prove(content: bytes, path: Path, run: Run, precision: str, reference: Refe
         input=run.input,
         normalization=run.normalization,
         precision=precision,
-        operations=writer.count_operations(content),
-        metrics={},
+        operations={},
+        work=work,
+        metrics={f"keras_{name}": value for name, value in run.metrics.items()},
         provenance=run.provenance,
     )
+
+
+def _prove(content: bytes, path: Path, manifest: Manifest, reference: Reference) -> Variant:
+    """Write the file, judge it, and write it again with the figures in its manifest."""
+    writer = _WRITERS[path.suffix[1:]]
+    manifest = replace(manifest, operations=writer.count_operations(content))
     path.write_bytes(seal(writer.with_record(content, manifest_record(manifest))))
     try:
         metrics, faults = reference.judge(load(path))
     except (ModelError, RuntimeError) as error:
         return Variant(path.name, path.stat().st_size, {}, [f"does not run ({error})"])
-    float_metrics = {f"keras_{name}": value for name, value in run.metrics.items()}
-    manifest = replace(manifest, metrics=metrics | float_metrics)
+    manifest = replace(manifest, metrics=metrics | manifest.metrics)
     path.write_bytes(seal(writer.with_record(content, manifest_record(manifest))))
 
     picture = reference.validation[:1].pixels()[0]
@@ -137,7 +145,8 @@ def _publish(result: Export, staging: Path, run: Run) -> None:
     for name in passed:
         write_file(result.folder / name, (staging / name).read_bytes())
     timed = [(ms, v.name, engine) for v in passed.values() for engine, ms in v.latency_ms.items()]
-    store_ranking(result.folder, [(name, engine) for _, name, engine in sorted(timed)])
+    (result.folder / RANKING_FILE).unlink(missing_ok=True)
+    store_ranking(result.folder, [(name, engine, 1) for _, name, engine in sorted(timed)])
 
 
 def _is_from(run: Run, path: Path) -> bool:

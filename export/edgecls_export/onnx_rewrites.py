@@ -37,14 +37,15 @@ def _skip_round_trips(graph: GraphProto) -> None:
     """Bypass a dequantize that is followed by the same quantize, as the pixels' is."""
     constants, producers = _constants(graph), _producers(graph)
 
-    def levels(node: NodeProto) -> list[object]:
-        return [numpy_helper.to_array(constants[name]).tolist() for name in node.input[1:]]
+    def levels(node: NodeProto) -> list[float]:
+        return [numpy_helper.to_array(constants[name]).item() for name in node.input[1:]]
 
     for node in graph.node:
         before = producers.get(node.input[0])
-        if node.op_type == _QUANTIZE and before and before.op_type == _DEQUANTIZE:
-            if np.allclose(levels(node), levels(before), rtol=1e-6, atol=0):  # type: ignore[arg-type]
-                _bypass(graph, node.output[0], before.input[0])
+        if not before or (before.op_type, node.op_type) != (_DEQUANTIZE, _QUANTIZE):
+            continue
+        if np.allclose(levels(node), levels(before), rtol=1e-6, atol=0):
+            _bypass(graph, node.output[0], before.input[0])
 
 
 def _fold_padding(graph: GraphProto) -> None:

@@ -7,10 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from edgecls.benchmark import bench as bench
     from edgecls.datasets import read_dataset as read_dataset
     from edgecls.errors import EdgeclsError as EdgeclsError
     from edgecls.evaluation import evaluate as evaluate
+    from edgecls.latency import bench as bench
     from edgecls.manifest import Manifest as Manifest
     from edgecls.model import Model as Model
     from edgecls.model import load as load
@@ -28,7 +28,7 @@ _MODULES = {
     "Prediction": "results",
     "Reconstruction": "results",
     "Unreadable": "results",
-    "bench": "benchmark",
+    "bench": "latency",
     "evaluate": "evaluation",
     "load": "model",
     "read_dataset": "datasets",

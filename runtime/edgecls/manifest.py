@@ -39,6 +39,7 @@ class Manifest:
     normalization: str
     precision: str
     operations: dict[str, int]
+    work: dict[str, float]
     metrics: dict[str, float]
     provenance: dict[str, Any]
 

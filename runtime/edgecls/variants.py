@@ -1,7 +1,6 @@
 """An export folder: the same model in several precisions and formats."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 
 from edgecls.engines import ENGINES, installed_engines
@@ -12,6 +11,8 @@ from edgecls.machine import cpu_name
 FORMATS = ("tflite", "onnx")
 PRECISIONS = ("int8", "fp32", "fp16")
 RANKING_FILE = "fastest.json"
+
+Ranking = list[tuple[str, str, int]]  # of file name, engine and threads
 
 
 def variant_name(precision: str, file_format: str) -> str:
@@ -32,32 +33,40 @@ def find_variants(folder: Path) -> list[Path]:
     )
 
 
-def choose_variant(folder: Path, engine: str | None) -> tuple[Path, str | None]:
-    """The file and engine measured fastest on this CPU, else the first that can run here."""
+def choose_variant(
+    folder: Path, engine: str | None = None, threads: int | None = None
+) -> tuple[Path, str | None, int | None]:
+    """The file, engine and threads measured fastest on this CPU, else the first that can run."""
     found = find_variants(folder)
-    usable = [(path, e.name) for path in found for e in installed_engines(path.suffix[1:])]
-    measured = [(found[0].with_name(name), by) for name, by in _ranking(found[0].parent)]
-    for choice in measured + usable:
-        if choice in usable and engine in (None, choice[1]):
-            return choice
+    usable = [
+        (path, each.name)
+        for path in found
+        for each in installed_engines(path.suffix[1:])
+        if engine in (None, each.name)
+    ]
+    for name, by, count in _rankings(found[0].parent).get(cpu_name(), ()):
+        if (found[0].with_name(name), by) in usable and threads in (None, count):
+            return found[0].with_name(name), by, count
+    if usable:
+        return *usable[0], threads
     # Nothing can run. Loading the likeliest file says what is missing.
     formats = ENGINES[engine].formats if engine in ENGINES else FORMATS
-    return next((path for path in found if path.suffix[1:] in formats), found[0]), engine
+    return next((path for path in found if path.suffix[1:] in formats), found[0]), engine, threads
 
 
-def store_ranking(folder: Path, fastest_first: Sequence[tuple[str, str]]) -> None:
-    """Record the order in which (file name, engine) pairs ran on this CPU."""
-    ranking = {"cpu": cpu_name(), "fastest_first": fastest_first}
-    write_file(folder / RANKING_FILE, json.dumps(ranking) + "\n")
+def store_ranking(folder: Path, fastest_first: Ranking) -> None:
+    """Record the order in which the folder's files ran on this CPU."""
+    rankings = _rankings(folder) | {cpu_name(): fastest_first}
+    write_file(folder / RANKING_FILE, json.dumps(rankings) + "\n")
 
 
-def _ranking(folder: Path) -> list[tuple[str, str]]:
+def _rankings(folder: Path) -> dict[str, Ranking]:
     path = folder / RANKING_FILE
-    if not path.exists():
-        return []
     try:
-        stored = json.loads(path.read_bytes())
-        pairs = [(name, by) for name, by in stored["fastest_first"] if name in VARIANT_NAMES]
-        return pairs if stored["cpu"] == cpu_name() else []
-    except (ValueError, KeyError, TypeError) as error:
+        stored = json.loads(path.read_bytes()) if path.exists() else {}
+        return {
+            cpu: [(name, by, max(1, count)) for name, by, count in rows if name in VARIANT_NAMES]
+            for cpu, rows in stored.items()
+        }
+    except (ValueError, AttributeError, TypeError) as error:
         raise ModelError(f"{path} is damaged. Delete it: it only records timings.") from error

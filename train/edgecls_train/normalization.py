@@ -102,7 +102,9 @@ def _as_rescaling(traced: Trace) -> keras.Layer | None:
     channels = traced.input.shape[-1]
     ramp = np.empty((256, 1, 1, channels), np.float32)
     ramp[:] = np.arange(256).reshape(-1, 1, 1, 1)
-    corner = [traced.run(np.broadcast_to(r, traced.input.shape[1:])[None])[0][0, 0, 0] for r in ramp]
+    corner = [
+        traced.run(np.broadcast_to(r, traced.input.shape[1:])[None])[0][0, 0, 0] for r in ramp
+    ]
     values = np.array(corner, np.float64)
     scale, offset = (values[255] - values[0]) / 255, values[0]
     if np.abs(ramp[:, 0, 0] * scale + offset - values).max() > 1e-6 * np.abs(values).max():

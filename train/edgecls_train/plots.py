@@ -2,6 +2,7 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -54,7 +55,7 @@ def plot_confusion(scores: ClassifierScores, split: str, path: Path) -> None:
 
 def plot_reconstructions(originals: Pixels, outputs: Floats, path: Path) -> None:
     figure = Figure((1 + len(originals), 2.3), layout="constrained")
-    rows = {"original": originals / 255, "rebuilt": outputs}
+    rows: dict[str, Any] = {"original": originals / 255, "rebuilt": outputs}
     for axes, (name, pictures) in zip(figure.subplots(2), rows.items(), strict=True):
         axes.imshow(np.hstack(list(pictures)), cmap="gray", vmin=0, vmax=1, interpolation="nearest")
         axes.set(xticks=[], yticks=[], ylabel=name)

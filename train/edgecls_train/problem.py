@@ -54,7 +54,9 @@ def read_problem(
 def _read(data: str | os.PathLike[str], task: str, settings: Settings) -> Dataset:
     dataset = read_dataset(data, settings.labels, settings.bgr)
     if "train" not in dataset.splits:
-        raise DataError(f"{data} has {listed(list(dataset.splits))} pictures, but none to train on.")
+        raise DataError(
+            f"{data} has {listed(list(dataset.splits))} pictures, but none to train on."
+        )
     if task == CLASSIFIER:
         _check_classes(dataset, str(data))
     splits = dict(dataset.splits)

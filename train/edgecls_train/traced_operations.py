@@ -55,7 +55,9 @@ def _aligned(*values: Value) -> list[Value]:
         if tensor is None or len(tensor.shape) > rank:
             return tensor
         shape = (-1, *[1] * (rank + 1 - len(tensor.shape)), *tensor.shape[1:])
-        return tensor.reshape(shape) if isinstance(tensor, np.ndarray) else ops.reshape(tensor, shape)
+        return (
+            tensor.reshape(shape) if isinstance(tensor, np.ndarray) else ops.reshape(tensor, shape)
+        )
 
     return [Value(widen(v.tensor), widen(v.defined), v.pointwise) for v in values]
 

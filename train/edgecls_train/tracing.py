@@ -94,7 +94,9 @@ class Traced(NDArrayOperatorsMixin):
             _refuse(f"numpy.{ufunc.__name__}" + f".{method}".removesuffix(".__call__"))
         value = operations.UFUNCS[ufunc.__name__](*map(_unwrapped, inputs))
         if where is not True:
-            value = operations.where(_unwrapped(where), value, _unwrapped(0 if out is None else out))
+            value = operations.where(
+                _unwrapped(where), value, _unwrapped(0 if out is None else out)
+            )
         return _stored(value, out)
 
     def __array_function__(self, function: Any, _: object, args: Any, options: Any) -> Any:
@@ -152,7 +154,7 @@ def _reduction(name: str) -> Callable[..., Traced]:
     def reduce(
         a: Traced, axis: Any = None, dtype: object = None, keepdims: bool = False, **options: Any
     ) -> Traced:
-        axes = normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)  # type: ignore[arg-type]
+        axes = normalize_axis_tuple(range(a.ndim) if axis is None else axis, a.ndim)
         return Traced(operations.reduce(name, a.value, axes, keepdims, **options))
 
     return reduce

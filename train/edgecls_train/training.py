@@ -91,7 +91,7 @@ def _summarize(model: keras.Model) -> None:
 
 def _assess(model: keras.Model, problem: Problem, folder: Path) -> dict[str, float]:
     """Score the finished model, and draw its answers on the test split, or else on validation."""
-    metrics = {}
+    metrics: dict[str, float] = {}
     for split, examples in {"validation": problem.validation, "test": problem.test}.items():
         if examples is None:
             continue

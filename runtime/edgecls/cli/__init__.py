@@ -7,9 +7,20 @@ from typing import Any
 import click
 
 from edgecls import __version__
+from edgecls.cli.emulated import ARGUMENTS
 from edgecls.errors import EdgeclsError, OptionError
 
-COMMANDS = ("demo", "train", "export", "predict", "evaluate", "bench", "inspect")
+COMMANDS = (
+    "demo",
+    "train",
+    "export",
+    "predict",
+    "evaluate",
+    "bench",
+    "inspect",
+    "devices",
+    "doctor",
+)
 
 
 class _Commands(click.Group):
@@ -18,6 +29,10 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"edgecls.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[ARGUMENTS] = list(args)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

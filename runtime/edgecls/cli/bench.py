@@ -1,9 +1,31 @@
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgecls.cli import options, output
+from edgecls.cli import emulated, options
+from edgecls.errors import EdgeclsError, require_extra
+
+if TYPE_CHECKING:
+    from edgecls.latency import Comparison
+    from edgecls_devices import Profile
+
+Report = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Job:
+    model: Path
+    pictures: tuple[Path, ...]
+    threads: int | None
+    engine: str | None
+    duration: float | None
+    against: Path | None
+    max_slowdown: float | None
+    max_ms: float | None
+    profile: bool
+    store: bool
 
 
 @click.command("bench")
@@ -11,39 +33,115 @@ from edgecls.cli import options, output
 @click.argument("pictures", nargs=-1, type=options.path)
 @options.threads
 @options.engine
+@click.option("--duration", type=float, metavar="SECONDS", help="Show the speed over this long.")
+@click.option("--against", type=options.path, metavar="OTHER", help="Compare with this model.")
+@click.option(
+    "--max-slowdown",
+    type=click.FloatRange(-99, 1e6),
+    metavar="PERCENT",
+    help="Fail if MODEL is clearly slower than OTHER by more than this.",
+)
+@click.option("--max-ms", type=click.FloatRange(0, 1e9), metavar="MS", help="Fail over this mean.")
+@emulated.device
+@click.option("--profile", is_flag=True, help="List the costliest operations.")
+@click.option("--store", is_flag=True, help="Have the folder load its fastest variant on this CPU.")
+@click.option("--plot", type=options.path, metavar="FILE", help="Draw the result as .png or .svg.")
+@click.option("--markdown", is_flag=True, help="Print Markdown, for a CI summary.")
 @options.as_json
 def command(
-    model: Path, pictures: tuple[Path, ...], threads: int, engine: str | None, as_json: bool
+    device: str | None, plot: Path | None, markdown: bool, as_json: bool, **flags: Any
 ) -> None:
-    """Time MODEL from photo to label.
+    """Time MODEL from photo to label, and gate on the result.
 
     It uses PICTURES (files or folders), or a synthetic 640×480 camera frame. Given an export
-    folder, it compares every variant.
+    folder, it compares every variant, engine and thread count. On an emulated --device, it counts
+    instructions.
 
     \b
     Example:
       edgecls bench model.int8.tflite photos/
+      edgecls bench new.tflite --against old.tflite --max-slowdown 10
+      edgecls bench new.tflite --against old.tflite --max-slowdown 1 --device pi4
     """
-    from edgecls.benchmark import STAGES, bench
-    from edgecls.machine import describe_machine
+    from edgecls.cli import bench_report
+    from edgecls_devices import find_profile
 
-    timings = bench(model, pictures, threads, engine)
-    machine = describe_machine()
-    if as_json:
-        output.print_json({"machine": machine, "results": [asdict(each) for each in timings]})
-        return
-    click.echo(f"{machine['cpu']}, {threads} of {machine['cores']} cores. Times are in ms.")
-    output.print_table(
-        ["model", "engine", *STAGES, "mean", "p50", "p90", "p99", "load", "peak MB"],
-        [
-            [
-                Path(timing.model).name,
-                timing.engine,
-                *map(output.milliseconds, [*timing.stages_ms.values(), *timing.total_ms.values()]),
-                f"{timing.load_ms:.0f}",
-                f"{timing.peak_rss_mb:.0f}" if timing.peak_rss_mb else "-",
-            ]
-            for timing in timings
-        ],
-        text_columns=2,
+    job = _Job(**flags)
+    board = find_profile(device) if device else None
+    board = None if board and board.is_this_machine else board
+    for mistake, message in [
+        (job.max_slowdown is not None and not job.against, "--max-slowdown needs --against."),
+        (job.store and not job.model.is_dir(), "--store needs an export folder."),
+        (markdown and as_json, "Choose one of --json and --markdown."),
+        (plot and plot.suffix not in (".png", ".svg"), "--plot writes .png or .svg."),
+    ]:
+        if mistake:
+            raise click.UsageError(message)
+    if plot:
+        require_extra("plot", "--plot", "matplotlib")
+
+    report = _counted(job, board) if board else _timed(job)
+    bench_report.show(report, as_json, markdown, sustained=job.duration is not None)
+    if plot:
+        bench_report.plot(report, plot)
+    if report["failures"]:
+        raise EdgeclsError(" ".join(report["failures"]))
+
+
+def _timed(job: _Job) -> Report:
+    from edgecls.latency import bench, compare
+    from edgecls.latency.profiling import costliest_operations
+    from edgecls.machine import describe_machine
+    from edgecls.variants import store_ranking
+
+    seconds = 1.0 if job.duration is None else job.duration
+    timings = bench(job.model, job.pictures, job.threads, job.engine, seconds)
+    best = timings[0]
+    report: Report = {"machine": describe_machine(), "results": [*map(asdict, timings)]}
+    comparison = None
+    if job.against:
+        paths = (job.model, job.against)
+        comparison = compare(*paths, job.pictures, job.max_slowdown, job.threads or 1, job.engine)
+    report |= _verdict(comparison)
+    if job.max_ms is not None and best.total_ms["mean"] > job.max_ms:
+        failure = f"The mean is {best.total_ms['mean']:.3g} ms, over --max-ms {job.max_ms:g}."
+        report["failures"].append(failure)
+    if job.profile:
+        report["operations"] = costliest_operations(job.model, job.engine)
+    if job.store:
+        ranking = [(Path(each.model).name, each.engine, each.threads) for each in timings]
+        store_ranking(Path(best.model).parent, ranking)
+        click.echo(f"On this CPU, {job.model} now loads {best.model} on {best.engine}.", err=True)
+    return report
+
+
+def _counted(job: _Job, board: "Profile") -> Report:
+    from edgecls.latency import Comparison
+    from edgecls_devices.emulation import count_instructions, prepare
+
+    if job.duration or job.max_ms is not None or job.profile or job.store or (job.threads or 1) > 1:
+        raise click.UsageError(
+            "Emulation counts one thread's instructions, and its times mean nothing. "
+            "--duration, --max-ms, --profile, --store and --threads need the real board."
+        )
+    emulator = prepare(board)
+    counts = count_instructions(emulator, job.model, job.pictures, job.engine)
+    comparison = None
+    if job.against:
+        new, old = counts[0], count_instructions(emulator, job.against, job.pictures, job.engine)[0]
+        exact = 100 * (new.instructions["total"] / old.instructions["total"] - 1)
+        comparison = Comparison(new.model, old.model, exact, exact, exact, 1, job.max_slowdown)
+    machine = {"cpu": board.description, "system": board.system, "emulated": board.name}
+    return {"machine": machine, "results": [*map(asdict, counts)], **_verdict(comparison)}
+
+
+def _verdict(comparison: "Comparison | None") -> Report:
+    if comparison is None:
+        return {"failures": []}
+    failure = (
+        f"It is {comparison.slowdown:.1f}% slower, over --max-slowdown {comparison.max_slowdown}."
     )
+    return {
+        "comparison": asdict(comparison) | {"decided": comparison.decided},
+        "failures": [failure] if comparison.failed else [],
+    }

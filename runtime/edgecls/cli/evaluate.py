@@ -2,7 +2,8 @@ from pathlib import Path
 
 import click
 
-from edgecls.cli import options, output
+from edgecls.cli import emulated, options, output
+from edgecls.errors import EdgeclsError
 
 _MOST_CONFUSION_COLUMNS = 12
 
@@ -12,16 +13,22 @@ _MOST_CONFUSION_COLUMNS = 12
 @click.argument("data", type=click.Path())
 @options.labels
 @options.bgr
+@click.option(
+    "--min-accuracy", type=click.FloatRange(0, 1), metavar="0..1", help="Fail under this accuracy."
+)
 @options.threads
 @options.engine
+@emulated.device
 @options.as_json
 def command(
     model: Path,
     data: str,
     labels: list[str] | None,
     bgr: bool,
-    threads: int,
+    min_accuracy: float | None,
+    threads: int | None,
     engine: str | None,
+    device: str | None,
     as_json: bool,
 ) -> None:
     """Score MODEL on DATA's test split, or on all of DATA if it has none.
@@ -35,7 +42,11 @@ def command(
     from edgecls.metrics import AutoencoderScores
     from edgecls.model import load
 
-    scores = evaluate(load(model, threads, engine), read_dataset(data, labels, bgr))
+    emulated.continue_on(device)
+    loaded = load(model, threads, engine)
+    if min_accuracy is not None and not loaded.labels:
+        raise click.UsageError("--min-accuracy is for classifiers, and this is an autoencoder.")
+    scores = evaluate(loaded, read_dataset(data, labels, bgr))
     if as_json:
         output.print_json(scores.to_json())
     elif isinstance(scores, AutoencoderScores):
@@ -57,4 +68,8 @@ def command(
             ],
         )
         click.echo(f"accuracy {scores.accuracy:.2%} on {scores.count:,} pictures")
+    if not isinstance(scores, AutoencoderScores) and scores.accuracy < (min_accuracy or 0):
+        raise EdgeclsError(
+            f"The accuracy is {scores.accuracy:.4f}, under --min-accuracy {min_accuracy}."
+        )
     output.print_next("bench", model)

@@ -18,7 +18,7 @@ def command(model: Path, as_json: bool) -> None:
     from edgecls.modelfile import read_model_file
     from edgecls.variants import choose_variant
 
-    file = read_model_file(choose_variant(model, None)[0] if model.is_dir() else model)
+    file = read_model_file(choose_variant(model)[0] if model.is_dir() else model)
     manifest = file.manifest
     if as_json:
         about = {"file": str(file.path), "format": file.format, "size_bytes": len(file.content)}
@@ -36,6 +36,4 @@ def command(model: Path, as_json: bool) -> None:
         "operations": ", ".join(f"{count} {name}" for name, count in manifest.operations.items()),
         **manifest.provenance,
     }
-    width = max(map(len, facts))
-    for name, value in facts.items():
-        click.echo(output.printable(f"{name:{width}}  {value}"))
+    output.print_facts(facts)

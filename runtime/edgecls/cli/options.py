@@ -13,7 +13,9 @@ def _read_labels(_: click.Context, __: click.Parameter, value: str | None) -> li
     try:
         lines = Path(value).read_text("utf-8-sig").splitlines()
     except (OSError, UnicodeDecodeError) as error:
-        message = f"{value!r} is neither names between commas nor a UTF-8 file with one on each line."
+        message = (
+            f"{value!r} is neither names between commas nor a UTF-8 file with one on each line."
+        )
         raise click.BadParameter(message) from error
     return [line.strip() for line in lines if line.strip()]
 
@@ -22,9 +24,9 @@ path = click.Path(path_type=Path)
 model = click.argument("model", type=path)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 threads = click.option(
-    "--threads", type=click.IntRange(1, 256), default=1, help="Threads for each picture [1]."
+    "--threads", type=click.IntRange(1, 256), metavar="N", help="Threads for each picture [1]."
 )
-engine = click.option("--engine", metavar="NAME", help="litert or onnxruntime [the best installed].")
+engine = click.option("--engine", metavar="NAME", help="litert, onnxruntime or openvino.")
 labels = click.option(
     "--labels",
     metavar="A,B,...|FILE",

@@ -1,9 +1,9 @@
 """Printing. Results go to stdout, and everything else to stderr."""
 
 import json
-import os
+import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import click
 
@@ -12,7 +12,9 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1
+) -> None:
     """The first `text_columns` are set to the left, and the figures after them to the right."""
     lines = [header, *([printable(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
@@ -24,13 +26,23 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_colum
         click.secho("  ".join(cells).rstrip(), bold=line is header or None)
 
 
-def print_next(*words: str | os.PathLike[str]) -> None:
-    click.echo(f"Next: edgecls {shlex.join(map(os.fspath, words))}", err=True)
+def print_facts(facts: Mapping[str, object]) -> None:
+    width = max(map(len, facts))
+    for name, value in facts.items():
+        click.echo(printable(f"{name:{width}}  {value}"))
+
+
+def print_next(*words: object) -> None:
+    click.echo(f"Next: edgecls {shlex.join(map(str, words))}", err=True)
 
 
 def printable(text: str) -> str:
     """A name with its control characters spelled out, so that it cannot steer the terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    )
 
 
 def metric(name: str, value: float | None) -> str:
@@ -45,3 +57,16 @@ def milliseconds(value: float) -> str:
 
 def file_size(size: int) -> str:
     return f"{size / 1e3:.0f} kB" if size < 1e6 else f"{size / 1e6:.2f} MB"
+
+
+def print_markdown_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1
+) -> None:
+    rule = ["---" if column < text_columns else "--:" for column in range(len(header))]
+    for line in header, rule, *(map(markdown_text, row) for row in rows):
+        click.echo(f"| {' | '.join(line)} |")
+    click.echo()
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&#~$@]", r"\\\g<0>", printable(text))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgecls.cli import options, output
+from edgecls.cli import emulated, options, output
 
 if TYPE_CHECKING:
     from edgecls.results import Prediction, Reconstruction, Unreadable
@@ -23,6 +23,7 @@ Record = dict[str, Any]
 )
 @options.threads
 @options.engine
+@emulated.device
 @options.as_json
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 def command(
@@ -30,8 +31,9 @@ def command(
     inputs: tuple[str, ...],
     top: int | None,
     min_score: float,
-    threads: int,
+    threads: int | None,
     engine: str | None,
+    device: str | None,
     as_json: bool,
     as_csv: bool,
 ) -> None:
@@ -51,11 +53,12 @@ def command(
 
     if as_json and as_csv:
         raise click.UsageError("Choose one of --json and --csv.")
+    emulated.continue_on(device)
     loaded = load(model, threads, engine)
     names = expand_folders(inputs)
     sources = [sys.stdin.buffer.read(MAX_BYTES + 1) if name == "-" else name for name in names]
     top = top or (5 if as_json else 1)
-    write = output.print_json if as_json else _print_line
+    write: Callable[[Record], None] = output.print_json if as_json else _print_line
     if as_csv:
         write = _csv_writer(min(top, len(loaded.labels)))
     failed = False

@@ -52,7 +52,9 @@ def command(data: str, out: Path | None, as_json: bool, **flags: Any) -> None:
     """
     from edgecls_train import train
 
-    run = train(data, out=out, **{name: value for name, value in flags.items() if value is not None})
+    run = train(
+        data, out=out, **{name: value for name, value in flags.items() if value is not None}
+    )
     if as_json:
         output.print_json({"run": str(run.folder), "metrics": run.metrics})
     else:

@@ -46,7 +46,9 @@ def from_arrays(arrays: Mapping[str, Array]) -> Dataset:
         raise DataError(f"{orphans[0]} holds labels, but the pictures for them are missing.")
 
     values = {split: _as_labels(arrays[name], name) for split, name in names["labels"].items()}
-    labels = sorted({str(v) for each in values.values() for v in np.unique(each)}, key=natural_order)
+    labels = sorted(
+        {str(v) for each in values.values() for v in np.unique(each)}, key=natural_order
+    )
     splits = {}
     for split, name in names["pictures"].items():
         pictures, targets = _as_pixels(arrays[name], name), None

@@ -32,10 +32,10 @@ def find_pictures(folder: Path, _parents: tuple[Path, ...] = ()) -> list[Path]:
     return files + [path for sub in folders for path in find_pictures(sub, (*_parents, real))]
 
 
-def expand_folders(inputs: Iterable[str | os.PathLike[str]]) -> list[str]:
+def expand_folders(inputs: Iterable[str | Path]) -> list[str]:
     """The inputs, with each folder replaced by the pictures below it."""
     names = []
-    for name in map(os.fspath, inputs):
+    for name in inputs:
         found = find_pictures(Path(name)) if Path(name).is_dir() else [name]
         if not found:
             raise DataError(f"{name} holds no pictures.")

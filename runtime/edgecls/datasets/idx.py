@@ -39,7 +39,9 @@ def _read(path: Path) -> Pixels:
             shape = struct.unpack(f">{rank}I", file.read(4 * rank))
             size = math.prod(shape)
             if size > MAX_BYTES:
-                raise DataError(f"{path} declares {shape}, over the limit of {MAX_BYTES >> 30} GiB.")
+                raise DataError(
+                    f"{path} declares {shape}, over the limit of {MAX_BYTES >> 30} GiB."
+                )
             content = bytearray()  # grown as it is read, since the declared size may be false
             while len(content) <= size and (piece := file.read(1 << 20)):
                 content += piece

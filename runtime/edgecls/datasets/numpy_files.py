@@ -17,7 +17,7 @@ from edgecls.errors import DataError
 def read_npz(path: Path) -> Dataset | None:
     if path.suffix.lower() != ".npz" or not path.is_file():
         return None
-    with _explained(path), np.lib.npyio.NpzFile(path) as archive:
+    with _explained(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
         # Arrays with other names stay unread, and are listed if no pictures are found.
         arrays = {name: archive[name] if role_of(name) else np.empty(0) for name in archive}
     return from_arrays(arrays)
@@ -28,7 +28,7 @@ def read_npy_folder(folder: Path) -> Dataset | None:
     for path in sorted(folder.glob("[!.]*.[nN][pP][yY]")):
         if role_of(path.stem):
             with _explained(path):
-                arrays[path.name] = np.asarray(np.lib.format.open_memmap(path, "r"))  # type: ignore[no-untyped-call]
+                arrays[path.name] = np.asarray(np.lib.format.open_memmap(path, "r"))
     return from_arrays(arrays) if arrays else None
 
 

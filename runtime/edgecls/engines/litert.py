@@ -3,7 +3,6 @@
 from edgecls.engines import Session
 from edgecls.pictures import Pixels
 from edgecls.results import Floats
-from edgecls.silence import native_logs_silenced
 
 try:
     from ai_edge_litert.interpreter import Interpreter
@@ -12,9 +11,8 @@ except ModuleNotFoundError:
 
 
 def open_session(content: bytes, threads: int) -> Session:
-    with native_logs_silenced():
-        interpreter = Interpreter(model_content=content, num_threads=threads)
-        interpreter.allocate_tensors()
+    interpreter = Interpreter(model_content=content, num_threads=threads)
+    interpreter.allocate_tensors()
     entrance = interpreter.get_input_details()[0]["index"]
     way_out = interpreter.get_output_details()[0]["index"]
 

@@ -1,26 +1,22 @@
 """ONNX Runtime on the CPU."""
 
+import json
 import os
+import tempfile
+from collections import Counter
+from pathlib import Path
 
 from edgecls.engines import Session
 from edgecls.machine import cpu_info
 from edgecls.pictures import Pixels
 from edgecls.results import Floats
-from edgecls.silence import native_logs_silenced
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import; it reports usage otherwise
-with native_logs_silenced():
-    import onnxruntime
+import onnxruntime
 
 
 def open_session(content: bytes, threads: int) -> Session:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.log_severity_level = 4
-    if "vnni" not in cpu_info().get("flags", ""):
-        # The fast x86 kernels saturate without VNNI, so answers would differ by machine.
-        options.add_session_config_entry("session.x64quantprecision", "1")
-    session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(content, _options(threads), ["CPUExecutionProvider"])
     entrance = session.get_inputs()[0].name
     ways_out = [session.get_outputs()[0].name]
 
@@ -28,3 +24,30 @@ def open_session(content: bytes, threads: int) -> Session:
         return session.run(ways_out, {entrance: pixels[None]})[0][0]
 
     return run
+
+
+def profile(content: bytes, pixels: Pixels, runs: int) -> Counter[str]:
+    options = _options(threads=1)
+    with tempfile.TemporaryDirectory() as folder:
+        options.enable_profiling, options.profile_file_prefix = True, str(Path(folder, "profile"))
+        session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        for _ in range(runs):
+            session.run(None, {session.get_inputs()[0].name: pixels[None]})
+        events = json.loads(Path(session.end_profiling()).read_bytes())
+    times: Counter[str] = Counter()
+    for event in events:
+        if event["name"].endswith("_kernel_time"):
+            about = event["args"]
+            (shape,) = about["output_type_shape"][0].values()
+            times[f"{about['op_name']} to {'×'.join(map(str, shape[1:]))}"] += event["dur"]
+    return times
+
+
+def _options(threads: int) -> onnxruntime.SessionOptions:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4
+    if "vnni" not in cpu_info().get("flags", ""):
+        # The fast x86 kernels saturate without VNNI, so answers would differ by machine.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+    return options

@@ -3,12 +3,14 @@
 Unlike the textbook ResNet-18, it shrinks with plain strided units and flattens its last features.
 """
 
+from typing import TypeAlias
+
 from edgecls_train.architectures.architecture import Architecture
 from edgecls_train.augmentation import Augmentation
 from edgecls_train.backend import keras, layers
 from edgecls_train.recipe import Recipe
 
-Tensor = keras.KerasTensor
+Tensor: TypeAlias = keras.KerasTensor
 
 
 def _normalized_convolution(x: Tensor, filters: int, kernel: int, stride: int, gain: str) -> Tensor:

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install demo test lint pin
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt \
+		--editable ".[all]" --group dev
+	touch $@
+
+demo: install
+	$(BIN)/edgecls demo
+
+test: lint
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+# Move every pinned version to its newest release.
+pin: install
+	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --upgrade \
+		--python-version 3.11 --no-header --no-annotate --quiet --output-file constraints.txt

@@ -1,0 +1,33 @@
+"""The program that runs on an emulated board for `bench`. `emulation.counting` starts it."""
+
+import gc
+import json
+import os
+import sys
+from pathlib import Path
+
+from edgecls.errors import EdgeclsError
+from edgecls.latency.timing import contenders, lap
+from edgecls.model import load
+
+
+def main() -> None:
+    job = json.loads(sys.stdin.buffer.readline())
+    photos = [sys.stdin.buffer.read(size) for size in job["sizes"]]
+    gc.disable()
+    counted = []
+    for path, engine in contenders(Path(job["model"]), job["engine"]):
+        model = load(path, 1, engine)
+        for photo in photos[:2]:
+            lap(model, photo, clock=float)  # first calls import and allocate
+        for photo in photos:
+            lap(model, photo, clock=os.getppid)  # each call makes QEMU print its count
+        counted.append((str(path), model.engine))
+    print(json.dumps(counted))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except EdgeclsError as error:
+        sys.exit(str(error))

@@ -1,0 +1,57 @@
+"""Counting the instructions that an emulated board spends on a picture."""
+
+import json
+import re
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edgecls.errors import EdgeclsError
+from edgecls.latency import STAGES, read_photos
+from edgecls_devices.emulation.emulator import Emulator
+
+MAX_PICTURES = 40  # emulation is about a hundred times slower than a board
+
+
+@dataclass(frozen=True)
+class Count:
+    model: str
+    engine: str
+    threads: int
+    instructions: dict[str, int]  # for each picture: by stage, and "total"
+
+
+def count_instructions(
+    emulator: Emulator, model: Path, pictures: Sequence[str | Path] = (), engine: str | None = None
+) -> list[Count]:
+    """Count for a model file, or for each variant in a folder that the board can run."""
+    # The photos go in as bytes, since the synthetic frame would differ by JPEG encoder.
+    photos = read_photos(pictures, MAX_PICTURES)
+    job = {"model": str(model), "engine": engine, "sizes": [len(photo) for photo in photos]}
+    request = json.dumps(job).encode() + b"\n" + b"".join(photos)
+    printed, marks = run_marked(emulator, ["-m", "edgecls_devices.counted"], request)
+    models = json.loads(printed)
+    laps = np.diff(np.reshape(marks, (len(models), len(photos), -1))).mean(axis=1).round()
+    counts = []
+    for (path, engine_name), stages in zip(models, laps.astype(int).tolist(), strict=True):
+        instructions = {**dict(zip(STAGES, stages, strict=True)), "total": sum(stages)}
+        counts.append(Count(path, engine_name, 1, instructions))
+    return sorted(counts, key=lambda count: count.instructions["total"])
+
+
+def run_marked(
+    emulator: Emulator, arguments: list[str], stdin: bytes = b""
+) -> tuple[str, list[int]]:
+    """Run Python. Returns its output, and the instructions executed up to each `os.getppid()`."""
+    command = emulator.python(*arguments, plugin=emulator.counter_plugin())
+    result = subprocess.run(
+        command, input=stdin, env=emulator.environment, capture_output=True, check=False
+    )
+    log = result.stderr.decode(errors="replace")
+    if result.returncode:
+        last_line = log.strip().rpartition("\n")[2]
+        raise EdgeclsError(f"On the emulated {emulator.profile.name}: {last_line}")
+    return result.stdout.decode(), [int(n) for n in re.findall(r"^executed (\d+)$", log, re.M)]

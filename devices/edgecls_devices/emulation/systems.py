@@ -1,0 +1,72 @@
+"""The four Raspberry Pi OS systems, with the packages that the README's install gives each."""
+
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+from edgecls.errors import require_extra
+from edgecls_devices.emulation.debian import run_tool, unpack
+
+_FROM_APT = ("numpy", "pillow")
+
+
+@dataclass(frozen=True)
+class System:
+    release: str
+    architecture: str
+    python: str
+    glibc_minor: int
+    numpy: str
+    more_packages: tuple[str, ...] = ()
+
+    @property
+    def machine(self) -> str:
+        return {"arm64": "aarch64", "armhf": "armv7l"}[self.architecture]
+
+    def requirements(self) -> list[str]:
+        """What pip adds there: where it can be, in the version that is installed here."""
+        require_extra("emulate", "Emulation", "packaging", "pip")
+        from packaging.requirements import Requirement
+
+        there = {"platform_machine": self.machine, "python_version": self.python, "extra": ""}
+        wanted = []
+        for requirement in map(Requirement, metadata.requires("edgecls") or ()):
+            applies = not requirement.marker or requirement.marker.evaluate(there)
+            if applies and requirement.name not in _FROM_APT:
+                versions = str(requirement.specifier)
+                with suppress(metadata.PackageNotFoundError):
+                    versions = f"=={metadata.version(requirement.name)}"
+                wanted.append(requirement.name + versions)
+        return wanted
+
+    def install(self, folder: Path) -> None:
+        """Put Debian's packages in `folder/root`, and the wheels in `folder/wheels`."""
+        packages = ["python3", "python3-numpy", "python3-pil", *self.more_packages]
+        unpack(self.release, self.architecture, packages, folder / "root")
+        # The links that each package's install script would have made.
+        (libraries,) = {path.parents[1] for path in folder.glob("root/usr/lib/*/blas/libblas.so.3")}
+        for name in "blas", "lapack":
+            (libraries / f"lib{name}.so.3").symlink_to(f"{name}/lib{name}.so.3")
+        if not (folder / "root/lib").exists():
+            (folder / "root/lib").symlink_to("usr/lib")
+
+        tags = [f"manylinux_2_{minor}" for minor in range(17, self.glibc_minor + 1)]
+        # pip cannot see apt's NumPy. On 32-bit Arm it has no wheel to stand in for it.
+        resolving = [f"numpy=={self.numpy}"] if self.architecture == "arm64" else ["--no-deps"]
+        run_tool(
+            *(sys.executable, "-m", "pip", "install", "--target", folder / "wheels"),
+            *("--only-binary=:all:", "--no-compile", f"--python-version={self.python}"),
+            *(f"--platform={tag}_{self.machine}" for tag in tags),
+            *resolving,
+            *self.requirements(),
+        )
+
+
+SYSTEMS = {
+    "bookworm-arm64": System("bookworm", "arm64", "3.11", 36, "1.24.2"),
+    "trixie-arm64": System("trixie", "arm64", "3.13", 41, "2.2.4"),
+    "bookworm-armhf": System("bookworm", "armhf", "3.11", 36, "1.24.2"),
+    "trixie-armhf": System("trixie", "armhf", "3.13", 41, "2.2.4", ("python3-onnxruntime",)),
+}

@@ -1,0 +1,85 @@
+"""Board profiles: the TOML files in `profiles/`, and the user's own."""
+
+import os
+import platform
+import sys
+import tomllib
+from dataclasses import dataclass, fields
+from functools import cache
+from pathlib import Path
+
+from edgecls.errors import OptionError, look_up
+from edgecls.machine import cpu_info
+
+_HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Core:
+    """A kind of processor: a table of `cores.toml`."""
+
+    name: str
+    part: str  # as /proc/cpuinfo gives it
+    features: str
+    costs: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    description: str
+    model: str  # how "Model" starts in the board's /proc/cpuinfo
+    core: str
+    system: str  # a Debian release and architecture, or "" if it cannot be emulated
+    costs_per_ms: float
+    basis: str
+
+    @property
+    def is_this_machine(self) -> bool:
+        if not self.system:
+            return platform.machine().lower() in ("x86_64", "amd64")
+        same_width = (sys.maxsize > 2**32) == self.system.endswith("arm64")
+        return same_width and cpu_info().get("Model", "").startswith(self.model)
+
+
+@cache
+def cores() -> dict[str, Core]:
+    tables = tomllib.loads((_HERE / "cores.toml").read_text("utf-8"))
+    return {name: Core(name, **table) for name, table in tables.items()}
+
+
+def user_folder() -> Path:
+    return Path(os.environ.get("EDGECLS_DEVICES") or Path.home() / ".config/edgecls/devices")
+
+
+def all_profiles() -> dict[str, Profile]:
+    """A user's profile replaces a built-in one of the same name."""
+    folders = (_HERE / "profiles", user_folder())
+    files = [path for folder in folders for path in folder.glob("[!.]*.toml")]
+    return {path.stem: _read(path) for path in sorted(files, key=lambda path: path.stem)}
+
+
+def find_profile(device: str) -> Profile:
+    """The profile with this name, or in this `.toml` file."""
+    if device.endswith(".toml"):
+        return _read(Path(device))
+    return look_up(all_profiles(), device, "device")
+
+
+def _read(path: Path) -> Profile:
+    try:
+        values = {"name": path.stem, **tomllib.loads(path.read_text("utf-8-sig"))}
+    except (OSError, ValueError) as error:
+        raise OptionError(f"Cannot read the profile {path}: {error}") from error
+    kinds = {f.name: str if f.type is str else (int, float) for f in fields(Profile)}
+    for key in sorted(kinds.keys() | values.keys()):
+        if not isinstance(values.get(key), kinds.get(key, ())):
+            raise OptionError(
+                f"In the profile {path}, {key!r} is missing, unknown or of the wrong type. "
+                f"A profile has: {', '.join(list(kinds)[1:])}."
+            )
+    profile = Profile(**values)
+    look_up(cores(), profile.core, f"core (in {path})")
+    if not profile.costs_per_ms > 0:
+        raise OptionError(f"In the profile {path}, costs_per_ms must be above 0.")
+    return profile

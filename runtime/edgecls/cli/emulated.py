@@ -1,0 +1,27 @@
+"""`--device`: running a command on an emulated board."""
+
+import click
+
+ARGUMENTS = "edgecls.arguments"
+
+device = click.option(
+    "--device", metavar="NAME", help="Run on this board under emulation. See `edgecls devices`."
+)
+
+
+def continue_on(device: str | None) -> None:
+    """Hand the whole command to the emulated board and exit, unless this is that board."""
+    if device is None:
+        return
+    import subprocess
+
+    from edgecls_devices import find_profile
+    from edgecls_devices.emulation import prepare
+
+    profile = find_profile(device)
+    if profile.is_this_machine:  # as the emulated board finds, when it gets here in its turn
+        return
+    emulator = prepare(profile)
+    click.echo(f"Emulating {profile.description}", err=True)
+    command = emulator.python("-m", "edgecls", *click.get_current_context().meta[ARGUMENTS])
+    raise click.exceptions.Exit(subprocess.call(command, env=emulator.environment))

@@ -1,0 +1,45 @@
+"""The pictures that a model is timed on."""
+
+import io
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from edgecls.datasets.folders import expand_folders
+from edgecls.manifest import InputSpec
+from edgecls.pictures import Pixels, decode
+
+
+def read_photos(pictures: Sequence[str | Path], most: int) -> list[bytes]:
+    """Up to `most` of these files and folders' pictures, or else one synthetic camera frame."""
+    files = expand_folders(pictures)
+    chosen = np.linspace(0, len(files) - 1, min(len(files), most)).round().astype(int)
+    for index in chosen:
+        decode(files[index], InputSpec(1, 1, 3))  # so that a bad one is refused by its name
+    return [Path(files[index]).read_bytes() for index in chosen] or [camera_frame()]
+
+
+def camera_frame() -> bytes:
+    """A 640×480 JPEG with about as much detail, and so decoding work, as a real one."""
+    random = np.random.default_rng(0)
+    shapes = Image.fromarray(random.integers(40, 216, (12, 16, 3), np.uint8)).resize((640, 480))
+    frame = np.asarray(shapes) + random.normal(0, 4, (480, 640, 1))
+    encoded = io.BytesIO()
+    Image.fromarray(frame.clip(0, 255).astype(np.uint8)).save(encoded, "JPEG", quality=85)
+    return encoded.getvalue()
+
+
+def photo_work(photos: Iterable[bytes | Pixels], spec: InputSpec) -> dict[str, float]:
+    """The mean amounts of data that preprocessing handles, from which its time is estimated."""
+    amounts = []
+    for photo in photos:
+        pixels = decode(photo, spec).pixels
+        if isinstance(photo, bytes) or pixels.shape != spec.shape:
+            encoded = len(photo) if isinstance(photo, bytes) else 0
+            amounts.append((encoded, pixels.size, np.prod(spec.shape)))
+        else:
+            amounts.append((0, 0, 0))
+    names = ("encoded_bytes", "decoded_values", "input_values")
+    return dict(zip(names, np.mean(amounts, axis=0).tolist(), strict=True))

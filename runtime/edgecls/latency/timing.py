@@ -1,0 +1,147 @@
+"""Timing one model at a time."""
+
+import json
+import os
+import subprocess
+import sys
+from array import array
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import cycle, islice
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+
+from edgecls.engines import installed_engines
+from edgecls.errors import EdgeclsError, OptionError
+from edgecls.latency.photos import photo_work, read_photos
+from edgecls.machine import read_thermals
+from edgecls.model import Model, load
+from edgecls.parallel import core_count
+from edgecls.pictures import decode
+from edgecls.preprocessing import resize
+from edgecls.variants import find_variants
+
+MAX_PICTURES = 200
+MAX_SECONDS = 3600
+STAGES = ("decode", "resize", "infer")
+_WARM_UP = 3
+_TIMELINE_PARTS = 10
+
+
+@dataclass(frozen=True)
+class Timing:
+    model: str
+    engine: str
+    threads: int
+    precision: str
+    load_ms: float
+    peak_rss_mb: float | None
+    stages_ms: dict[str, float]
+    total_ms: dict[str, float]
+    per_second: float
+    timeline_ms: list[float]  # the mean in each successive part of the run
+    celsius: float | None
+    throttled: list[str]  # why the board slowed itself during the run, if it did
+    network_work: dict[str, float]
+    photo_work: dict[str, float]
+
+
+def bench(
+    model: str | os.PathLike[str],
+    pictures: Sequence[str | Path] = (),
+    threads: int | None = None,
+    engine: str | None = None,
+    seconds: float = 1.0,
+) -> list[Timing]:
+    """Time a model file, or an export folder's variants by engine and thread count, fastest first.
+
+    Each runs for `seconds`. Pictures are read into memory beforehand.
+    """
+    if not 0 < seconds <= MAX_SECONDS:
+        raise OptionError(f"--duration must be from 0 to {MAX_SECONDS} seconds, not {seconds}.")
+    path, photos = Path(model), read_photos(pictures, MAX_PICTURES)
+    compared = [count for count in (1, 2, 4) if count <= core_count()] if path.is_dir() else [1]
+    timings = [
+        _time(load(file, count, engine_name), photos, seconds)
+        for file, engine_name in contenders(path, engine)
+        for count in ([threads] if threads else compared)
+    ]
+    return sorted(timings, key=lambda timing: timing.total_ms["mean"])
+
+
+def contenders(path: Path, engine: str | None) -> list[tuple[Path, str | None]]:
+    """Each file and engine that can run here. If none can, loading `path` says why."""
+    pairs: list[tuple[Path, str | None]] = [
+        (variant, each.name)
+        for variant in (find_variants(path) if path.is_dir() else ())
+        for each in installed_engines(variant.suffix[1:])
+        if engine in (None, each.name)
+    ]
+    return pairs or [(path, engine)]
+
+
+def lap(model: Model, photo: bytes, clock: Callable[[], float] = perf_counter) -> list[float]:
+    """Take one photo to its label. Returns the clock before, between and after the stages."""
+    spec = model.manifest.input
+    start = clock()
+    decoded = decode(photo, spec)
+    after_decode = clock()
+    pixels = resize(decoded, spec)
+    after_resize = clock()
+    model.answer(pixels)
+    return [start, after_decode, after_resize, clock()]
+
+
+def median_ms(work: Callable[[], object], seconds: float) -> float:
+    times: list[float] = []
+    deadline = perf_counter() + seconds
+    while (start := perf_counter()) < deadline or len(times) <= _WARM_UP:
+        work()
+        times.append(perf_counter() - start)
+    return 1000 * float(np.median(times[_WARM_UP:]))
+
+
+def _time(model: Model, photos: Sequence[bytes], seconds: float) -> Timing:
+    footprint = _footprint(model, max(photos, key=len))
+    for photo in islice(cycle(photos), _WARM_UP):
+        lap(model, photo)
+    before = read_thermals()
+    clocks = array("d")
+    deadline = perf_counter() + seconds
+    while not clocks or perf_counter() < deadline:  # whole passes: each photo counts equally
+        for photo in photos:
+            clocks.extend(lap(model, photo))
+    after = read_thermals()
+
+    stages = 1000 * np.diff(np.reshape(clocks, (-1, len(STAGES) + 1)))
+    totals = stages.sum(axis=1)
+    passes = totals.reshape(-1, len(photos))
+    parts = np.array_split(passes, min(len(passes), _TIMELINE_PARTS))
+    percentiles = {f"p{rank}": float(np.percentile(totals, rank)) for rank in (50, 90, 99)}
+    return Timing(
+        model=str(model.path),
+        engine=model.engine,
+        threads=model.threads,
+        precision=model.manifest.precision,
+        load_ms=footprint["load_ms"],
+        peak_rss_mb=footprint["peak_rss_mb"],
+        stages_ms=dict(zip(STAGES, stages.mean(axis=0).tolist(), strict=True)),
+        total_ms={"mean": float(totals.mean()), **percentiles},
+        per_second=1000 / float(totals.mean()),
+        timeline_ms=[float(part.mean()) for part in parts],
+        celsius=after.celsius,
+        throttled=after.flags_since(before),
+        network_work=model.manifest.work,
+        photo_work=photo_work(photos, model.manifest.input),
+    )
+
+
+def _footprint(model: Model, photo: bytes) -> dict[str, float]:
+    arguments = [str(model.path), model.engine, str(model.threads)]
+    command = [sys.executable, "-P", "-m", "edgecls.footprint", *arguments]
+    probe = subprocess.run(command, input=photo, capture_output=True, check=False)
+    if probe.returncode:
+        raise EdgeclsError(f"Measuring the memory of {model.path} failed: {probe.stderr!r}")
+    return json.loads(probe.stdout)

@@ -1,0 +1,119 @@
+import csv
+import io
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from edgecls import read_dataset
+from edgecls.cli import COMMANDS
+from edgecls.manifest import InputSpec
+from edgecls.preprocessing import preprocess
+from samples import encoded
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_has_an_example(name, cli):
+    assert f"  edgecls {name}" in cli(name, "--help").stdout.partition("Example:")[2]
+
+
+def test_demo_runs_the_commands_that_it_shows(cli, tmp_path):
+    result = cli("demo", "--out", tmp_path / "demo")
+    shown = [line.split()[2] for line in result.stderr.splitlines() if line.startswith("$ ")]
+    assert shown == ["train", "export", "evaluate", "bench"]
+    assert float(result.stdout.split("\naccuracy ")[1].split("%")[0]) > 95
+
+
+def test_predict_reports_a_bad_picture_and_goes_on(cli, model_file, photo):
+    result = cli("predict", model_file, "absent.jpg", photo, "--json", "--top", 2, status=1)
+    bad, good = map(json.loads, result.stdout.splitlines())
+    assert list(bad) == ["input", "error"]
+    assert list(good) == ["input", "label", "score", "top"]
+    assert (good["top"][0], len(good["top"])) == ({"label": "green", "score": good["score"]}, 2)
+
+
+def test_predict_takes_folders_and_stdin(cli, exported, photo):
+    lines = cli(
+        "predict", exported, "-", photo.parent, stdin=photo.read_bytes()
+    ).stdout.splitlines()
+    assert len(lines) == 9
+    assert lines[0].startswith("-: green ")
+
+
+def test_a_low_score_gets_no_label(cli, model_file):
+    grey = encoded(np.full((30, 30), 120, np.uint8), "PNG")
+    result = cli("predict", model_file, "-", "--min-score", 1, "--json", stdin=grey)
+    assert json.loads(result.stdout)["label"] is None
+
+
+def test_a_name_like_a_formula_stays_text_in_csv(cli, model_file, photo, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(photo, '=cmd("a,b").jpg')
+    (row,) = csv.DictReader(io.StringIO(cli("predict", model_file, ".", "--csv").stdout))
+    assert (row["input"], row["label"]) == ('\'=cmd("a,b").jpg', "green")
+
+
+def test_evaluate_scores_the_test_split_or_else_everything(cli, model_file, photos):
+    scores = json.loads(cli("evaluate", model_file, photos, "--json").stdout)
+    assert (scores["count"], scores["per_class"]["red"]["count"]) == (24, 8)
+    assert scores["accuracy"] == np.trace(scores["confusion"]) / 24 > 0.9
+    assert "on 90 pictures" in cli("evaluate", model_file, photos / "train").stdout
+
+
+def test_evaluate_matches_classes_by_name(cli, model_file, photos, tmp_path):
+    shutil.copytree(photos / "test" / "red", tmp_path / "red")
+    assert "accuracy 100.00% on 8" in cli("evaluate", model_file, tmp_path).stdout
+
+
+def test_evaluate_takes_opencv_arrays_with_labels(cli, model_file, photos, tmp_path):
+    split = read_dataset(photos).splits["test"]
+    pixels = np.array([preprocess(path, InputSpec(48, 48, 3)) for path in split.pictures])
+    np.savez(tmp_path / "a.npz", x=pixels[..., ::-1], y=2 - split.targets)
+    (tmp_path / "labels.txt").write_bytes(b"\xef\xbb\xbfred\r\ngreen \r\nblue\r\n\r\n")
+    for labels in "red, green, blue", tmp_path / "labels.txt":
+        result = cli(
+            "evaluate", model_file, tmp_path / "a.npz", "--bgr", "--labels", labels, "--json"
+        )
+        assert json.loads(result.stdout)["accuracy"] > 0.9
+
+
+def test_evaluate_gives_an_autoencoders_error(cli, autoencoder):
+    scores = json.loads(cli("evaluate", autoencoder, "digits", "--json").stdout)
+    assert scores["psnr"] == pytest.approx(-10 * np.log10(scores["mse"]))
+    assert scores["count"] == 360
+
+
+def test_inspect_gives_the_manifest(cli, model_file):
+    about = json.loads(cli("inspect", model_file, "--json").stdout)
+    assert about.keys() >= {"format_version", "task", "architecture", "parameters", "metrics"}
+    assert (about["labels"], about["input"]["width"]) == (["blue", "green", "red"], 24)
+    assert "2 CONV_2D" in cli("inspect", model_file).stdout
+
+
+def test_bench_splits_the_time_into_stages(cli, model_file, photo):
+    report = json.loads(cli("bench", model_file, photo.parent, "--json").stdout)
+    (result,) = report["results"]
+    assert list(result["stages_ms"]) == ["decode", "resize", "infer"]
+    assert sum(result["stages_ms"].values()) == pytest.approx(result["total_ms"]["mean"])
+    assert result["total_ms"]["p50"] <= result["total_ms"]["p90"] <= result["total_ms"]["p99"]
+    assert result["peak_rss_mb"] < 200  # not this process, which holds TensorFlow
+    assert report["machine"]["cores"] >= 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["predict", "absent.tflite", "a.jpg"], 1, "absent.tflite: No such file"),
+        (["predict", __file__, "a.jpg"], 1, "no edgecls manifest"),
+        (["inspect", "."], 1, "holds no exported model"),
+        (["train", "absent"], 1, "absent does not exist"),
+        (["train", "."], 1, "holds no pictures"),
+        (["train", "digits", "--arch", "vgg"], 2, "Choose from: "),
+        (["export", "."], 1, "not a finished run"),
+    ],
+)
+def test_a_mistake_gets_one_line(arguments, status, message, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (line,) = cli(*arguments, status=status).stderr.strip().splitlines()
+    assert message in line

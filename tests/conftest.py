@@ -1,0 +1,76 @@
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from edgecls.cli import main
+from samples import write_photos
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["EDGECLS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def data():
+    if "EDGECLS_DATA" not in os.environ:
+        pytest.skip("needs EDGECLS_DATA")
+    return Path(os.environ["EDGECLS_DATA"])
+
+
+@pytest.fixture(scope="session")
+def photos(tmp_path_factory):
+    root = tmp_path_factory.mktemp("data") / "photos"
+    write_photos(root / "train", each=30, seed=1)
+    write_photos(root / "test", each=8, seed=2)
+    return root
+
+
+@pytest.fixture(scope="session")
+def photo(photos):
+    return photos / "test" / "green" / "0.jpg"
+
+
+@pytest.fixture(scope="session")
+def run(photos, tmp_path_factory):
+    from edgecls_train import train
+
+    return train(photos, arch="cnn", size=24, epochs=12, out=tmp_path_factory.mktemp("run"))
+
+
+@pytest.fixture(scope="session")
+def exported(run):
+    from edgecls_export import export
+
+    return export(run, int8=True, fp16=True).folder
+
+
+@pytest.fixture(scope="session")
+def model_file(exported):
+    return exported / "model.int8.tflite"
+
+
+@pytest.fixture(scope="session")
+def autoencoder(tmp_path_factory):
+    from edgecls_export import export
+    from edgecls_train import train
+
+    run = train("digits", arch="deep-autoencoder", epochs=40, out=tmp_path_factory.mktemp("run"))
+    return export(run, int8=True).folder
+
+
+@pytest.fixture
+def cli():
+    def invoke(*arguments, status=0, stdin=None):
+        result = CliRunner().invoke(main, list(map(str, arguments)), stdin, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return invoke

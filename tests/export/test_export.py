@@ -1,0 +1,137 @@
+import shutil
+
+import numpy as np
+import onnx
+import pytest
+from ai_edge_litert.interpreter import Interpreter
+
+import edgecls
+from edgecls.variants import VARIANT_NAMES
+from edgecls_export import ExportError, export, exporting
+from edgecls_export.fusing import fuse
+from edgecls_export.verification import Reference
+from edgecls_train.backend import keras, layers, tf
+from edgecls_train.examples import Examples
+from edgecls_train.fitting import outputs_of
+
+
+@pytest.mark.parametrize("name", VARIANT_NAMES)
+def test_each_file_answers_as_keras_does_and_carries_its_figures(name, exported, run):
+    model, examples = edgecls.load(exported / name), run.load_examples("validation")
+    outputs = [model.infer(picture) for picture in examples.pixels()]
+    tolerance = {"fp32": 1e-4, "fp16": 5e-3, "int8": 0.05}[model.manifest.precision]
+    np.testing.assert_allclose(outputs, outputs_of(run.load_model(), examples), atol=tolerance)
+    assert model.manifest.metrics["agreement"] >= 0.98
+    assert str(run.folder).encode() not in (exported / name).read_bytes()
+
+
+@pytest.mark.parametrize("suffix", ["tflite", "onnx"])
+def test_smaller_numbers_make_smaller_files(suffix, exported):
+    size = {p: (exported / f"model.{p}.{suffix}").stat().st_size for p in ("fp32", "fp16", "int8")}
+    assert size["int8"] < 0.3 * size["fp32"]
+    assert size["fp16"] < 0.55 * size["fp32"]
+
+
+def test_int8_takes_uint8_has_per_channel_weights_and_no_normalising_pass(model_file):
+    interpreter = Interpreter(str(model_file))
+    (pixels,) = interpreter.get_input_details()
+    assert (pixels["dtype"], list(pixels["shape"])) == (np.uint8, [1, 24, 24, 3])
+    scales = {
+        len(tensor["quantization_parameters"]["scales"])
+        for tensor in interpreter.get_tensor_details()
+        if tensor["dtype"] == np.int8
+    }
+    assert scales == {1, 10, 20, 512, 3}
+    assert not {"MUL", "ADD", "SUB", "CAST"} & edgecls.load(model_file).manifest.operations.keys()
+
+
+def test_onnx_is_standard(exported):
+    for path in exported.glob("*.onnx"):
+        onnx.checker.check_model(path, full_check=True)
+        assert [each.name for each in onnx.load(path).graph.input] == ["pixels"]
+
+
+def test_onnx_runs_on_a_cpu_without_vnni(autoencoder, monkeypatch):
+    monkeypatch.setattr("edgecls.engines.onnxruntime.cpu_info", dict)
+    assert edgecls.evaluate(edgecls.load(autoencoder / "model.int8.onnx"), "digits").mse < 0.05
+
+
+FIRST_LAYERS = {
+    "dense": lambda x: layers.Dense(4)(layers.Flatten()(x)),
+    "valid": lambda x: layers.Conv2D(4, 3)(x),
+    "same": lambda x: layers.Conv2D(4, 3, padding="same")(x),
+    "padded": lambda x: layers.Conv2D(4, 3, 2)(layers.ZeroPadding2D(1)(x)),
+}
+NORMALIZATIONS = {
+    "rescale": (1 / 255, 0.0),
+    "centred": (1 / 128, -1.0),
+    "per channel": ([0.017, 0.018, 0.016], [-2.1, -2.0, -1.8]),
+}
+
+
+@pytest.mark.parametrize("first", FIRST_LAYERS)
+@pytest.mark.parametrize("normalization", NORMALIZATIONS)
+def test_folding_is_exact_and_complete_wherever_it_can_be(first, normalization):
+    random = np.random.default_rng(0)
+    pixels = keras.Input((6, 6, 3))
+    x = FIRST_LAYERS[first](layers.Rescaling(*NORMALIZATIONS[normalization])(pixels))
+    norm = layers.BatchNormalization()
+    model = keras.Model(pixels, layers.ReLU(6.0)(norm(x)))
+    norm.set_weights(list(random.uniform(0.5, 2, (4, 4))))
+    pictures = random.integers(0, 256, (5, 6, 6, 3)).astype(np.float32)
+
+    network = fuse(model)
+    np.testing.assert_allclose(network(pictures), model(pictures), atol=1e-4)
+    inexact = normalization == "per channel" and first in ("same", "padded")
+    assert (network.steps[0].function is tf.identity) != inexact
+
+
+@pytest.fixture
+def ruined_int8(monkeypatch):
+    def convert(network, precision, convert=exporting.tflite.convert):
+        if precision == "int8":
+            next(step for step in network.steps if step.activation).range = (0, 1e-4)
+        return convert(network, precision)
+
+    monkeypatch.setattr(exporting.tflite, "convert", convert)
+
+
+def test_a_failed_variant_fails_the_export_and_is_not_left(run, exported, tmp_path, ruined_int8):
+    folder = shutil.copytree(exported, tmp_path / "out")
+    with pytest.raises(ExportError, match=r"model\.int8\.tflite agrees on"):
+        export(run, int8=True, out=folder)
+    assert not list(folder.glob("*int8*"))
+    assert edgecls.load(folder).manifest.precision == "fp32"
+
+
+def test_a_failed_export_spares_another_runs_models(run, autoencoder, tmp_path, ruined_int8):
+    folder = shutil.copytree(autoencoder, tmp_path / "out")
+    with pytest.raises(ExportError):
+        export(run, int8=True, formats=["tflite"], out=folder)
+    assert all(
+        path.read_bytes() == (folder / path.name).read_bytes() for path in autoencoder.iterdir()
+    )
+
+
+def test_a_folder_never_mixes_two_runs(run, autoencoder, tmp_path):
+    folder = shutil.copytree(autoencoder, tmp_path / "out")
+    export(run, formats=["onnx"], out=folder)
+    assert [path.name for path in folder.glob("model.*")] == ["model.fp32.onnx"]
+
+
+def test_an_autoencoder_is_judged_by_its_error(autoencoder, tmp_path, ruined_int8):
+    with pytest.raises(ExportError, match="has an error of"):
+        export(autoencoder.parent, int8=True, formats=["tflite"], out=tmp_path)
+
+
+@pytest.mark.parametrize(("count", "changed", "fails"), [(50, 1, False), (4000, 76, True)])
+def test_only_a_clear_loss_of_accuracy_fails(count, changed, fails, run, model_file):
+    """Both lose about 2 points. One changed answer in 50 does not show it clearly."""
+    pool = run.load_examples("training")
+    validation = Examples(pool.store, *(np.resize(a, count) for a in (pool.rows, pool.targets)))
+    reference = Reference(run.load_model(), run.labels, pool[:0], validation, max_drop=1)
+    spoiled = np.linspace(0, count - 1, changed).astype(int)
+    validation.targets[spoiled] = (reference.outputs[spoiled].argmax(axis=1) + 1) % 3
+    reference.outputs[spoiled] = np.eye(3)[validation.targets[spoiled]]
+    _, faults = reference.judge(edgecls.load(model_file))
+    assert any("loses" in fault for fault in faults) == fails

@@ -1,0 +1,95 @@
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice, repeat
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+import edgecls
+from edgecls.engines import ENGINES
+from edgecls.errors import ModelError, PictureError
+from edgecls.manifest import Manifest
+from edgecls.variants import store_ranking
+
+PAIRS = [(engine.name, suffix) for engine in ENGINES.values() for suffix in engine.formats]
+
+
+@pytest.mark.parametrize(("engine", "suffix"), PAIRS)
+def test_every_engine_labels_every_kind_of_source(engine, suffix, exported, photo):
+    model = edgecls.load(exported / f"model.int8.{suffix}", engine=engine)
+    image = Image.open(photo)
+    for source in photo, str(photo), photo.read_bytes(), image, np.asarray(image):
+        result = model.predict(source)
+        assert (result.label, next(iter(result.scores.items()))) == (
+            "green",
+            ("green", result.score),
+        )
+        assert sum(result.scores.values()) == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize(("engine", "suffix"), PAIRS)
+def test_threads_can_share_a_model(engine, suffix, exported, photos):
+    model = edgecls.load(exported / f"model.int8.{suffix}", engine=engine)
+    paths = sorted(photos.rglob("*.jpg")) * 4
+    alone = [model.predict(path).scores for path in paths]
+    with ThreadPoolExecutor(6) as pool:
+        assert [result.scores for result in pool.map(model.predict, paths)] == alone
+    assert [result.scores for result in model.predict_many(paths, workers=3)] == alone
+
+
+def test_predict_many_is_lazy(model_file, photo):
+    endless = edgecls.load(model_file).predict_many(repeat(photo))
+    assert [result.label for result in islice(endless, 40)] == ["green"] * 40
+
+
+def test_a_bad_picture_keeps_its_place_in_a_batch(model_file, photo):
+    first, bad, last = edgecls.load(model_file).predict_many([photo, "absent.jpg", photo])
+    assert (first.error, last.label) == (None, "green")
+    with pytest.raises(PictureError, match=r"absent\.jpg"):
+        _ = bad.label
+
+
+def test_an_autoencoder_returns_its_picture_and_error(autoencoder):
+    digit = edgecls.read_dataset("digits").splits["test"].pictures[0]
+    result = edgecls.load(autoencoder / "model.int8.tflite").predict(digit)
+    assert result.mse == pytest.approx(np.mean((result.pixels / 255 - digit / 255) ** 2), rel=0.05)
+    assert result.mse < 0.05
+
+
+def test_a_folder_gives_int8_tflite_unless_this_cpu_measured_otherwise(exported, tmp_path):
+    folder = shutil.copytree(exported, tmp_path / "export")
+    store_ranking(folder, [("model.fp32.onnx", "absent", 1), ("model.fp16.onnx", "onnxruntime", 2)])
+    model = edgecls.load(folder)
+    assert (model.path.name, model.threads) == ("model.fp16.onnx", 2)
+    (ranking,) = json.loads((folder / "fastest.json").read_text()).values()
+    (folder / "fastest.json").write_text(json.dumps({"another CPU": ranking}))
+    assert edgecls.load(folder).path.name == "model.int8.tflite"
+
+
+@pytest.mark.parametrize("suffix", ["tflite", "onnx"])
+@given(where=st.floats(0, 1, exclude_max=True), bit=st.integers(0, 7), cut=st.booleans())
+def test_a_damaged_model_never_loads(exported, tmp_path_factory, suffix, where, bit, cut):
+    content = bytearray((exported / f"model.int8.{suffix}").read_bytes())
+    position = int(where * len(content))
+    content[position] ^= 1 << bit
+    path = tmp_path_factory.getbasetemp() / f"damaged.{suffix}"
+    path.write_bytes(content[:position] if cut else content)
+    with pytest.raises(ModelError, match=r"damaged|cut short"):
+        edgecls.load(path)
+
+
+def test_a_manifest_needs_every_field_and_a_known_version(model_file):
+    manifest = edgecls.load(model_file).manifest
+    stored = manifest.to_json()
+    assert Manifest.from_json(stored) == manifest
+    for missing in stored:
+        with pytest.raises(ModelError, match=missing):
+            Manifest.from_json({key: stored[key] for key in stored if key != missing})
+    with pytest.raises(ModelError, match="Upgrade edgecls"):
+        Manifest.from_json(stored | {"format_version": 2})
+    with pytest.raises(ModelError, match="unsupported input"):
+        Manifest.from_json(stored | {"input": stored["input"] | {"resize": "letterbox"}})

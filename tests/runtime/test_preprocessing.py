@@ -1,0 +1,85 @@
+"""Released models depend on these pixels. A golden file changes only with a new resize rule."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image, ImageOps
+
+from edgecls import pictures
+from edgecls.manifest import InputSpec
+from edgecls.preprocessing import preprocess
+from samples import distance, encoded, pattern
+
+GOLDEN = Path(__file__).parent / "golden"
+SPEC = InputSpec(24, 32, 3)
+GOLDEN_CASES = {
+    "array": (pattern(203, 151), SPEC),
+    "array-grey": (pattern(203, 151), InputSpec(24, 32, 1)),
+    "array-enlarged": (pattern(21, 13), SPEC),
+    "array-slightly-reduced": (pattern(39, 29), SPEC),
+    "jpeg-eighth": (GOLDEN / "source.jpg", SPEC),
+    "jpeg-half": (GOLDEN / "source.jpg", InputSpec(80, 80, 3)),
+    "jpeg-grey": (GOLDEN / "source.jpg", InputSpec(40, 40, 1)),
+}
+
+
+@pytest.mark.parametrize("name", GOLDEN_CASES)
+def test_pixels_match_the_golden_file(name):
+    golden = np.atleast_3d(Image.open(GOLDEN / f"{name}.png"))
+    # The resizer's fixed-point rounding differs by CPU.
+    assert distance(preprocess(*GOLDEN_CASES[name]), golden).max() <= 2
+
+
+@given(st.integers(8, 400), st.integers(8, 400), st.integers(4, 96), st.integers(4, 96))
+def test_resizing_is_pillows_bicubic_to_within_a_level(width, height, new_width, new_height):
+    source = np.asarray(Image.fromarray(pattern(40, 30)).resize((width, height)))
+    expected = Image.fromarray(source).resize((new_width, new_height), Image.Resampling.BICUBIC)
+    assert distance(preprocess(source, InputSpec(new_height, new_width, 3)), expected).mean() < 1
+
+
+@pytest.mark.parametrize("width", [70, 101, 333, 1920])
+def test_stripes_finer_than_the_output_become_grey(width):
+    stripes = np.tile(np.arange(width, dtype=np.uint8) % 2 * 255, (50, 1))
+    assert distance(preprocess(stripes, InputSpec(32, 32, 1))[:, 2:-2], 128).max() < 12
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_orientation_is_applied(kind, orientation, tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    path = tmp_path / "picture"
+    path.write_bytes(encoded(pattern(400, 240), kind, exif=exif))
+    upright = preprocess(np.asarray(ImageOps.exif_transpose(Image.open(path))), SPEC)
+    for source in path, path.read_bytes(), Image.open(path):
+        assert distance(preprocess(source, SPEC), upright).mean() < 3
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("size", [(31, 23), (67, 51), (131, 99), (801, 603), (900, 50)])
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"subsampling": 0}])
+def test_both_jpeg_decoders_give_the_same_pixels(size, channels, options, monkeypatch):
+    content, spec = encoded(pattern(*size), "JPEG", **options), InputSpec(24, 32, channels)
+    fast = preprocess(content, spec)
+    monkeypatch.setattr(pictures, "simplejpeg", None)
+    assert np.array_equal(preprocess(content, spec), fast)
+
+
+def test_a_large_jpeg_is_decoded_small_but_never_under_the_input_size():
+    content = encoded(pattern(1600, 400), "JPEG")
+    assert pictures.decode(content, SPEC).pixels.shape == (50, 200, 3)
+    assert pictures.decode(content, InputSpec(101, 32, 3)).pixels.shape == (200, 800, 3)
+
+
+def test_a_view_of_an_array_gives_the_same_pixels_as_a_copy():
+    view = pattern(90, 60)[5:50, ::2, ::-1]
+    assert np.array_equal(preprocess(view, SPEC), preprocess(view.copy(), SPEC))
+
+
+def test_real_photos_in_all_orientations_come_out_alike(data):
+    first, *others = (preprocess(p, SPEC) for p in sorted(data.glob("formats/orientation/*.jpg")))
+    assert len(others) == 7
+    assert all(distance(first, other).mean() < 3 for other in others)

@@ -1,0 +1,51 @@
+"""Made-up pictures and files."""
+
+import io
+import struct
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+COLOURS = {"blue": (40, 60, 210), "green": (40, 190, 60), "red": (210, 40, 40)}
+
+
+def disc(colour, random):
+    """A disc somewhere on a mottled ground, at some size."""
+    width, height = random.integers(70, 200, 2).tolist()
+    image = Image.fromarray(random.integers(70, 170, (5, 5, 3), np.uint8)).resize((width, height))
+    x, y = random.uniform(0.3, 0.7, 2) * (width, height)
+    ImageDraw.Draw(image).ellipse(
+        (x - width / 4, y - height / 4, x + width / 4, y + height / 4), colour
+    )
+    return image
+
+
+def write_photos(root, each, seed=0, colours=COLOURS):
+    random = np.random.default_rng(seed)
+    for label, colour in colours.items():
+        (root / label).mkdir(parents=True)
+        for number in range(each):
+            disc(colour, random).save(root / label / f"{number}.jpg")
+    return root
+
+
+def pattern(width, height):
+    """Gradients, edges and fine stripes, from integers alone so that it never changes."""
+    y, x = np.mgrid[:height, :width]
+    blocks = (x * 5 // width + y * 3 // height) % 2 * 160 + x % 2 * 60
+    return np.dstack([x * 255 // width, y * 255 // height, blocks]).astype(np.uint8)
+
+
+def encoded(pixels, kind, **options):
+    file = io.BytesIO()
+    image = pixels if isinstance(pixels, Image.Image) else Image.fromarray(pixels)
+    image.save(file, kind, **options)
+    return file.getvalue()
+
+
+def idx(array):
+    return struct.pack(f">HBB{array.ndim}I", 0, 8, array.ndim, *array.shape) + array.tobytes()
+
+
+def distance(a, b):
+    return np.abs(np.asarray(a, int) - np.asarray(b, int))

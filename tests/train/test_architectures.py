@@ -1,0 +1,35 @@
+import pytest
+
+import edgecls
+from edgecls_export import export
+from edgecls_train import train
+from edgecls_train.architectures import ARCHITECTURES
+from edgecls_train.backend import keras
+
+
+@pytest.mark.parametrize(
+    ("name", "channels", "classes", "parameters"),
+    [
+        ("mlp", 1, 10, 623_290),
+        ("cnn", 3, 2, 1_031_318),
+        ("resnet18", 3, 4, 14_215_812),
+        ("autoencoder", 1, 0, 50_992),
+        ("deep-autoencoder", 1, 0, 222_384),
+    ],
+)
+def test_parameter_count_at_the_default_size(name, channels, classes, parameters):
+    architecture = ARCHITECTURES[name]
+    pictures = keras.Input((architecture.size, architecture.size, channels))
+    assert keras.Model(pictures, architecture.build(pictures, classes)).count_params() == parameters
+
+
+@pytest.mark.parametrize("name", ARCHITECTURES)
+def test_every_architecture_goes_from_photos_to_a_verified_int8_file(name, photos, tmp_path):
+    run = train(photos, arch=name, size=(40, 32), fast=True, out=tmp_path)
+    result = export(run, int8=True)
+    assert len(result.variants) == 4
+    for variant in result.variants:
+        model = edgecls.load(result.folder / variant.name)
+        assert model.manifest.input.shape == (32, 40, 3)
+        scores = edgecls.evaluate(model, photos)
+        assert scores.accuracy > 0.6 if run.labels else scores.mse < 0.05

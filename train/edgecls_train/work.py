@@ -1,0 +1,42 @@
+"""Counting a Keras model's work, from which its time on a board is estimated."""
+
+import math
+
+from edgecls_devices import NetworkWork
+from edgecls_train.backend import keras, layers
+
+_LANES = 8  # the engines' kernels work on this many channels at a time, needed or not
+_OTHER_PASSES = (layers.Add, layers.MaxPooling2D, layers.GlobalAveragePooling2D)
+
+
+def network_work(model: keras.Model, height: int, width: int) -> NetworkWork:
+    """The work for one picture of this size. The model's own size may be left open."""
+    convolution = depthwise = dense = outputs = count = 0
+    for layer in model.layers[2:]:  # every branch of our networks keeps its trunk's size
+        channels = _whole_lanes(layer.output.shape[-1])
+        if isinstance(layer, layers.Dense):
+            dense += layer.input.shape[-1] * channels
+        elif isinstance(layer, layers.ZeroPadding2D):
+            height, width = height + sum(layer.padding[0]), width + sum(layer.padding[1])
+            continue
+        elif isinstance(layer, (layers.Conv2D, layers.DepthwiseConv2D, *_OTHER_PASSES)):
+            outputs_before = height * width * channels
+            if hasattr(layer, "strides"):
+                _, height, width, _ = layer.compute_output_shape(
+                    (1, height, width, layer.input.shape[-1])
+                )
+            values = height * width * channels
+            outputs += outputs_before if isinstance(layer, _OTHER_PASSES) else values
+            if isinstance(layer, layers.Conv2D):
+                taps = math.prod(layer.kernel_size) * _whole_lanes(layer.input.shape[-1])
+                convolution += values * taps
+            elif isinstance(layer, layers.DepthwiseConv2D):
+                depthwise += values * math.prod(layer.kernel_size)
+        else:
+            continue
+        count += 1
+    return NetworkWork(convolution, depthwise, dense, outputs, count)
+
+
+def _whole_lanes(channels: int) -> int:
+    return math.ceil(channels / _LANES) * _LANES
