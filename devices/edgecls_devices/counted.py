@@ -16,7 +16,8 @@ def main() -> None:
     photos = [sys.stdin.buffer.read(size) for size in job["sizes"]]
     gc.disable()
     counted = []
-    for path, engine in contenders(Path(job["model"]), job["engine"]):
+    pairs = [pair for name in job["models"] for pair in contenders(Path(name), job["engine"])]
+    for path, engine in pairs:
         model = load(path, 1, engine)
         for photo in photos[:2]:
             lap(model, photo, clock=float)  # first calls import and allocate

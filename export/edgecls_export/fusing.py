@@ -9,7 +9,13 @@ from edgecls_export.network import Function, Linear, Network, PixelScale, Step
 from edgecls_train.backend import keras, layers, tf
 
 _FUSABLE_ACTIVATIONS = {keras.activations.relu: tf.nn.relu, keras.activations.relu6: tf.nn.relu6}
-_MOVE_VALUES = (layers.Flatten, layers.MaxPooling2D, layers.Reshape, layers.ZeroPadding2D)
+_MOVE_VALUES = (
+    layers.Flatten,
+    layers.MaxPooling2D,
+    layers.Reshape,
+    layers.Softmax,
+    layers.ZeroPadding2D,
+)
 
 
 def fuse(model: keras.Model) -> Network:

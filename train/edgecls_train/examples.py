@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,17 +30,18 @@ class Examples:
     store: Pixels
     rows: Indices
     targets: Indices
+    sources: Sequence[Source] | Pixels  # what each row of `store` was made from
 
     @classmethod
     def of(cls, pixels: Pixels, targets: Indices) -> "Examples":
-        return cls(pixels, np.arange(len(pixels)), targets)
+        return cls(pixels, np.arange(len(pixels)), targets, pixels)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, which: Indices | NDArray[np.bool_] | slice) -> "Examples":
         """A selection. No pixels are copied."""
-        return Examples(self.store, self.rows[which], self.targets[which])
+        return Examples(self.store, self.rows[which], self.targets[which], self.sources)
 
     def pixels(self) -> Pixels:
         return self.store[self.rows]
@@ -47,14 +49,24 @@ class Examples:
     def batches(self, size: int) -> list["Examples"]:
         return [self[start : start + size] for start in range(0, len(self), size)]
 
-    def class_weights(self) -> NDArray[np.float64]:
-        """A weight for each picture, averaging 1, under which every class counts the same."""
-        weights = 1 / np.bincount(self.targets)[self.targets]
-        return weights / weights.mean()
+    def originals(self) -> list[Source]:
+        return [self.sources[row] for row in self.rows]
+
+    def at(self, spec: InputSpec) -> "Examples":
+        """The same pictures, preprocessed from their originals for another input."""
+        if spec.shape == self.store.shape[1:]:
+            return self
+        return decode_split(Split(self.originals(), self.targets), spec, f"at {spec}")
 
     def balanced_sample(self, count: int, seed: int) -> "Examples":
         """Up to `count` pictures that take turns by class, so any first part is balanced too."""
         return self[balanced_order(self.targets, seed)[:count]]
+
+
+def class_weights(targets: Indices) -> NDArray[np.float64]:
+    """A weight for each picture, averaging 1, under which every class counts the same."""
+    weights = 1 / np.bincount(targets)[targets]
+    return weights / weights.mean()
 
 
 def balanced_order(targets: Indices, seed: int) -> Indices:
@@ -90,7 +102,8 @@ def decode_split(split: Split, spec: InputSpec, name: str) -> Examples:
             )
         file.flush()
         store = np.asarray(np.memmap(file, np.uint8, "r", shape=(count, *spec.shape)))
-    return Examples.of(store, targets[readable])
+    sources = list(compress(split.pictures, readable))
+    return Examples(store, np.arange(count), targets[readable], sources)
 
 
 def _pixels_or_error(spec: InputSpec, source: Source) -> Pixels | PictureError:
@@ -100,10 +113,10 @@ def _pixels_or_error(spec: InputSpec, source: Source) -> Pixels | PictureError:
         return error
 
 
-def duplicate_groups(examples: Examples) -> Indices:
+def duplicate_groups(*parts: Examples) -> Indices:
     """For each picture, the position of the first that has the same pixels."""
     first: dict[bytes, int] = {}
-    digests = (hashlib.sha256(examples.store[row].tobytes()).digest() for row in examples.rows)
+    digests = (hashlib.sha256(p.store[row].tobytes()).digest() for p in parts for row in p.rows)
     return np.array([first.setdefault(digest, at) for at, digest in enumerate(digests)], np.intp)
 
 

@@ -14,31 +14,31 @@ from edgecls.results import Floats
 from edgecls_train.augmentation import warp
 from edgecls_train.backend import keras, tf
 from edgecls_train.console import progress
-from edgecls_train.examples import Examples
+from edgecls_train.examples import Examples, class_weights
+from edgecls_train.optimizers import make_optimizer
 from edgecls_train.recipe import Recipe
 
 History = list[dict[str, float]]
 
-_WARM_UP_SHARE = 0.05
-_PIXELS_PER_BATCH = 2_000_000  # when only predicting
+_PIXELS_PER_BATCH = 1_000_000  # when only predicting
 
 
 @dataclass(frozen=True)
 class Objective:
-    """What to learn: `target(pictures, classes)` is the output wanted for a batch."""
+    """What to learn: `target(pictures, classes, rows)` is the output wanted for a batch."""
 
-    target: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+    target: Callable[..., tf.Tensor]
     loss: Any
-    metric: str
+    metric: Any
 
 
 def classify(classes: int, label_smoothing: float) -> Objective:
     loss = keras.losses.CategoricalCrossentropy(label_smoothing=label_smoothing)
-    return Objective(lambda _, targets: tf.one_hot(targets, classes), loss, "accuracy")
+    return Objective(lambda _, targets, __: tf.one_hot(targets, classes), loss, "accuracy")
 
 
 def reconstruct() -> Objective:
-    return Objective(lambda pictures, _: pictures / 255, _pixel_crossentropy, "mse")
+    return Objective(lambda pictures, *_: pictures / 255, _pixel_crossentropy, "mse")
 
 
 def _pixel_crossentropy(wanted: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
@@ -52,56 +52,49 @@ def fit(
     objective: Objective,
     recipe: Recipe,
     training: Examples,
-    validation: Examples,
+    validation: Examples | None,
     seed: int,
     title: str = "Training",
 ) -> History:
-    """Fit `model`, and leave it with the weights that had the lowest validation loss."""
+    """Fit `model`, and leave it with the weights that had the lowest validation loss, if any."""
     epochs, steps = recipe.epochs_for(len(training)), recipe.steps_per_epoch(len(training))
     with _precision(model, recipe), progress(title, epochs * steps) as report:
         model.compile(
-            _optimizer(recipe, epochs * steps),
+            make_optimizer(recipe, epochs * steps, model),
             objective.loss,
             weighted_metrics=[objective.metric],
             jit_compile=False,
         )
-        watcher = _Watcher(report, epochs, steps, objective.metric)
+        watcher = _Watcher(report, epochs, steps)
         model.fit(
             _training_batches(training, objective, recipe, seed),
-            validation_data=_validation_batches(validation, objective),
+            validation_data=validation and _validation_batches(validation, objective),
             epochs=epochs,
             steps_per_epoch=steps,
-            validation_steps=len(validation.batches(_batch_size(validation))),
+            validation_steps=validation and len(validation.batches(_batch_size(validation))),
             callbacks=[watcher],
             shuffle=False,
             verbose=0,
         )
-    model.set_weights(watcher.best_weights)
+    if validation:
+        model.set_weights(watcher.best_weights)
     return watcher.history
 
 
-def outputs_of(model: keras.Model, examples: Examples) -> Floats:
+def outputs_of(model: keras.Model, examples: Examples) -> Any:
+    """An array, or a list of them for a model with several outputs."""
     batches = examples.batches(_batch_size(examples))
-    return np.concatenate([model.predict_on_batch(b.pixels().astype(np.float32)) for b in batches])
+    outputs = [model.predict_on_batch(batch.pixels().astype(np.float32)) for batch in batches]
+    return keras.tree.map_structure(lambda *parts: np.concatenate(parts), *outputs)
+
+
+def logits_of(classifier: keras.Model, examples: Examples) -> Floats:
+    logits = np.log(np.maximum(outputs_of(classifier, examples), 1e-30))
+    return logits - logits.mean(axis=1, keepdims=True)
 
 
 def _batch_size(examples: Examples) -> int:
     return max(1, _PIXELS_PER_BATCH // examples.store[0].size)
-
-
-def _optimizer(recipe: Recipe, steps: int) -> keras.Optimizer:
-    warm_up = math.ceil(_WARM_UP_SHARE * steps)
-    schedule = keras.optimizers.schedules.CosineDecay(
-        recipe.learning_rate / warm_up,
-        decay_steps=max(1, steps - warm_up),
-        warmup_target=recipe.learning_rate,
-        warmup_steps=warm_up,
-    )
-    if not recipe.weight_decay:
-        return keras.optimizers.Adam(schedule)
-    optimizer = keras.optimizers.AdamW(schedule, weight_decay=recipe.weight_decay)
-    optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
-    return optimizer
 
 
 def _training_batches(
@@ -112,7 +105,7 @@ def _training_batches(
     count = size * recipe.steps_per_epoch(len(examples))
     # Evenly spaced marks along the summed weights draw every class equally often, and with
     # balanced classes each picture once.
-    edges = np.cumsum(examples.class_weights()) * count / len(examples)
+    edges = np.cumsum(class_weights(examples.targets)) * count / len(examples)
 
     def generate() -> Iterator[tuple[Any, ...]]:
         random = np.random.default_rng(seed)
@@ -121,28 +114,28 @@ def _training_batches(
             transforms = recipe.augmentation.draw(random, count, *shape[:2]).reshape(-1, size, 8)
             batches = examples[random.permutation(drawn)].batches(size)
             for batch, batch_transforms in zip(batches, transforms, strict=True):
-                yield batch.pixels(), batch.targets, batch_transforms
+                yield batch.pixels(), batch.targets, batch.rows, batch_transforms
 
-    def prepare(pixels: tf.Tensor, targets: tf.Tensor, transforms: tf.Tensor) -> tuple[Any, ...]:
+    def prepare(pixels: Any, targets: Any, rows: Any, transforms: Any) -> tuple[Any, ...]:
         pictures = tf.cast(pixels, tf.float32)
         pictures = warp(pictures, transforms) if recipe.augmentation else pictures
-        return pictures, objective.target(pictures, targets)
+        return pictures, objective.target(pictures, targets, rows)
 
     return _dataset(generate, shape, extra=(None, 8)).map(prepare).prefetch(2)
 
 
 def _validation_batches(examples: Examples, objective: Objective) -> tf.data.Dataset:
     size = _batch_size(examples)
-    weights = examples.class_weights().astype(np.float32)
+    weights = class_weights(examples.targets).astype(np.float32)
 
     def generate() -> Iterator[tuple[Any, ...]]:
         while True:
             for number, batch in enumerate(examples.batches(size)):
-                yield batch.pixels(), batch.targets, weights[number * size :][:size]
+                yield batch.pixels(), batch.targets, batch.rows, weights[number * size :][:size]
 
-    def prepare(pixels: tf.Tensor, targets: tf.Tensor, weights: tf.Tensor) -> tuple[Any, ...]:
+    def prepare(pixels: Any, targets: Any, rows: Any, weights: Any) -> tuple[Any, ...]:
         pictures = tf.cast(pixels, tf.float32)
-        return pictures, objective.target(pictures, targets), weights
+        return pictures, objective.target(pictures, targets, rows), weights
 
     return _dataset(generate, examples.store.shape[1:], extra=(None,)).map(prepare)
 
@@ -152,6 +145,7 @@ def _dataset(
 ) -> tf.data.Dataset:
     signature = (
         tf.TensorSpec((None, *shape), tf.uint8),
+        tf.TensorSpec((None,), tf.int32),
         tf.TensorSpec((None,), tf.int32),
         tf.TensorSpec(extra, tf.float32),
     )
@@ -171,27 +165,27 @@ def _precision(model: keras.Model, recipe: Recipe) -> Iterator[None]:
 
 
 class _Watcher(keras.callbacks.Callback):
-    def __init__(
-        self, report: Callable[[int, str], None], epochs: int, steps: int, metric: str
-    ) -> None:
+    def __init__(self, report: Callable[[int, str], None], epochs: int, steps: int) -> None:
         super().__init__()
-        self.report, self.epochs, self.steps, self.metric = report, epochs, steps, metric
+        self.report, self.epochs, self.steps = report, epochs, steps
         self.history: History = []
         self.best_weights: list[Floats] = []
+        self.lowest_loss = math.inf
+        self.latest = ""
 
     def on_train_batch_end(self, batch: int, logs: object = None) -> None:
         done = len(self.history)
-        status = f"epoch {done + 1}/{self.epochs}"
-        if done:
-            status += f", validation {self.metric} {self.history[-1]['val_' + self.metric]:.4f}"
-        self.report(done * self.steps + batch + 1, status)
+        self.report(done * self.steps + batch + 1, f"epoch {done + 1}/{self.epochs}{self.latest}")
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
-        if not math.isfinite(logs["loss"] + logs["val_loss"]):
+        if not all(map(math.isfinite, logs.values())):
             raise EdgeclsError(
                 f"The loss stopped being a number in epoch {epoch + 1}, so training failed. "
                 "Try a lower --learning-rate, or another --normalize."
             )
-        if all(logs["val_loss"] < earlier["val_loss"] for earlier in self.history):
-            self.best_weights = self.model.get_weights()
+        if logs.get("val_loss", math.inf) < self.lowest_loss:
+            self.lowest_loss, self.best_weights = logs["val_loss"], self.model.get_weights()
+        for name in "accuracy", "mse":
+            if f"val_{name}" in logs:
+                self.latest = f", validation {name} {logs[f'val_{name}']:.4f}"
         self.history.append({"epoch": epoch + 1, **logs})

@@ -13,7 +13,10 @@ from edgecls.manifest import CLASSIFIER, MAX_SIDE, InputSpec
 from edgecls.pictures import decode
 from edgecls_train.architectures import Architecture
 from edgecls_train.augmentation import safe_to_mirror
+from edgecls_train.backend import keras
 from edgecls_train.examples import Examples, balanced_order, decode_split, hold_out
+from edgecls_train.fitting import History
+from edgecls_train.recipe import Recipe
 from edgecls_train.settings import Settings
 
 _FAST_PICTURES = 600
@@ -28,6 +31,23 @@ class Problem:
     training: Examples
     validation: Examples
     test: Examples | None
+    small: bool  # the pictures all have `spec`'s size, or --size asks for one as small
+
+    def at(self, spec: InputSpec) -> "Problem":
+        splits = self.training.at(spec), self.validation.at(spec), self.test and self.test.at(spec)
+        return Problem(self.labels, spec, self.mirror, *splits, self.small)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A problem's solution. There is no recipe or history where only a linear head was fitted."""
+
+    model: keras.Model
+    architecture: str
+    normalization: str
+    problem: Problem
+    recipe: Recipe | None
+    history: History
 
 
 def read_problem(
@@ -38,7 +58,7 @@ def read_problem(
     if settings.fast:
         count = max(_FAST_PICTURES, 10 * len(dataset.labels))
         splits = {name: _sample(split, count, settings.seed) for name, split in splits.items()}
-    spec = _input_spec(splits["train"], architecture, settings)
+    spec, small = _input_spec(splits["train"], architecture, settings)
     decoded = {name: decode_split(split, spec, name) for name, split in splits.items()}
     if "val" not in decoded:
         decoded["train"], decoded["val"] = hold_out(decoded["train"], dataset.labels, settings.seed)
@@ -47,7 +67,7 @@ def read_problem(
         raise DataError(f"No training pictures are left for: {listed(empty)}.")
     mirror = safe_to_mirror(dataset.labels, spec.channels, dataset.numbered)
     return Problem(
-        dataset.labels, spec, mirror, decoded["train"], decoded["val"], decoded.get("test")
+        dataset.labels, spec, mirror, decoded["train"], decoded["val"], decoded.get("test"), small
     )
 
 
@@ -94,7 +114,9 @@ def _sample(split: Split, count: int, seed: int) -> Split:
     return Split(some, None if split.targets is None else targets[chosen])
 
 
-def _input_spec(split: Split, architecture: Architecture, settings: Settings) -> InputSpec:
+def _input_spec(
+    split: Split, architecture: Architecture, settings: Settings
+) -> tuple[InputSpec, bool]:
     """Flags decide first, then the pictures, then the architecture."""
     sizes, colour = set(), False
     for source in _sample(split, _SURVEYED_PICTURES, seed=0).pictures:
@@ -109,4 +131,5 @@ def _input_spec(split: Split, architecture: Architecture, settings: Settings) ->
             f"{settings.arch} needs at least {architecture.smallest_size} pixels a side, "
             f"not {width}×{height}. Set --size."
         )
-    return InputSpec(height, width, settings.channels or (3 if colour else 1))
+    small = max(width, height) <= architecture.largest_native_size if settings.size else native
+    return InputSpec(height, width, settings.channels or (3 if colour else 1)), small

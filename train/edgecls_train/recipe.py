@@ -7,7 +7,6 @@ from edgecls_train.augmentation import Augmentation
 from edgecls_train.settings import Settings
 
 _FAST_STEPS = 20
-_MOST_EPOCHS = 200
 
 
 @dataclass(frozen=True)
@@ -21,11 +20,13 @@ class Recipe:
     steps: int
     batch_size: int
     learning_rate: float
+    relative_steps: bool = False  # the learning rate is a fraction of each filter's size
     weight_decay: float = 0.0
     label_smoothing: float = 0.0
     augmentation: Augmentation = field(default_factory=Augmentation)
     bfloat16: bool = False  # where the CPU has it; it pays for wide convolutions only
     fewest_epochs: int = 5
+    most_epochs: int = 200
     epochs: int | None = None
 
     def adjusted(self, settings: Settings, mirror: bool) -> "Recipe":
@@ -45,4 +46,4 @@ class Recipe:
 
     def epochs_for(self, pictures: int) -> int:
         wanted = round(self.steps / self.steps_per_epoch(pictures))
-        return self.epochs or min(max(wanted, self.fewest_epochs), _MOST_EPOCHS)
+        return self.epochs or min(max(wanted, self.fewest_epochs), self.most_epochs)

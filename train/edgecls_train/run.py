@@ -68,7 +68,7 @@ class Run:
                 validation_targets=validation.targets,
             )
         table = io.StringIO()
-        writer = csv.DictWriter(table, history[0])
+        writer = csv.DictWriter(table, history[0] if history else ["epoch"])
         writer.writeheader()
         writer.writerows(history)
         write_file(self.folder / "history.csv", table.getvalue())

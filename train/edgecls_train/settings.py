@@ -7,6 +7,7 @@ from edgecls.errors import OptionError
 from edgecls.manifest import MAX_SIDE
 
 _RANGES = {
+    "budget_ms": (0.001, 1e9),
     "epochs": (1, 100_000),
     "batch_size": (1, 65_536),
     "learning_rate": (1e-9, 10),
@@ -21,7 +22,11 @@ _RANGES = {
 class Settings:
     """The flags of `edgecls train`. None leaves the choice to the architecture and the data."""
 
-    arch: str = "cnn"
+    arch: str = "auto"
+    device: str = "pi4"
+    budget_ms: float | None = None
+    prefer: str = "speed"
+    weights: str | None = None
     test: str | None = None
     labels: list[str] | None = None
     bgr: bool = False
@@ -46,6 +51,8 @@ class Settings:
                 raise OptionError(f"{flag} must be from {low} to {high}, not {value}.")
         if not all(1 <= side <= MAX_SIDE for side in self.width_and_height or ()):
             raise OptionError(f"--size must be from 1 to {MAX_SIDE} pixels, not {self.size}.")
+        if self.prefer not in ("speed", "accuracy"):
+            raise OptionError(f"--prefer must be speed or accuracy, not {self.prefer!r}.")
         if self.channels not in (None, 1, 3):
             raise OptionError(f"--channels must be 1 (grey) or 3 (RGB), not {self.channels}.")
 

@@ -10,17 +10,20 @@ from typing import Any
 from rich.table import Column, Table
 
 import edgecls
-from edgecls.errors import look_up
+from edgecls.errors import OptionError, look_up
 from edgecls.metrics import ClassifierScores
 from edgecls_train import plots
 from edgecls_train.architectures import ARCHITECTURES
+from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras, tf
+from edgecls_train.confidence import calibrate
 from edgecls_train.console import console, say
-from edgecls_train.fitting import classify, fit, outputs_of, reconstruct
+from edgecls_train.fitting import classify, fit, logits_of, outputs_of, reconstruct
 from edgecls_train.normalization import find_normalization, normalization_layer
-from edgecls_train.problem import Problem, read_problem
+from edgecls_train.problem import Fitted, Problem, read_problem
 from edgecls_train.run import Run, new_run_folder
 from edgecls_train.scoring import headline, score
+from edgecls_train.search import PICTURES, search
 from edgecls_train.settings import Settings
 
 
@@ -29,9 +32,9 @@ def train(
 ) -> Run:
     """Fit a model to `data` and write its run folder. `options` are the fields of `Settings`."""
     settings = Settings(**options)
-    architecture = look_up(ARCHITECTURES, settings.arch, "architecture")
-    normalize = settings.normalize or architecture.normalize
-    function = find_normalization(normalize)
+    choices = {**dict.fromkeys(("auto", *BACKBONES), PICTURES), **ARCHITECTURES}
+    architecture = look_up(choices, settings.arch, "architecture")
+    solve = _from_scratch if settings.arch in ARCHITECTURES else search
     data_name = Path(data).resolve().stem
 
     with new_run_folder(out, f"{data_name}-{settings.arch}") as folder:
@@ -40,35 +43,46 @@ def train(
         keras.backend.clear_session()
         keras.utils.set_random_seed(settings.seed)
         tf.config.experimental.enable_op_determinism()
+        fitted = solve(problem, settings, folder)
 
-        pixels = keras.Input(problem.spec.shape, name="pixels")
-        samples = problem.training.balanced_sample(8, settings.seed).pixels()
-        normalized = normalization_layer(function, samples, normalize)(pixels)
-        outputs = architecture.build(normalized, len(problem.labels))
-        model = keras.Model(pixels, outputs, name=settings.arch)
-        _summarize(model)
-
-        recipe = architecture.recipe.adjusted(settings, problem.mirror)
-        classes = len(problem.labels)
-        objective = classify(classes, recipe.label_smoothing) if classes else reconstruct()
-        history = fit(model, objective, recipe, problem.training, problem.validation, settings.seed)
-
-        plots.plot_curves(history, folder / "curves.png")
+        if fitted.history:
+            plots.plot_curves(fitted.history, folder / "curves.png")
         run = Run(
             folder,
             architecture.task,
-            settings.arch,
-            model.count_params(),
+            fitted.architecture,
+            fitted.model.count_params(),
             problem.labels,
-            problem.spec,
-            Path(normalize).name,
-            _assess(model, problem, folder),
+            fitted.problem.spec,
+            fitted.normalization,
+            _assess(fitted.model, fitted.problem, folder),
             asdict(settings),
-            {**asdict(recipe), "epochs": len(history)},
+            asdict(fitted.recipe) | {"epochs": len(fitted.history)} if fitted.recipe else {},
             _provenance(data_name, settings.seed),
         )
-        run.save(model, history, problem.training, problem.validation)
+        run.save(fitted.model, fitted.history, fitted.problem.training, fitted.problem.validation)
     return run
+
+
+def _from_scratch(problem: Problem, settings: Settings, _folder: Path) -> Fitted:
+    if settings.weights or settings.budget_ms or settings.prefer != "speed":
+        raise OptionError(
+            f"--weights, --budget-ms and --prefer are for --arch auto, not for {settings.arch}."
+        )
+    architecture, classes = ARCHITECTURES[settings.arch], len(problem.labels)
+    normalize = settings.normalize or architecture.normalize
+    samples = problem.training.balanced_sample(8, settings.seed).pixels()
+    normalization = normalization_layer(find_normalization(normalize), samples, normalize)
+    model = architecture.model(settings.arch, problem.spec, classes, normalization)
+    _summarize(model)
+
+    recipe = architecture.recipe.adjusted(settings, problem.mirror)
+    objective = classify(classes, recipe.label_smoothing) if classes else reconstruct()
+    history = fit(model, objective, recipe, problem.training, problem.validation, settings.seed)
+    if classes:
+        logits = logits_of(model, problem.validation)
+        calibrate(logits, problem.validation.targets, shift=False).fold_into(model.layers[-1])
+    return Fitted(model, settings.arch, Path(normalize).name, problem, recipe, history)
 
 
 def _describe(problem: Problem) -> None:

@@ -25,21 +25,21 @@ class Count:
 
 
 def count_instructions(
-    emulator: Emulator, model: Path, pictures: Sequence[str | Path] = (), engine: str | None = None
+    emulator: Emulator, models: Sequence[Path], pictures: Sequence[str | Path] = (), engine: str | None = None
 ) -> list[Count]:
-    """Count for a model file, or for each variant in a folder that the board can run."""
+    """Count for each model file, and for each variant in a folder that the board can run."""
     # The photos go in as bytes, since the synthetic frame would differ by JPEG encoder.
     photos = read_photos(pictures, MAX_PICTURES)
-    job = {"model": str(model), "engine": engine, "sizes": [len(photo) for photo in photos]}
+    job = {"models": [*map(str, models)], "engine": engine, "sizes": [len(photo) for photo in photos]}
     request = json.dumps(job).encode() + b"\n" + b"".join(photos)
     printed, marks = run_marked(emulator, ["-m", "edgecls_devices.counted"], request)
-    models = json.loads(printed)
-    laps = np.diff(np.reshape(marks, (len(models), len(photos), -1))).mean(axis=1).round()
+    counted = json.loads(printed)
+    laps = np.diff(np.reshape(marks, (len(counted), len(photos), -1))).mean(axis=1).round()
     counts = []
-    for (path, engine_name), stages in zip(models, laps.astype(int).tolist(), strict=True):
+    for (path, engine_name), stages in zip(counted, laps.astype(int).tolist(), strict=True):
         instructions = {**dict(zip(STAGES, stages, strict=True)), "total": sum(stages)}
         counts.append(Count(path, engine_name, 1, instructions))
-    return sorted(counts, key=lambda count: count.instructions["total"])
+    return counts
 
 
 def run_marked(

@@ -117,7 +117,7 @@ def _timed(job: _Job) -> Report:
 
 def _counted(job: _Job, board: "Profile") -> Report:
     from edgecls.latency import Comparison
-    from edgecls_devices.emulation import count_instructions, prepare
+    from edgecls_devices.emulation import Count, count_instructions, prepare
 
     if job.duration or job.max_ms is not None or job.profile or job.store or (job.threads or 1) > 1:
         raise click.UsageError(
@@ -125,10 +125,15 @@ def _counted(job: _Job, board: "Profile") -> Report:
             "--duration, --max-ms, --profile, --store and --threads need the real board."
         )
     emulator = prepare(board)
-    counts = count_instructions(emulator, job.model, job.pictures, job.engine)
+
+    def fewest_first(model: Path) -> list[Count]:
+        counts = count_instructions(emulator, [model], job.pictures, job.engine)
+        return sorted(counts, key=lambda count: count.instructions["total"])
+
+    counts = fewest_first(job.model)
     comparison = None
     if job.against:
-        new, old = counts[0], count_instructions(emulator, job.against, job.pictures, job.engine)[0]
+        new, old = counts[0], fewest_first(job.against)[0]
         exact = 100 * (new.instructions["total"] / old.instructions["total"] - 1)
         comparison = Comparison(new.model, old.model, exact, exact, exact, 1, job.max_slowdown)
     machine = {"cpu": board.description, "system": board.system, "emulated": board.name}

@@ -17,7 +17,16 @@ def _read_size(_: click.Context, __: click.Parameter, value: str | None) -> tupl
 
 @click.command("train")
 @click.argument("data", type=click.Path())
-@click.option("--arch", metavar="NAME", help="mlp, cnn, resnet18, autoencoder, deep-autoencoder.")
+@click.option(
+    "--arch",
+    metavar="NAME",
+    help="auto [the default]; pretrained: mobilenetv4, mobilenetv2, efficientnet-lite0; "
+    "from scratch: tiny, mlp, cnn, resnet18, autoencoder, deep-autoencoder.",
+)
+@click.option("--device", metavar="NAME|FILE", help="The board whose speed counts [pi4].")
+@click.option("--budget-ms", type=float, metavar="MS", help="Take the most accurate within this.")
+@click.option("--prefer", type=click.Choice(["speed", "accuracy"]), help="What auto seeks [speed].")
+@click.option("--weights", type=click.Path(), metavar="FILE", help="A backbone's .safetensors.")
 @click.option("--out", type=options.path, metavar="RUN", help="A new folder [under runs/].")
 @click.option("--test", type=click.Path(), metavar="DATA", help="Pictures to report on at the end.")
 @options.labels

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgecls.errors import DataError
-from edgecls.pictures import Pixels
+from edgecls.pictures import Pixels, Source
 
 Indices = NDArray[np.intp]
 
@@ -29,7 +28,7 @@ SPLIT_NAMES = {
 class Split:
     """Files or an N×H×W×C array, and each picture's index into the labels, if it has one."""
 
-    pictures: Sequence[Path] | Pixels
+    pictures: Sequence[Source] | Pixels
     targets: Indices | None
 
     def __len__(self) -> int:

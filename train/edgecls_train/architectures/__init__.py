@@ -5,10 +5,12 @@ from edgecls_train.architectures.autoencoders import AUTOENCODER, DEEP_AUTOENCOD
 from edgecls_train.architectures.cnn import CNN
 from edgecls_train.architectures.mlp import MLP
 from edgecls_train.architectures.resnet18 import RESNET18
+from edgecls_train.architectures.tiny import TINY
 
 __all__ = ["ARCHITECTURES", "Architecture"]
 
 ARCHITECTURES = {
+    "tiny": TINY,
     "mlp": MLP,
     "cnn": CNN,
     "resnet18": RESNET18,

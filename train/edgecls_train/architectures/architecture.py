@@ -1,8 +1,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from edgecls.manifest import CLASSIFIER
-from edgecls_train.backend import keras
+from edgecls.manifest import CLASSIFIER, InputSpec
+from edgecls_train.backend import keras, layers
 from edgecls_train.recipe import Recipe
 
 
@@ -22,3 +22,10 @@ class Architecture:
     smallest_size: int = 1
     normalize: str = "rescale"
     task: str = CLASSIFIER
+
+    def model(
+        self, name: str, spec: InputSpec, classes: int, normalization: keras.Layer | None = None
+    ) -> keras.Model:
+        pixels = keras.Input(spec.shape, name="pixels")
+        normalized = (normalization or layers.Rescaling(1 / 255, name="normalize"))(pixels)
+        return keras.Model(pixels, self.build(normalized, classes), name=name)

@@ -1,0 +1,89 @@
+"""The expert's pipeline: OpenCV, and MobileNetV2 at 224 px with a fitted linear head, in int8."""
+
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+import cv2
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from edgecls import read_dataset
+from edgecls.engines import litert, openvino
+from edgecls.manifest import CLASSIFIER, InputSpec, Manifest
+from edgecls.modelfile import manifest_record, seal
+from edgecls_export import onnx, tflite
+from edgecls_export.calibration import calibrate
+from edgecls_export.fusing import fuse
+from edgecls_train.backbones import BACKBONES, build_features, load_weights
+from edgecls_train.backend import keras, layers
+from edgecls_train.examples import Examples, balanced_order
+from edgecls_train.fitting import outputs_of
+from edgecls_train.work import network_work
+
+SIZE = 224
+MOST_PICTURES = 10_000
+cv2.setNumThreads(1)
+
+
+def write_int8(model, path, calibration=None):
+    """Quantize plainly and without verifying: on noise, if there are no pictures."""
+    spec = InputSpec(*model.input_shape[1:])
+    if calibration is None:
+        noise = np.random.default_rng(0).integers(0, 256, (2, *spec.shape), np.uint8)
+        calibration = Examples.of(noise, np.zeros(2, int))
+    network = fuse(model)
+    calibrate(network, calibration)
+    labels = [str(number) for number in range(model.output_shape[-1])]
+    work = asdict(network_work(model, spec.height, spec.width))
+    manifest = Manifest(CLASSIFIER, model.name, 0, labels, spec, "", "int8", {}, work, {}, {})
+    content = tflite.with_record(tflite.convert(network, "int8"), manifest_record(manifest))
+    path.write_bytes(seal(content))
+    return path
+
+
+def as_bytes(picture):
+    """A data set's picture as a file's bytes. Arrays become PNG."""
+    if isinstance(picture, Path):
+        return picture.read_bytes()
+    return cv2.imencode(".png", picture[..., ::-1])[1].tobytes()
+
+
+def expert_pixels(photo):
+    picture = cv2.imdecode(np.frombuffer(photo, np.uint8), cv2.IMREAD_COLOR_RGB)
+    return cv2.resize(picture, (SIZE, SIZE))
+
+
+def train_expert(data, path):
+    split = read_dataset(data).splits["train"]
+    chosen = balanced_order(split.targets, seed=0)[:MOST_PICTURES]
+    with tempfile.TemporaryFile() as file:
+        store = np.memmap(file, np.uint8, "w+", shape=(len(chosen), SIZE, SIZE, 3))
+    for row, position in enumerate(chosen):
+        store[row] = expert_pixels(as_bytes(split.pictures[position]))
+    examples = Examples.of(store, split.targets[chosen])
+
+    pixels, (weights,) = keras.Input((SIZE, SIZE, 3)), load_weights(["mobilenetv2"]).values()
+    (features,) = build_features(BACKBONES["mobilenetv2"], weights, pixels, ["conv_head"])
+    fitted = LogisticRegression(max_iter=500, class_weight="balanced")
+    fitted.fit(outputs_of(keras.Model(pixels, features), examples), examples.targets)
+    kernel, bias = fitted.coef_.T, fitted.intercept_
+    if len(bias) == 1:
+        kernel, bias = np.hstack([-kernel, kernel]) / 2, np.r_[-bias, bias] / 2
+    head = layers.Dense(len(bias), activation="softmax")
+    model = keras.Model(pixels, head(features))
+    head.set_weights([kernel, bias])
+    return write_int8(model, path, examples)
+
+
+def expert_pipelines(path):
+    """For each engine, a function from a photo's bytes to its class number."""
+    content = path.read_bytes()
+    sessions = {
+        "litert": litert.open_session(content, 1),
+        "openvino": openvino.open_session(onnx.convert(content, "int8"), 1),
+    }
+    return {
+        engine: lambda photo, run=run: run(expert_pixels(photo)).argmax()
+        for engine, run in sessions.items()
+    }

@@ -1,0 +1,69 @@
+"""The pictures that the search learns from and is judged on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.model_selection import StratifiedKFold
+
+from edgecls.datasets.dataset import Indices, Split
+from edgecls.manifest import InputSpec
+from edgecls.pictures import Source
+from edgecls_train.examples import Examples, balanced_order, decode_split, duplicate_groups
+from edgecls_train.problem import Problem
+
+MOST_JUDGED = 2000
+_ENOUGH_TO_JUDGE_ALONE = 1000
+_FOLDS = 2
+
+
+@dataclass(frozen=True)
+class Fold:
+    training: Indices  # positions in the pool
+    held: Indices  # positions in `Pool.judged`
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The training and validation pictures. Trials are compared on those at `judged`."""
+
+    sources: list[Source]
+    targets: Indices
+    classes: int
+    training: Indices
+    validation: Indices
+    judged: Indices
+    folds: list[Fold]
+
+    @property
+    def large(self) -> bool:
+        """Whether the validation split judges alone, so that one fit serves trial and result."""
+        return len(self.folds) == 1
+
+    def decoded(self, positions: Indices, spec: InputSpec) -> Examples:
+        split = Split([self.sources[position] for position in positions], self.targets[positions])
+        return decode_split(split, spec, f"at {spec}")
+
+    def sample(self, positions: Indices, count: int, seed: int) -> Indices:
+        return positions[balanced_order(self.targets[positions], seed)[:count]]
+
+
+def make_pool(problem: Problem, seed: int) -> Pool:
+    parts = (problem.training, problem.validation)
+    targets = np.concatenate([part.targets for part in parts])
+    groups = duplicate_groups(*parts)
+    training, validation = np.split(np.arange(len(targets)), [len(problem.training)])
+    classes = len(problem.labels)
+
+    large = len(validation) >= _ENOUGH_TO_JUDGE_ALONE and len(set(targets[validation])) == classes
+    eligible = validation if large else np.unique(groups)  # a copy would give its twin away
+    judged = np.sort(eligible[balanced_order(targets[eligible], seed)[:MOST_JUDGED]])
+    if large:
+        folds = [Fold(training, np.arange(len(judged)))]
+    else:
+        splitter = StratifiedKFold(_FOLDS, shuffle=True, random_state=seed)
+        folds = [
+            Fold(np.flatnonzero(~np.isin(groups, judged[held])), held)
+            for _, held in splitter.split(judged, targets[judged])
+        ]
+    sources = [source for part in parts for source in part.originals()]
+    return Pool(sources, targets, classes, training, validation, judged, folds)

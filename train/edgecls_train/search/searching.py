@@ -1,0 +1,165 @@
+"""The search, step by step."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from edgecls.errors import EdgeclsError, OptionError
+from edgecls.latency.photos import photo_work
+from edgecls.manifest import InputSpec
+from edgecls_devices import PhotoWork, Speed, find_speed
+from edgecls_train.architectures import ARCHITECTURES
+from edgecls_train.backbones import BACKBONES, Weights, build_features, load_weights
+from edgecls_train.backend import keras
+from edgecls_train.confidence import calibrate
+from edgecls_train.fitting import logits_of
+from edgecls_train.problem import Fitted, Problem
+from edgecls_train.search import report
+from edgecls_train.search.candidates import FROM_SCRATCH, SIZES, Candidate, cut_choices
+from edgecls_train.search.pool import Pool, make_pool
+from edgecls_train.search.probing import probe
+from edgecls_train.search.trials import (
+    SAME_SPEED,
+    Trial,
+    evidence_is_thin,
+    fastest_accurate_enough,
+    least_ms,
+    most_accurate,
+)
+from edgecls_train.search.tuning import Tuner
+from edgecls_train.settings import Settings
+from edgecls_train.work import network_work
+
+# The pictures are first read as the from-scratch network would take them.
+PICTURES = ARCHITECTURES[FROM_SCRATCH]
+
+_MOST_CHALLENGERS = 3
+_WITHIN_REACH = 0.035  # the shortfall that fine-tuning might bring within tolerance
+_LONG_FIT = 1500  # steps
+_FAST_SIZES = (64, 128)
+_COSTED_PICTURES = 64
+
+
+def search(problem: Problem, settings: Settings, folder: Path) -> Fitted:
+    """Choose and fit a network: any candidate for `auto`, or else the backbone that is named."""
+    if settings.normalize not in (None, "imagenet"):
+        raise OptionError(
+            "Pretrained networks bring their own normalisation. "
+            "To use --normalize, train from scratch, as with --arch cnn."
+        )
+    speed = find_speed(settings.device)
+    names = list(BACKBONES) if settings.arch == "auto" else [settings.arch]
+    weights = load_weights(
+        names[:1] if settings.fast and not settings.weights else names, settings.weights
+    )
+    extractors = {name: _extractor(name, weights[name], problem.spec) for name in weights}
+    pool = make_pool(problem, settings.seed)
+    candidates = _candidates(problem, pool, extractors, settings, speed)
+    allowed = _within_budget(candidates, settings, speed)
+
+    trials, lesson = probe([each for each in candidates if each.cuts], extractors, pool)
+    tuner = Tuner(pool, weights, lesson, settings, problem.mirror)
+    trials += [tuner.trial(each) for each in allowed if not each.cuts]
+    winner = _run_finals(trials, allowed, tuner, settings)
+
+    fit = tuner.finish(winner.candidate, winner.tuned)
+    problem = problem.at(winner.candidate.spec)
+    logits, targets = logits_of(fit.model, problem.validation), problem.validation.targets
+    if not pool.large:  # too few to calibrate on alone
+        logits, targets = np.vstack([logits, winner.logits]), np.r_[targets, winner.targets]
+    calibrate(logits, targets).fold_into(*fit.heads)
+    report.present(trials, winner, settings, speed, folder)
+    architecture = winner.candidate.architecture
+    normalization = "imagenet" if winner.candidate.cuts else "rescale"
+    return Fitted(fit.model, architecture, normalization, problem, fit.recipe, fit.history)
+
+
+def _run_finals(
+    trials: list[Trial], allowed: Sequence[Candidate], tuner: Tuner, settings: Settings
+) -> Trial:
+    """Fine-tune the few candidates whose trials could change the choice, adding to `trials`."""
+    for_speed = settings.prefer == "speed" and settings.budget_ms is None
+
+    def choose() -> Trial:
+        eligible = [trial for trial in trials if trial.candidate in allowed]
+        return fastest_accurate_enough(eligible) if for_speed else most_accurate(eligible)
+
+    def tune_best_of(options: Sequence[Trial]) -> Trial | None:
+        tuned = {trial.candidate for trial in trials if trial.tuned}
+        left = [
+            each for each in options if each.candidate in allowed and each.candidate not in tuned
+        ]
+        if settings.fast or not left:
+            return None
+        trials.append(tuner.trial(min(left, key=lambda trial: trial.loss).candidate))
+        return trials[-1]
+
+    if tuner.pool.large:  # the probes saw a fraction of the pictures, so they undersell backbones
+        tune_best_of([t for t in trials if tuner.affordable_steps(t.candidate) >= _LONG_FIT])
+    if for_speed and not evidence_is_thin(trials[0].targets):
+        for _ in range(_MOST_CHALLENGERS):
+            best, limit = most_accurate(trials), least_ms(trials) / SAME_SPEED
+            faster = [trial for trial in trials if trial.candidate.ms < limit]
+            challenger = tune_best_of([t for t in faster if t.shortfall(best)[0] < _WITHIN_REACH])
+            if challenger is None or not challenger.keeps_up_with(best):
+                break
+    tune_best_of([choose()])
+    return choose()
+
+
+def _extractor(name: str, weights: Weights, spec: InputSpec) -> keras.Model:
+    """The backbone's features at all its cuts, for pictures of any size."""
+    backbone, pixels = BACKBONES[name], keras.Input((None, None, spec.channels))
+    return keras.Model(pixels, build_features(backbone, weights, pixels, backbone.cuts))
+
+
+def _candidates(
+    problem: Problem,
+    pool: Pool,
+    extractors: Mapping[str, keras.Model],
+    settings: Settings,
+    speed: Speed,
+) -> list[Candidate]:
+    auto = settings.arch == "auto"
+    sizes = (_FAST_SIZES if settings.fast else SIZES) if auto else SIZES[-1:]
+    specs = [replace(problem.spec, height=size, width=size) for size in sizes]
+    specs = [problem.spec] if settings.size else specs
+    networks = []
+    for name, extractor in extractors.items():
+        cuts = BACKBONES[name].cuts
+        features = dict(zip(cuts, extractor.outputs, strict=True))
+        for chosen in cut_choices(cuts) if auto else [(cuts[-1],)]:
+            model = keras.Model(extractor.input, [features[cut] for cut in chosen])
+            networks += [(name, chosen, spec, model) for spec in specs]
+    if auto and problem.small and not settings.fast:
+        model = PICTURES.model(FROM_SCRATCH, problem.spec, pool.classes)
+        networks.append((FROM_SCRATCH, (), problem.spec, model))
+
+    # Spread evenly and not at random, so that the estimates are the same for every seed.
+    in_order = sorted(
+        pool.sources, key=lambda source: source if isinstance(source, Path) else Path()
+    )
+    sample = in_order[:: -(-len(in_order) // _COSTED_PICTURES)]
+    photos = [
+        each if isinstance(each, np.ndarray) else Path(str(each)).read_bytes() for each in sample
+    ]
+    photo = {spec: PhotoWork(**photo_work(photos, spec)) for spec in {*specs, problem.spec}}
+    candidates = []
+    for name, chosen, spec, model in networks:
+        work = network_work(model, spec.height, spec.width)
+        candidates.append(Candidate(name, chosen, spec, work, speed.estimate(work, photo[spec])))
+    return candidates
+
+
+def _within_budget(
+    candidates: list[Candidate], settings: Settings, speed: Speed
+) -> list[Candidate]:
+    if allowed := [each for each in candidates if each.ms <= (settings.budget_ms or np.inf)]:
+        return allowed
+    nearest = min(candidates, key=lambda each: each.ms)
+    raise EdgeclsError(
+        f"Nothing meets --budget-ms {settings.budget_ms:g} on {speed.device}. The nearest is "
+        f"{nearest}, at {nearest.estimate}. Raise the budget, or use smaller photos."
+    )

@@ -1,0 +1,115 @@
+"""How each candidate did on held-out pictures, and the rules that choose among them.
+
+All trials answer for the same pictures, so two are compared picture by picture. Every class
+counts the same.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import softmax
+
+from edgecls.datasets.dataset import Indices
+from edgecls.results import Floats
+from edgecls_train.confidence import Calibration, calibrate
+from edgecls_train.examples import class_weights
+from edgecls_train.search.candidates import Candidate
+
+# A candidate is accurate enough if its shortfall plus one standard error is within this. On a
+# thousand pictures the error is near half a point, which leaves about a point.
+TOLERANCE = 0.015
+# Times this close are within the estimate's own error, so accuracy decides between them.
+SAME_SPEED = 1.25
+_UNSEEN_MISTAKES = 1.5  # what a comparison may hide even where the two never disagreed
+_SHARPNESS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    candidate: Candidate
+    tuned: bool
+    logits: Floats
+    targets: Indices
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        return calibrate(self.logits, self.targets)
+
+    @cached_property
+    def accuracy(self) -> float:
+        right = self.calibration.apply(self.logits).argmax(axis=1) == self.targets
+        return float(np.mean(right * class_weights(self.targets)))
+
+    @cached_property
+    def credit(self) -> Floats:
+        """1 for a right answer and 0 for a wrong one, but shared on close calls, which are luck."""
+        return self._true_class_score(_SHARPNESS)
+
+    @cached_property
+    def losses(self) -> Floats:
+        return -np.log(self._true_class_score(1) + 0.01)  # bounded: some labels are wrong
+
+    @cached_property
+    def loss(self) -> float:
+        return _mean_and_error(self.losses, self.targets)[0]
+
+    def shortfall(self, best: "Trial") -> tuple[float, float]:
+        """How much less accurate than `best` this is, and the standard error of that."""
+        mean, error = _mean_and_error(best.credit - self.credit, self.targets)
+        return mean, float(np.hypot(error, _least_error(self.targets)))
+
+    def keeps_up_with(self, best: "Trial") -> bool:
+        return self.candidate == best.candidate or sum(self.shortfall(best)) <= TOLERANCE
+
+    def _true_class_score(self, sharpness: float) -> Floats:
+        scores = softmax(sharpness * self.calibration.apply(self.logits), axis=1)
+        return scores[np.arange(len(scores)), self.targets]
+
+
+def most_accurate(trials: Sequence[Trial]) -> Trial:
+    """The best of many is partly the luckiest, so take the largest that is about as good."""
+    top = min(trials, key=lambda trial: trial.loss)
+
+    def about_as_good(trial: Trial) -> bool:
+        excess, error = _mean_and_error(trial.losses - top.losses, top.targets)
+        return excess <= error / 2
+
+    return max(filter(about_as_good, trials), key=lambda t: (t.candidate.ms, -t.loss))
+
+
+def least_ms(trials: Sequence[Trial]) -> float:
+    """The time of the fastest trial that keeps up with the most accurate."""
+    best = most_accurate(trials)
+    return min(trial.candidate.ms for trial in trials if trial.keeps_up_with(best))
+
+
+def fastest_accurate_enough(trials: Sequence[Trial]) -> Trial:
+    best, limit = most_accurate(trials), SAME_SPEED * least_ms(trials)
+    fast = [t for t in trials if t.candidate.ms <= limit and t.keeps_up_with(best)]
+    return best if best in fast else min(fast, key=lambda trial: trial.loss)
+
+
+def evidence_is_thin(targets: Indices) -> bool:
+    """Whether there are too few pictures to show that any two candidates are close."""
+    return _least_error(targets) > TOLERANCE
+
+
+def frontier(trials: Sequence[Trial]) -> list[Trial]:
+    """The trials that are more accurate than every faster one."""
+    kept: list[Trial] = []
+    for trial in sorted(trials, key=lambda each: (each.candidate.ms, -each.accuracy)):
+        if not kept or trial.accuracy > kept[-1].accuracy:
+            kept.append(trial)
+    return kept
+
+
+def _mean_and_error(values: Floats, targets: Indices) -> tuple[float, float]:
+    weights = class_weights(targets)
+    mean = float(np.mean(weights * values))
+    return mean, float(np.linalg.norm(weights * (values - mean))) / len(values)
+
+
+def _least_error(targets: Indices) -> float:
+    return _UNSEEN_MISTAKES * float(np.mean(class_weights(targets) ** 2)) / len(targets)
