@@ -83,9 +83,13 @@ def main():
     fit = parser.parse_args().fit
     folder = Path(tempfile.mkdtemp(prefix="edgecls-benchmark-"))
     files = [write_int8(model, folder / f"{n}.tflite") for n, model in enumerate(networks())]
-    empty = [write_int8(next_to_no_network(n), folder / f"{n}px.tflite") for n in (48, 96, 160, 224)]
+    empty = [
+        write_int8(next_to_no_network(n), folder / f"{n}px.tflite") for n in (48, 96, 160, 224)
+    ]
     works = [NetworkWork(**load(file).manifest.work) for file in files]
-    albums = [sorted(data_folder().glob(f"{d}/train/*/*"))[::80][:10] for d in ("weather", "catsdogs")]
+    albums = [
+        sorted(data_folder().glob(f"{d}/train/*/*"))[::80][:10] for d in ("weather", "catsdogs")
+    ]
     photo_works = [
         PhotoWork(**photo_work(read_photos(album, len(album)), load(file).manifest.input))
         for album in albums
@@ -101,7 +105,9 @@ def main():
         measured |= zip(BOARDS, pool.map(measure_all, BOARDS), strict=True)
 
     tables = {}
-    print_header("Core", "Rank correlation", "Median error", "Worst error", "Preprocessing", "MobileNetV2")
+    print_header(
+        "Core", "Rank correlation", "Median error", "Worst error", "Preprocessing", "MobileNetV2"
+    )
     for device, (before, during) in measured.items():
         core = find_speed(device).core
         if fit:

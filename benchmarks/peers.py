@@ -1,5 +1,6 @@
 """The expert's pipeline: OpenCV, and MobileNetV2 at 224 px with a fitted linear head, in int8."""
 
+import sys
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
@@ -9,17 +10,21 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from edgecls import read_dataset
-from edgecls.engines import litert, openvino
+from edgecls.engines import litert
 from edgecls.manifest import CLASSIFIER, InputSpec, Manifest
 from edgecls.modelfile import manifest_record, seal
-from edgecls_export import onnx, tflite
+from edgecls.silence import native_logs_silenced
+from edgecls_export import tflite
 from edgecls_export.calibration import calibrate
 from edgecls_export.fusing import fuse
 from edgecls_train.backbones import BACKBONES, build_features, load_weights
-from edgecls_train.backend import keras, layers
+from edgecls_train.backend import keras, layers, tf
 from edgecls_train.examples import Examples, balanced_order
 from edgecls_train.fitting import outputs_of
 from edgecls_train.work import network_work
+
+sys.modules["openvino_telemetry"] = None  # or importing OpenVINO reports to Intel
+import openvino  # noqa: E402
 
 SIZE = 224
 MOST_PICTURES = 10_000
@@ -73,17 +78,48 @@ def train_expert(data, path):
     head = layers.Dense(len(bias), activation="softmax")
     model = keras.Model(pixels, head(features))
     head.set_weights([kernel, bias])
-    return write_int8(model, path, examples)
+    path.write_bytes(_stock_int8(model, examples[:200]))
+    write_int8(model, path.with_suffix(".edgecls.tflite"), examples)
+    return path
+
+
+def _stock_int8(model, examples):
+    """TensorFlow's own full-integer quantization, with uint8 pixels in."""
+    function = tf.function(model).get_concrete_function(tf.TensorSpec((1, SIZE, SIZE, 3)))
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([function])
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = lambda: ([p[None].astype("f4")] for p in examples.pixels())
+    converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+    converter.inference_input_type = tf.uint8
+    with native_logs_silenced():
+        return converter.convert()
+
+
+def openvino_session(path):
+    settings = {
+        "INFERENCE_NUM_THREADS": 1,
+        "INFERENCE_PRECISION_HINT": "f32",
+        "ENABLE_CPU_PINNING": False,
+    }
+    request = openvino.Core().compile_model(path, "CPU", settings).create_infer_request()
+    entrance = request.get_input_tensor().data[0]
+
+    def run(pixels):
+        entrance[...] = pixels
+        return request.infer(share_outputs=True)[0][0]
+
+    return run
 
 
 def expert_pipelines(path):
-    """For each engine, a function from a photo's bytes to its class number."""
-    content = path.read_bytes()
-    sessions = {
-        "litert": litert.open_session(content, 1),
-        "openvino": openvino.open_session(onnx.convert(content, "int8"), 1),
-    }
+    """Functions from a photo's bytes to its class number."""
+    with native_logs_silenced():
+        sessions = {
+            "LiteRT": litert.open_session(path.read_bytes(), 1),
+            "OpenVINO": openvino_session(path),
+            "our export": litert.open_session(path.with_suffix(".edgecls.tflite").read_bytes(), 1),
+        }
     return {
-        engine: lambda photo, run=run: run(expert_pixels(photo)).argmax()
-        for engine, run in sessions.items()
+        name: lambda photo, run=run: run(expert_pixels(photo)).argmax()
+        for name, run in sessions.items()
     }

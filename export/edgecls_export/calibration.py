@@ -1,7 +1,11 @@
 """Choosing the range that each step's 256 levels cover."""
 
+from collections.abc import Callable
+from functools import reduce
+
 import numpy as np
 
+from edgecls.results import Floats
 from edgecls_export.network import Network
 from edgecls_train.backend import keras, tf
 from edgecls_train.examples import Examples
@@ -12,22 +16,39 @@ _SIGMOID_REACH = 7.0  # past this, a sigmoid is within a quarter of a level of 0
 _NARROWEST = 1e-3
 
 
+def observe(
+    network: Network,
+    training: Examples,
+    summarize: Callable[[list[tf.Tensor]], list[tf.Tensor]],
+    total: bool = False,
+) -> list[Floats]:
+    """Each summary of the float steps' outputs: batch by batch, or their `total`."""
+
+    @tf.function(
+        input_signature=[tf.TensorSpec((None, *network.picture_shape), tf.uint8)], autograph=False
+    )
+    def run(pixels: tf.Tensor) -> list[tf.Tensor]:
+        return summarize(network.activations(network.scaled(pixels)))
+
+    batches = (run(batch.pixels()) for batch in training[:CALIBRATION_PICTURES].batches(_BATCH))
+    if total:
+        return [each.numpy() for each in reduce(lambda a, b: [*map(tf.add, a, b)], batches)]
+    return [np.array(each) for each in zip(*batches, strict=True)]
+
+
 def calibrate(network: Network, training: Examples) -> None:
     """Set every range from the extremes seen on the first `training` pictures."""
 
-    @tf.function(reduce_retracing=True)
-    def extremes(pixels: tf.Tensor) -> tf.Tensor:
-        outputs = network.activations(network.scaled(pixels), int8=False)
-        return tf.stack([[tf.reduce_min(x), tf.reduce_max(x)] for x in outputs])
+    def extremes(outputs: list[tf.Tensor]) -> list[tf.Tensor]:
+        return [tf.stack([*map(extreme, outputs)]) for extreme in (tf.reduce_min, tf.reduce_max)]
 
-    batches = training[:CALIBRATION_PICTURES].batches(_BATCH)
-    seen = np.array([extremes(batch.pixels()) for batch in batches])
+    minima, maxima = observe(network, training, extremes)
     # Zero must be a level, since padding uses it.
-    lows = np.minimum(seen[:, :, 0].min(axis=0), 0)
-    highs = np.maximum(seen[:, :, 1].max(axis=0), _NARROWEST)
+    lows = np.minimum(minima.min(axis=0), 0)
+    highs = np.maximum(maxima.max(axis=0), _NARROWEST)
 
     for position, step in reversed(list(enumerate(network.steps))):
-        sources = list(step.sources)
+        sources = step.sources
         if step.function is keras.activations.sigmoid:
             lows[sources] = np.maximum(lows[sources], -_SIGMOID_REACH)
             highs[sources] = np.minimum(highs[sources], _SIGMOID_REACH)

@@ -2,12 +2,11 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from edgecls.engines import installed_engines
 from edgecls.errors import EdgeclsError, ModelError, OptionError, look_up
 from edgecls.files import write_file
 from edgecls.latency.timing import median_ms
@@ -16,8 +15,9 @@ from edgecls.model import load
 from edgecls.modelfile import manifest_record, read_model_file, seal
 from edgecls.variants import FORMATS, RANKING_FILE, VARIANT_NAMES, store_ranking, variant_name
 from edgecls_export import onnx, tflite
-from edgecls_export.calibration import calibrate
 from edgecls_export.fusing import fuse
+from edgecls_export.network import Network
+from edgecls_export.quantizing import int8_attempts
 from edgecls_export.verification import Reference, Variant
 from edgecls_train.console import say
 from edgecls_train.run import Run, open_run
@@ -76,16 +76,16 @@ def export(
         staging = Path(temporary)
         for precision in ["fp32"] + ["fp16"] * fp16 + ["int8"] * int8:
             say(f"Converting and verifying {precision}")
-            if precision == "int8":
-                calibrate(network, training)
-            contents = {"tflite": tflite.convert(network, precision)}
-            if "onnx" in formats:
-                contents["onnx"] = onnx.convert(contents["tflite"], precision)
-            for file_format in dict.fromkeys(formats):
-                path = staging / variant_name(precision, file_format)
-                variants.append(
-                    _prove(contents[file_format], path, _manifest(run, precision, work), reference)
-                )
+            manifest = _manifest(run, precision, work)
+            scores = reference.outputs[: len(reference.validation)] if run.labels else None
+            for attempt in (
+                int8_attempts(network, training, scores) if precision == "int8" else [network]
+            ):
+                written = list(_write(attempt, formats, staging, manifest, reference))
+                if not any(variant.faults for variant in written):
+                    break
+            variants += written
+        _note_slow_int8(variants)
         result = Export(folder, reference.metrics, variants)
         _publish(result, staging, run)
     if any(variant.faults for variant in variants):
@@ -109,6 +109,16 @@ def _manifest(run: Run, precision: str, work: dict[str, float]) -> Manifest:
     )
 
 
+def _write(
+    network: Network, formats: Sequence[str], folder: Path, manifest: Manifest, reference: Reference
+) -> Iterator[Variant]:
+    content = tflite.convert(network, manifest.precision)
+    for file_format in dict.fromkeys(formats):
+        path = folder / variant_name(manifest.precision, file_format)
+        converted = onnx.convert(content, manifest.precision) if file_format == "onnx" else content
+        yield _prove(converted, path, manifest, reference)
+
+
 def _prove(content: bytes, path: Path, manifest: Manifest, reference: Reference) -> Variant:
     """Write the file, judge it, and write it again with the figures in its manifest."""
     writer = _WRITERS[path.suffix[1:]]
@@ -121,12 +131,19 @@ def _prove(content: bytes, path: Path, manifest: Manifest, reference: Reference)
     manifest = replace(manifest, metrics=metrics | manifest.metrics)
     path.write_bytes(seal(writer.with_record(content, manifest_record(manifest))))
 
-    picture = reference.validation[:1].pixels()[0]
-    latency = {
-        engine.name: median_ms(partial(load(path, 1, engine.name).infer, picture), _TIMING_SECONDS)
-        for engine in installed_engines(path.suffix[1:])
-    }
-    return Variant(path.name, path.stat().st_size, metrics, faults, latency)
+    model, picture = load(path), reference.validation[:1].pixels()[0]
+    latency = median_ms(partial(model.infer, picture), _TIMING_SECONDS)
+    variant = Variant(path.name, path.stat().st_size, metrics, faults, model.engine, latency)
+    if writer is tflite and not tflite.xnnpack_takes_all(content):
+        variant.notes.append("partly outside XNNPACK")
+    return variant
+
+
+def _note_slow_int8(variants: list[Variant]) -> None:
+    latencies = {variant.name: variant.latency_ms for variant in variants}
+    for variant in (each for each in variants if ".int8." in each.name and not each.faults):
+        if variant.latency_ms >= latencies[variant.name.replace(".int8.", ".fp32.")]:
+            variant.notes.append("no faster than fp32 here")
 
 
 def _publish(result: Export, staging: Path, run: Run) -> None:
@@ -144,9 +161,9 @@ def _publish(result: Export, staging: Path, run: Run) -> None:
             path.unlink()
     for name in passed:
         write_file(result.folder / name, (staging / name).read_bytes())
-    timed = [(ms, v.name, engine) for v in passed.values() for engine, ms in v.latency_ms.items()]
+    timed = sorted(passed.values(), key=lambda variant: variant.latency_ms)
     (result.folder / RANKING_FILE).unlink(missing_ok=True)
-    store_ranking(result.folder, [(name, engine, 1) for _, name, engine in sorted(timed)])
+    store_ranking(result.folder, [(variant.name, variant.engine, 1) for variant in timed])
 
 
 def _is_from(run: Run, path: Path) -> bool:

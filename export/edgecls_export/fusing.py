@@ -16,6 +16,12 @@ _MOVE_VALUES = (
     layers.Softmax,
     layers.ZeroPadding2D,
 )
+_KEEP_CHANNELS = (
+    layers.Add,
+    layers.GlobalAveragePooling2D,
+    layers.MaxPooling2D,
+    layers.ZeroPadding2D,
+)
 
 
 def fuse(model: keras.Model) -> Network:
@@ -23,7 +29,7 @@ def fuse(model: keras.Model) -> Network:
     _, normalization, *body = model.layers
     sources = {layer: [id(x) for x in keras.tree.flatten(layer.input)] for layer in body}
     readers = Counter(source for each in sources.values() for source in each)
-    steps = [Step(normalization.name, [], normalization)]
+    steps = [Step(name=normalization.name, sources=[], function=normalization)]
     position = {sources[body[0]][0]: 0}  # of the step that gives each Keras tensor
     for layer in body:
         inputs = [position[source] for source in sources[layer]]
@@ -51,20 +57,31 @@ def _absorb(layer: keras.Layer, step: Step) -> bool:
 
 
 def _steps_for(layer: keras.Layer, inputs: list[int], position: int) -> list[Step]:
-    if isinstance(layer, layers.Add):
-        return [Step(layer.name, inputs, tf.add)]
     if not isinstance(layer, layers.Conv2D | layers.DepthwiseConv2D | layers.Dense):
-        return [Step(layer.name, inputs, layer.call, isinstance(layer, _MOVE_VALUES))]
-    kernel = layer.kernel.numpy()
-    bias = layer.bias.numpy() if layer.use_bias else np.zeros(layer.output.shape[-1], np.float32)
-    padded = getattr(layer, "padding", None) == "same" and max(layer.kernel_size) > 1
-    step = Linear(layer.name, inputs[0], _product(layer), kernel, bias, padded)
-    step.activation = _FUSABLE_ACTIVATIONS.get(layer.activation)
+        return [
+            Step(
+                name=layer.name,
+                sources=inputs,
+                function=tf.add if isinstance(layer, layers.Add) else layer.call,
+                moves_values=isinstance(layer, _MOVE_VALUES),
+                keeps_channels=isinstance(layer, _KEEP_CHANNELS),
+            )
+        ]
+    step = Linear(
+        name=layer.name,
+        sources=inputs,
+        function=_product(layer),
+        activation=_FUSABLE_ACTIVATIONS.get(layer.activation),
+        kernel=layer.kernel.numpy(),
+        bias=layer.bias.numpy() if layer.use_bias else np.zeros(layer.output.shape[-1], np.float32),
+        padded=getattr(layer, "padding", None) == "same" and max(layer.kernel_size) > 1,
+        depthwise=isinstance(layer, layers.DepthwiseConv2D),
+    )
     if step.activation or layer.activation is keras.activations.linear:
         return [step]
     # Softmax and sigmoid have a range that engines fix, so they are given none here.
     name = f"{layer.name}_{layer.activation.__name__}"
-    return [step, Step(name, [position], layer.activation, moves_values=True)]
+    return [step, Step(name=name, sources=[position], function=layer.activation, moves_values=True)]
 
 
 def _product(layer: keras.Layer) -> Function:
@@ -91,17 +108,17 @@ def _fold_normalization(
         and all(isinstance(layer, layers.Flatten | layers.ZeroPadding2D) for layer in before)
     ):
         return PixelScale(1.0, 0)
-    kernel = first.kernel.numpy().astype(np.float64)
+    kernel = first.kernel
     # A dense layer's inputs run through the channels over and over.
     scale, offset = (
         np.resize(np.asarray(each, np.float64), kernel.shape[-2])[:, None]
         for each in (normalization.scale, normalization.offset)
     )
-    first.kernel.assign(kernel * scale * 255)
+    first.kernel = (kernel * scale * 255).astype(np.float32)
     steps[0].function = tf.identity
     if not first.padded and not any(isinstance(layer, layers.ZeroPadding2D) for layer in before):
         shift = (kernel * offset).reshape(-1, first.bias.shape[0]).sum(axis=0)
-        first.bias.assign(first.bias.numpy() + shift)
+        first.bias = (first.bias + shift).astype(np.float32)
         return PixelScale(1 / 255, 0)
     centre = (-offset / scale).ravel()
     zero_point = round(centre[0])

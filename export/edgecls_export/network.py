@@ -1,60 +1,65 @@
 """The network as it will be deployed: a list of fused steps, in float or in simulated int8."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from edgecls.results import Floats
-from edgecls_train.backend import keras, tf
+from edgecls_train.backend import tf
 
 Function = Callable[..., tf.Tensor]
 
 
-class Step(keras.Layer):
-    """What an engine runs as one operation. `sources` are the positions of earlier steps."""
+@dataclass(eq=False, kw_only=True)
+class Step:
+    """What an engine runs as one operation."""
 
-    def __init__(
-        self, name: str, sources: Sequence[int], function: Function, moves_values: bool = False
-    ) -> None:
-        super().__init__(name=name)
-        self.sources = tuple(sources)
-        self.function = function
-        self.moves_values = moves_values  # it computes nothing, so it keeps its source's range
-        self.activation: Function | None = None
-        self.range: tuple[float, float] | None = None  # of its output in int8; None is float
-        self.built = True
+    name: str
+    sources: list[int]  # the positions of earlier steps
+    function: Function
+    activation: Function | None = None
+    moves_values: bool = False  # it needs no range of its own
+    keeps_channels: bool = False  # scaling an input channel scales the same output channel
+    range: tuple[float, float] | None = None  # of its output in int8; None leaves it in float
 
-    def compute(self, inputs: list[tf.Tensor], int8: bool) -> tf.Tensor:
+    def compute(self, *inputs: tf.Tensor) -> tf.Tensor:
         return self.function(*inputs)
 
     def run(self, inputs: list[tf.Tensor], int8: bool) -> tf.Tensor:
-        x = self.compute(inputs, int8)
+        x = self.compute(*inputs)
         x = self.activation(x) if self.activation else x
-        if int8 and self.range and not self.moves_values:
+        return self.rounded(x) if int8 else x
+
+    def rounded(self, x: tf.Tensor) -> tf.Tensor:
+        if self.range and not self.moves_values:
             return tf.quantization.fake_quant_with_min_max_args(x, *self.range)
         return x
 
 
+@dataclass(eq=False, kw_only=True)
 class Linear(Step):
     """A convolution or dense layer. `function(x, kernel)` leaves out the bias."""
 
-    def __init__(
-        self, name: str, source: int, function: Function, kernel: Floats, bias: Floats, padded: bool
-    ) -> None:
-        super().__init__(name, [source], function)
-        self.kernel = self.add_weight(shape=kernel.shape, initializer=kernel, name="kernel")
-        self.bias = self.add_weight(shape=bias.shape, initializer=bias, name="bias")
-        self.padded = padded
+    kernel: Floats
+    bias: Floats
+    padded: bool
+    depthwise: bool
 
-    def compute(self, inputs: list[tf.Tensor], int8: bool) -> tf.Tensor:
-        kernel = tf.convert_to_tensor(self.kernel)
-        return tf.nn.bias_add(self.function(*inputs, kernel), tf.convert_to_tensor(self.bias))
+    def compute(self, *inputs: tf.Tensor) -> tf.Tensor:
+        return tf.nn.bias_add(self.function(*inputs, self.kernel), self.bias)
 
     def scale_outputs(self, gain: Floats, shift: Floats) -> None:
-        kernel = self.kernel.numpy()
-        self.kernel.assign((kernel.reshape(-1, len(gain)) * gain).reshape(kernel.shape))
-        self.bias.assign(self.bias.numpy() * gain + shift)
+        self.kernel = (self.kernel.reshape(-1, len(gain)) * gain).reshape(self.kernel.shape)
+        self.bias = self.bias * gain + shift
+
+    def kernel_scales(self) -> Floats:
+        """The step between int8 levels for each filter, shaped to divide the kernel."""
+        peaks = np.abs(self.kernel.reshape(-1, len(self.bias))).max(axis=0)
+        return np.maximum(peaks / 127, 1e-30).reshape(
+            self.kernel.shape[-2:] if self.depthwise else -1
+        )
 
 
 @dataclass(frozen=True)
@@ -69,25 +74,24 @@ class PixelScale:
         return -self.zero_point * self.scale, (255 - self.zero_point) * self.scale
 
 
-class Network(keras.Model):
-    """The first step normalises, and the last makes scores from logits; neither is quantized."""
+@dataclass(frozen=True)
+class Network:
+    """The first step normalises, always in float."""
 
-    def __init__(self, steps: list[Step], pixel_scale: PixelScale, shape: tuple[int, ...]) -> None:
-        super().__init__()
-        self.steps = steps
-        self.pixel_scale = pixel_scale
-        self.picture_shape = shape
-        self.built = True
+    steps: list[Step]
+    pixel_scale: PixelScale
+    picture_shape: tuple[int, ...]
 
-    def activations(self, scaled: tf.Tensor, int8: bool) -> list[tf.Tensor]:
-        outputs = [self.steps[0].run([scaled], int8)]
-        for step in self.steps[1:]:
-            outputs.append(step.run([outputs[source] for source in step.sources], int8))
-        return outputs
+    def copy(self) -> "Network":
+        return replace(self, steps=[copy(step) for step in self.steps])
 
     def scaled(self, pixels: tf.Tensor) -> tf.Tensor:
         centred = tf.cast(pixels, tf.float32) - self.pixel_scale.zero_point
         return centred * np.float32(self.pixel_scale.scale)
 
-    def call(self, pixels: tf.Tensor) -> tf.Tensor:
-        return self.activations(self.scaled(pixels), int8=True)[-1]
+    def activations(self, scaled: tf.Tensor, int8: bool = False) -> list[tf.Tensor]:
+        """Every step's output. With `int8`, each is rounded to the 256 levels of its range."""
+        outputs = [self.steps[0].run([scaled], int8)]
+        for step in self.steps[1:]:
+            outputs.append(step.run([outputs[source] for source in step.sources], int8))
+        return outputs

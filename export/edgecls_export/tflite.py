@@ -9,6 +9,7 @@ from typing import Any
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter
 
 from edgecls.modelfile import METADATA_KEY
 from edgecls.silence import native_logs_silenced
@@ -57,6 +58,18 @@ def with_record(content: bytes, record: str) -> bytes:
 def count_operations(content: bytes) -> dict[str, int]:
     model = _unpack(content)
     return dict(Counter(_OPERATOR_NAMES[_kind(model, op)] for op in model.subgraphs[0].operators))
+
+
+def xnnpack_takes_all(content: bytes) -> bool:
+    with native_logs_silenced():
+        interpreter = Interpreter(model_content=content)
+        interpreter.allocate_tensors()
+    ends = interpreter.get_input_details()[0], interpreter.get_output_details()[0]
+    return any(
+        ends[0]["index"] in operation["inputs"] and ends[1]["index"] in operation["outputs"]
+        for operation in interpreter._get_ops_details()
+        if operation["op_name"] == "DELEGATE"
+    )
 
 
 def _take_uint8(model: Any, pixel_scale: PixelScale) -> None:

@@ -29,7 +29,9 @@ class Variant:
     size_bytes: int
     metrics: dict[str, float]
     faults: list[str]
-    latency_ms: dict[str, float] = field(default_factory=dict)  # of inference, by engine
+    engine: str = ""
+    latency_ms: float = 0.0  # of inference alone, on this machine
+    notes: list[str] = field(default_factory=list)
 
 
 class Reference:

@@ -14,7 +14,7 @@ from edgecls.parallel import core_count
 SYSFS = Path("/sys")
 _LIBRARIES = (
     *("edgecls", "numpy", "pillow", "simplejpeg", "pic-scale"),
-    *("ai-edge-litert", "tflite-runtime", "onnxruntime", "openvino"),
+    *("ai-edge-litert", "tflite-runtime", "onnxruntime"),
 )
 # The bits of `vcgencmd get_throttled`. Each is repeated 16 places up, for "since boot".
 _THROTTLE_BITS = ("under-voltage", "frequency capped", "throttled", "soft temperature limit")

@@ -81,7 +81,9 @@ def test_folding_is_exact_and_complete_wherever_it_can_be(first, normalization):
     pictures = random.integers(0, 256, (5, 6, 6, 3)).astype(np.float32)
 
     network = fuse(model)
-    np.testing.assert_allclose(network(pictures), model(pictures), atol=1e-4)
+    np.testing.assert_allclose(
+        network.activations(network.scaled(pictures))[-1], model(pictures), atol=1e-4
+    )
     inexact = normalization == "per channel" and first in ("same", "padded")
     assert (network.steps[0].function is tf.identity) != inexact
 

@@ -12,7 +12,7 @@ _WARM_UP_SHARE = 0.05
 _BIAS_SCALE = 0.3
 
 
-class _RelativeAdam(keras.optimizers.Adam):
+class RelativeAdam(keras.optimizers.Adam):
     """Adam whose steps are a fraction of each filter's own size.
 
     With batch norm folded in, the filters of one network differ in size ten-thousandfold, so no
@@ -46,7 +46,7 @@ def make_optimizer(recipe: Recipe, steps: int, model: keras.Model) -> keras.Opti
         warmup_target=recipe.learning_rate,
         warmup_steps=warm_up,
     )
-    kind = _RelativeAdam if recipe.relative_steps else keras.optimizers.Adam
+    kind = RelativeAdam if recipe.relative_steps else keras.optimizers.Adam
     optimizer = kind(schedule, weight_decay=recipe.weight_decay or None)  # decoupled, as in AdamW
     optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
     optimizer.build(model.trainable_variables)

@@ -25,12 +25,19 @@ class Count:
 
 
 def count_instructions(
-    emulator: Emulator, models: Sequence[Path], pictures: Sequence[str | Path] = (), engine: str | None = None
+    emulator: Emulator,
+    models: Sequence[Path],
+    pictures: Sequence[str | Path] = (),
+    engine: str | None = None,
 ) -> list[Count]:
     """Count for each model file, and for each variant in a folder that the board can run."""
     # The photos go in as bytes, since the synthetic frame would differ by JPEG encoder.
     photos = read_photos(pictures, MAX_PICTURES)
-    job = {"models": [*map(str, models)], "engine": engine, "sizes": [len(photo) for photo in photos]}
+    job = {
+        "models": [*map(str, models)],
+        "engine": engine,
+        "sizes": [len(photo) for photo in photos],
+    }
     request = json.dumps(job).encode() + b"\n" + b"".join(photos)
     printed, marks = run_marked(emulator, ["-m", "edgecls_devices.counted"], request)
     counted = json.loads(printed)

@@ -59,17 +59,16 @@ def _print_json(result: "Export") -> None:
 
 def _print_table(result: "Export") -> None:
     names = list(result.keras_metrics)
-    rows = [["model.keras", "", *(output.metric(*m) for m in result.keras_metrics.items()), "", ""]]
+    rows = [["model.keras", "", "", *(output.metric(*m) for m in result.keras_metrics.items()), ""]]
     for variant in result.variants:
-        fastest = min(variant.latency_ms.values(), default=None)
         rows.append(
             [
                 variant.name,
+                "; ".join(["FAILED" if variant.faults else "ok", *variant.notes]),
                 output.file_size(variant.size_bytes),
                 *(output.metric(name, variant.metrics.get(name)) for name in names),
-                "-" if fastest is None else output.milliseconds(fastest),
-                "FAILED" if variant.faults else "ok",
+                output.milliseconds(variant.latency_ms) if variant.engine else "-",
             ]
         )
-    headings = [name.replace("_", " ") for name in names]
-    output.print_table(["file", "size", *headings, "infer ms", ""], rows)
+    headings = [name.removeprefix("validation_") for name in names]
+    output.print_table(["file", "result", "size", *headings, "inference ms"], rows, text_columns=2)

@@ -26,7 +26,7 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 threads = click.option(
     "--threads", type=click.IntRange(1, 256), metavar="N", help="Threads for each picture [1]."
 )
-engine = click.option("--engine", metavar="NAME", help="litert, onnxruntime or openvino.")
+engine = click.option("--engine", metavar="NAME", help="litert or onnxruntime.")
 labels = click.option(
     "--labels",
     metavar="A,B,...|FILE",

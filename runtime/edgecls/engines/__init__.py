@@ -42,7 +42,6 @@ ENGINES = {
     for engine in (
         Engine("litert", ("tflite",), ("ai_edge_litert", "tflite_runtime"), extra=None),
         Engine("onnxruntime", ("onnx",), ("onnxruntime",), extra="onnx"),
-        Engine("openvino", ("onnx",), ("openvino",), extra="openvino"),
     )
 }
 

@@ -127,7 +127,10 @@ class Tuner:
         """Fine-tune towards the labels and the lesson, through a head that is then dropped."""
         pool, seed = self.pool, self.settings.seed
         steps = self.affordable_steps(candidate)
-        recipe = replace(_RECIPE, steps=steps).adjusted(self.settings, self.mirror)
+        # A short fit has no time to recover from large steps.
+        rate = _RECIPE.learning_rate * min(1, steps / _RECIPE.steps)
+        recipe = replace(_RECIPE, steps=steps, learning_rate=rate)
+        recipe = recipe.adjusted(self.settings, self.mirror)
         # A fold makes as many passes as the final fit will.
         most = max(_MOST_HEAD_PICTURES, steps * recipe.batch_size)
         recipe = replace(recipe, epochs=recipe.epochs_for(min(most, len(pool.training))))

@@ -1,0 +1,41 @@
+"""From a float network to int8 ones."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from edgecls.results import Floats
+from edgecls_export.calibration import calibrate
+from edgecls_export.equalizing import equalize
+from edgecls_export.network import Network
+from edgecls_export.repair import acceptable_variance, measure_noise, spare_worst
+from edgecls_export.rounding import round_weights
+from edgecls_train.console import say
+from edgecls_train.examples import Examples
+
+# The share of a network's MACs that may stay in float: at first, and if that fails verification.
+_FLOAT_SHARES = (0.06, 0.5)
+
+
+def int8_attempts(
+    network: Network, training: Examples, validation_scores: Floats | None
+) -> Iterator[Network]:
+    """The fastest int8 network that should answer as `network` does, and then a safer one."""
+    network = network.copy()
+    equalize(network, training)
+    round_weights(network, training)
+    calibrate(network, training)
+    noise = measure_noise(network, training[::-1])  # from the end, which calibration saw least of
+    shares = noise.variance / (noise.variance.sum() or 1)
+    worst = (f"{network.steps[p].name} {shares[p]:.0%}" for p in np.argsort(-shares)[:3])
+    say(f"Layers that lose most in int8: {', '.join(worst)}")
+
+    wanted = np.inf if validation_scores is None else acceptable_variance(validation_scores)
+    for variance, most_macs in zip((wanted, 0), _FLOAT_SHARES, strict=True):
+        attempt = network.copy()
+        spared = [attempt.steps[p] for p in spare_worst(network, noise, variance, most_macs)]
+        for step in spared:
+            step.range = None
+        if spared:
+            say(f"Keeping in float: {', '.join(step.name for step in spared)}")
+        yield attempt
