@@ -35,13 +35,14 @@ class Unit:
 
 @dataclass(frozen=True)
 class Backbone:
-    """`cuts` are the units whose features the search tries, shallowest first."""
+    """The search tries the features after each of `cuts`, shallowest first, at each of `sizes`."""
 
     repository: str
     revision: str
     sha256: str
     units: Sequence[Unit]
     cuts: Sequence[str]
+    sizes: Sequence[int] = (48, 64, 96, 128, 160, 224)
 
 
 def residual_blocks(

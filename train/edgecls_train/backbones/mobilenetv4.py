@@ -42,4 +42,5 @@ MOBILENET_V4 = Backbone(
         "blocks.4.0.conv",
         "conv_head",
     ],
+    sizes=(48, 64, 80, 96, 128, 160, 176, 192, 224),  # finer steps, as it usually wins
 )

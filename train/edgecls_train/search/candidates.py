@@ -7,7 +7,6 @@ from edgecls.manifest import InputSpec
 from edgecls_devices import Estimate, NetworkWork
 from edgecls_train.backbones import BACKBONES
 
-SIZES = (48, 64, 80, 96, 128, 160, 192, 224)
 FROM_SCRATCH = "tiny"
 
 

@@ -17,7 +17,7 @@ from edgecls_train.confidence import calibrate
 from edgecls_train.fitting import logits_of
 from edgecls_train.problem import Fitted, Problem
 from edgecls_train.search import report
-from edgecls_train.search.candidates import FROM_SCRATCH, SIZES, Candidate, cut_choices
+from edgecls_train.search.candidates import FROM_SCRATCH, Candidate, cut_choices
 from edgecls_train.search.pool import Pool, make_pool
 from edgecls_train.search.probing import probe
 from edgecls_train.search.trials import (
@@ -39,7 +39,6 @@ _MOST_CHALLENGERS = 3
 _WITHIN_REACH = 0.035  # the shortfall that fine-tuning might bring within tolerance
 _LONG_FIT = 1500  # steps
 _FAST_SIZES = (64, 128)
-_COSTED_PICTURES = 64
 
 
 def search(problem: Problem, settings: Settings, folder: Path) -> Fitted:
@@ -123,12 +122,12 @@ def _candidates(
     speed: Speed,
 ) -> list[Candidate]:
     auto = settings.arch == "auto"
-    sizes = (_FAST_SIZES if settings.fast else SIZES) if auto else SIZES[-1:]
-    specs = [replace(problem.spec, height=size, width=size) for size in sizes]
-    specs = [problem.spec] if settings.size else specs
     networks = []
     for name, extractor in extractors.items():
-        cuts = BACKBONES[name].cuts
+        cuts, sizes = BACKBONES[name].cuts, BACKBONES[name].sizes
+        sizes = (_FAST_SIZES if settings.fast else sizes) if auto else sizes[-1:]
+        specs = [replace(problem.spec, height=size, width=size) for size in sizes]
+        specs = [problem.spec] if settings.size else specs
         features = dict(zip(cuts, extractor.outputs, strict=True))
         for chosen in cut_choices(cuts) if auto else [(cuts[-1],)]:
             model = keras.Model(extractor.input, [features[cut] for cut in chosen])
@@ -137,15 +136,8 @@ def _candidates(
         model = PICTURES.model(FROM_SCRATCH, problem.spec, pool.classes)
         networks.append((FROM_SCRATCH, (), problem.spec, model))
 
-    # Spread evenly and not at random, so that the estimates are the same for every seed.
-    in_order = sorted(
-        pool.sources, key=lambda source: source if isinstance(source, Path) else Path()
-    )
-    sample = in_order[:: -(-len(in_order) // _COSTED_PICTURES)]
-    photos = [
-        each if isinstance(each, np.ndarray) else Path(str(each)).read_bytes() for each in sample
-    ]
-    photo = {spec: PhotoWork(**photo_work(photos, spec)) for spec in {*specs, problem.spec}}
+    photos = pool.typical_photos()
+    photo = {spec: PhotoWork(**photo_work(photos, spec)) for spec in {each[2] for each in networks}}
     candidates = []
     for name, chosen, spec, model in networks:
         work = network_work(model, spec.height, spec.width)

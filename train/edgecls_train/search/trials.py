@@ -21,7 +21,7 @@ from edgecls_train.search.candidates import Candidate
 # thousand pictures the error is near half a point, which leaves about a point.
 TOLERANCE = 0.015
 # Times this close are within the estimate's own error, so accuracy decides between them.
-SAME_SPEED = 1.25
+SAME_SPEED = 1.1
 _UNSEEN_MISTAKES = 1.5  # what a comparison may hide even where the two never disagreed
 _SHARPNESS = 3
 
