@@ -37,7 +37,8 @@ PICTURES = ARCHITECTURES[FROM_SCRATCH]
 
 _MOST_CHALLENGERS = 3
 _WITHIN_REACH = 0.035  # the shortfall that fine-tuning might bring within tolerance
-_LONG_FIT = 1500  # steps
+_SHORTEST_FIT = 300  # steps. Fewer gain nothing over the frozen features.
+_LONG_FIT = 1500
 _FAST_SIZES = (64, 128)
 
 
@@ -85,10 +86,12 @@ def _run_finals(
         eligible = [trial for trial in trials if trial.candidate in allowed]
         return fastest_accurate_enough(eligible) if for_speed else most_accurate(eligible)
 
-    def tune_best_of(options: Sequence[Trial]) -> Trial | None:
-        tuned = {trial.candidate for trial in trials if trial.tuned}
+    def tune_best_of(options: Sequence[Trial], steps: int = _SHORTEST_FIT) -> Trial | None:
+        untuned = set(allowed) - {trial.candidate for trial in trials if trial.tuned}
         left = [
-            each for each in options if each.candidate in allowed and each.candidate not in tuned
+            t
+            for t in options
+            if t.candidate in untuned and tuner.affordable_steps(t.candidate) >= steps
         ]
         if settings.fast or not left:
             return None
@@ -96,7 +99,7 @@ def _run_finals(
         return trials[-1]
 
     if tuner.pool.large:  # the probes saw a fraction of the pictures, so they undersell backbones
-        tune_best_of([t for t in trials if tuner.affordable_steps(t.candidate) >= _LONG_FIT])
+        tune_best_of(trials, _LONG_FIT)
     if for_speed and not evidence_is_thin(trials[0].targets):
         for _ in range(_MOST_CHALLENGERS):
             best, limit = most_accurate(trials), least_ms(trials) / SAME_SPEED
