@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -6,6 +7,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from edgecls.cli import main
+from edgecls.files import cache_folder
 from samples import write_photos
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -14,8 +16,14 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    os.environ["EDGECLS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+def private_folders(tmp_path_factory):
+    """Only the emulated systems are shared with the user's cache, as they are large."""
+    emulation = cache_folder() / "emulation"
+    emulation.mkdir(parents=True, exist_ok=True)
+    for name in "EDGECLS_CACHE", "EDGECLS_DEVICES":
+        os.environ[name] = str(tmp_path_factory.mktemp("home"))
+    if sys.platform == "linux":
+        (cache_folder() / "emulation").symlink_to(emulation)
 
 
 @pytest.fixture(scope="session")

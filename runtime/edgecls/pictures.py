@@ -11,6 +11,7 @@ from PIL import Image, UnidentifiedImageError
 
 from edgecls.errors import PictureError
 from edgecls.manifest import InputSpec
+from edgecls.progressive import without_fine_detail
 
 try:
     import simplejpeg
@@ -86,7 +87,7 @@ def _from_jpeg(content: bytes, spec: InputSpec) -> Decoded:
             if colours in ("YCbCr", "Gray"):
                 factor = _reduction(width, height, spec, orientation)
                 pixels = simplejpeg.decode_jpeg(
-                    content,
+                    without_fine_detail(content) if factor == 8 else content,
                     "gray" if spec.channels == 1 or colours == "Gray" else "rgb",
                     min_height=-(-height // factor),
                     min_width=-(-width // factor),

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from edgecls_train.backbones import load_weights
+
 ROOT = Path(__file__).parents[2]
 UV = [sys.executable, "-m", "uv"]
 WATCHED = """
@@ -22,7 +24,7 @@ def refuse(event, arguments):
 sys.addaudithook(refuse)
 photos, photo = sys.argv[1:]
 for words in (
-    ["train", photos, "--arch", "cnn", "--epochs", "5", "--out", "run"],
+    ["train", photos, "--fast", "--out", "run"],
     ["export", "--int8"],
     ["predict", "run/export/model.int8.tflite", photo],
     ["predict", "run/export/model.int8.onnx", photo],
@@ -43,6 +45,7 @@ def succeed(*command, **options):
 
 def test_train_export_and_predict_open_no_connection_and_print_no_noise(photos, photo, tmp_path):
     """Python's sockets are always watched, and native code's too where strace is installed."""
+    load_weights(["mobilenetv4"])  # the one download, after which it is cached
     calls = tmp_path / "calls"
     calls.touch()
     strace = ["strace", "-f", "--seccomp-bpf", "-e", "connect,sendto,sendmsg,sendmmsg", "-o", calls]

@@ -7,7 +7,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 import edgecls
 from edgecls.variants import VARIANT_NAMES
-from edgecls_export import ExportError, export, exporting
+from edgecls_export import ExportError, export, exporting, tflite
 from edgecls_export.fusing import fuse
 from edgecls_export.verification import Reference
 from edgecls_train.backend import keras, layers, tf
@@ -42,6 +42,7 @@ def test_int8_takes_uint8_has_per_channel_weights_and_no_normalising_pass(model_
         if tensor["dtype"] == np.int8
     }
     assert scales == {1, 10, 20, 512, 3}
+    assert tflite.xnnpack_takes_all(model_file.read_bytes())
     assert not {"MUL", "ADD", "SUB", "CAST"} & edgecls.load(model_file).manifest.operations.keys()
 
 

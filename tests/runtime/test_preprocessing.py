@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import simplejpeg
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
@@ -11,6 +12,7 @@ from PIL import Image, ImageOps
 from edgecls import pictures
 from edgecls.manifest import InputSpec
 from edgecls.preprocessing import preprocess
+from edgecls.progressive import without_fine_detail
 from samples import distance, encoded, pattern
 
 GOLDEN = Path(__file__).parent / "golden"
@@ -66,6 +68,16 @@ def test_both_jpeg_decoders_give_the_same_pixels(size, channels, options, monkey
     fast = preprocess(content, spec)
     monkeypatch.setattr(pictures, "simplejpeg", None)
     assert np.array_equal(preprocess(content, spec), fast)
+
+
+@pytest.mark.parametrize("options", [{}, {"subsampling": 0}, {"restart_marker_rows": 1}])
+def test_a_progressive_jpeg_loses_most_of_its_bytes_and_none_of_its_pixels(options):
+    noise = np.random.default_rng(0).integers(0, 256, (301, 403, 1), np.uint8).repeat(3, axis=2)
+    whole = encoded(noise // 2 + pattern(403, 301) // 2, "JPEG", progressive=True, **options)
+    short = without_fine_detail(whole)
+    assert len(short) < len(whole) / 2
+    assert np.array_equal(*(simplejpeg.decode_jpeg(c, min_width=1) for c in (short, whole)))
+    assert without_fine_detail(whole[:-500]) == whole[:-500]
 
 
 def test_a_large_jpeg_is_decoded_small_but_never_under_the_input_size():

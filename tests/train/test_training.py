@@ -1,17 +1,19 @@
-import csv
 import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from edgecls.errors import DataError, EdgeclsError, ModelError, OptionError
 from edgecls_train import open_run, train
+from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.augmentation import Augmentation, safe_to_mirror, warp
 from edgecls_train.examples import Examples, hold_out
-from edgecls_train.fitting import outputs_of
+from edgecls_train.fitting import classify, fit, outputs_of
+from edgecls_train.recipe import Recipe
 from samples import COLOURS, write_photos
 
 QUICK = {"arch": "cnn", "size": 12, "epochs": 2}
@@ -28,14 +30,15 @@ def test_a_run_holds_its_model_settings_history_and_plots(run):
     assert run.metrics["test_accuracy"] > 0.9
 
 
-def test_the_kept_weights_are_those_with_the_lowest_validation_loss(photos, tmp_path):
-    run = train(photos, out=tmp_path, **QUICK | {"epochs": 8, "learning_rate": 0.03})
-    losses = [float(row["val_loss"]) for row in csv.DictReader((tmp_path / "history.csv").open())]
-    validation = run.load_examples("validation")
-    smoothing = run.recipe["label_smoothing"]
-    wanted = np.eye(3)[validation.targets] * (1 - smoothing) + smoothing / 3
-    loss = -(wanted * np.log(outputs_of(run.load_model(), validation))).sum(axis=1).mean()
-    assert loss == pytest.approx(min(losses), rel=1e-3)
+def test_the_kept_weights_are_those_with_the_lowest_validation_loss(run):
+    training = run.load_examples("training")
+    misleading = replace(training, targets=(training.targets + 1) % 3)  # so that learning hurts
+    model = ARCHITECTURES["mlp"].model("mlp", run.input, 3)
+    history = fit(model, classify(3, 0), Recipe(40, 16, 1e-4), training, misleading, seed=0)
+    losses = [row["val_loss"] for row in history]
+    scores = outputs_of(model, misleading)[np.arange(len(training)), misleading.targets]
+    assert -np.log(scores).mean() == pytest.approx(min(losses), rel=1e-3)
+    assert min(losses) < losses[-1]
 
 
 def test_the_seed_decides_the_model_and_the_test_split_does_not(photos, tmp_path):

@@ -107,7 +107,7 @@ def _make_board(profile: Profile, system: System, installed: Path, folder: Path)
 def _cached(name: str, key: object, build: Callable[[Path], None], announce: bool = False) -> Path:
     """The folder that `build` fills. It appears whole or not at all."""
     digest = hashlib.sha256(repr(key).encode()).hexdigest()[:10]
-    folder = cache_folder().resolve() / "emulation" / f"{name}-{digest}"
+    folder = (cache_folder() / "emulation").resolve() / f"{name}-{digest}"
     if not folder.exists():
         if announce:
             logging.getLogger("edgecls").warning("Downloading %s to %s", name, folder)

@@ -1,6 +1,7 @@
 """The pictures that a model is timed on."""
 
 import io
+import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -38,7 +39,7 @@ def photo_work(photos: Iterable[bytes | Pixels], spec: InputSpec) -> dict[str, f
         pixels = decode(photo, spec).pixels
         if isinstance(photo, bytes) or pixels.shape != spec.shape:
             encoded = len(photo) if isinstance(photo, bytes) else 0
-            amounts.append((encoded, pixels.size, np.prod(spec.shape)))
+            amounts.append((encoded, pixels.size, math.prod(spec.shape)))
         else:
             amounts.append((0, 0, 0))
     names = ("encoded_bytes", "decoded_values", "input_values")

@@ -53,4 +53,5 @@ def fit_head(
 
     strength = strength or min(_STRENGTHS, key=lambda each: ((left_out(each) - y) ** 2).sum())
     kernel = x.T @ (basis @ (projected / (values + strength * count)[:, None])) / scale[:, None]
-    return Head(kernel, -(mean + centre * scale) @ kernel, strength, left_out(strength) / roots)
+    answers = (left_out(strength) / roots).astype(np.float32)
+    return Head(kernel, -(mean + centre * scale) @ kernel, strength, answers)

@@ -22,15 +22,23 @@ def present(
 ) -> None:
     best = most_accurate(trials)
     shown = sorted(dict.fromkeys([*frontier(trials), winner, best]), key=lambda t: t.candidate.ms)
-    figures = ("accuracy", f"ms on {speed.device}", "range")
-    table = Table("", "candidate", *(Column(name, justify="right") for name in figures), box=None)
+    figures = ("accuracy", "behind", f"ms on {speed.device}", "range")
+    table = Table(
+        "",
+        "candidate",
+        *(Column(name, justify="right") for name in figures),
+        box=None,
+        padding=(0, 1, 0, 0),
+    )
     for trial in shown:
         time = trial.candidate.estimate
-        cells = f"{trial.accuracy:.1%}", f"{time.ms:.3g}", f"{time.low:.2g}–{time.high:.3g}"
+        behind = "-" if trial is best else "{:.1f}±{:.1f}".format(*_in_points(trial, best))
+        cells = f"{trial.accuracy:.1%}", behind, f"{time.ms:.3g}", f"{time.low:.2g}–{time.high:.3g}"
         chosen = trial is winner
         table.add_row("→" * chosen, _name(trial), *cells, style="bold" if chosen else None)
     console.print(table)
-    say(f"Accuracy is on held-out pictures. Times are estimates, from {speed.method}.")
+    say("Accuracy is on held-out pictures. Points behind the best count a close call as a half.")
+    say(f"Times are estimates, from {speed.method}.")
     reason = _reason(winner, best, settings)
     say(f"Chose {_name(winner)}, at {winner.candidate.estimate} on {speed.device}: {reason}.")
 
@@ -51,11 +59,16 @@ def present(
         ],
     }
     write_file(folder / "search.json", json.dumps(record, indent=1) + "\n")
-    _plot(trials, winner, speed, folder / "frontier.png")
+    _plot(trials, winner, best, speed, folder / "frontier.png")
 
 
 def _name(trial: Trial) -> str:
     return f"{trial.candidate}{', tuned' if trial.tuned and trial.candidate.cuts else ''}"
+
+
+def _in_points(trial: Trial, best: Trial) -> tuple[float, float]:
+    shortfall, error = trial.shortfall(best)
+    return 100 * max(0, shortfall), 100 * error
 
 
 def _reason(winner: Trial, best: Trial, settings: Settings) -> str:
@@ -66,10 +79,10 @@ def _reason(winner: Trial, best: Trial, settings: Settings) -> str:
     if settings.prefer == "accuracy":
         return "no candidate is clearly more accurate"
     if winner.candidate != best.candidate:
-        shortfall, error = winner.shortfall(best)
+        shortfall, error = _in_points(winner, best)
         return (
             f"it is {best.candidate.ms / winner.candidate.ms:.1f}× as fast as the most accurate "
-            f"candidate ({best.candidate}) and {100 * max(0, shortfall):.1f} ± {100 * error:.1f} "
+            f"candidate ({best.candidate}) and {shortfall:.1f} ± {error:.1f} "
             "points behind it, and nothing much faster stays within about a point"
         )
     if evidence_is_thin(winner.targets):
@@ -77,7 +90,7 @@ def _reason(winner: Trial, best: Trial, settings: Settings) -> str:
     return "it is the most accurate, and nothing much faster was shown to be within about a point"
 
 
-def _plot(trials: Sequence[Trial], winner: Trial, speed: Speed, path: Path) -> None:
+def _plot(trials: Sequence[Trial], winner: Trial, best: Trial, speed: Speed, path: Path) -> None:
     def points(some: Sequence[Trial]) -> tuple[list[float], list[float]]:
         return [each.candidate.ms for each in some], [each.accuracy for each in some]
 
@@ -85,11 +98,12 @@ def _plot(trials: Sequence[Trial], winner: Trial, speed: Speed, path: Path) -> N
     axes = figure.subplots()
     for name in dict.fromkeys(each.candidate.network for each in trials):
         family = [each for each in trials if each.candidate.network == name]
-        axes.scatter(*points(family), s=16, alpha=0.6, label=name)
+        close = [each.keeps_up_with(best) for each in family]
+        axes.scatter(*points(family), s=[36 if each else 8 for each in close], label=name)
     axes.step(*points(frontier(trials)), where="post", color="grey", linewidth=1, zorder=0)
     if tuned := [each for each in trials if each.tuned]:
         axes.scatter(
-            *points(tuned), s=70, facecolor="none", edgecolor="black", label="fully trained"
+            *points(tuned), s=110, facecolor="none", edgecolor="black", label="fully trained"
         )
     axes.scatter(*points([winner]), s=220, marker="*", color="crimson", label="chosen")
     axes.set(xscale="log", ylabel="held-out accuracy")
@@ -98,7 +112,7 @@ def _plot(trials: Sequence[Trial], winner: Trial, speed: Speed, path: Path) -> N
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
     axes.grid(alpha=0.3)
-    axes.legend(loc="lower right")
+    axes.legend(loc="lower right", title="large: within about a point")
     save(figure, path)

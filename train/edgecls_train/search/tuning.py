@@ -78,11 +78,10 @@ class Tuner:
                 features = features_of(body, judged)
                 # A ridge head is cheap to hold out picture by picture, so it sees all the rest.
                 refitted = fit_head(features, judged.targets, pool.classes).left_out
-                answers = (refitted + features @ own.kernel + own.bias) / 2
+                logits[fold.held] = (refitted + features @ own.kernel + own.bias)[fold.held] / 2
             else:
                 fitted = self._from_scratch(candidate, fold.training, None, title)
-                answers = logits_of(fitted.model, judged)
-            logits[fold.held] = answers[fold.held]
+                logits[fold.held] = logits_of(fitted.model, judged[fold.held])
         return Trial(candidate, True, logits, judged.targets)
 
     def finish(self, candidate: Candidate, tuned: bool) -> Fit:

@@ -1,0 +1,93 @@
+"""The real runtime on emulated boards. These run where EDGECLS_EMULATE is set, as in CI."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import edgecls
+from edgecls_devices import find_profile
+from edgecls_devices.emulation import count_instructions, prepare
+
+pytestmark = pytest.mark.skipif("EDGECLS_EMULATE" not in os.environ, reason="needs EDGECLS_EMULATE")
+
+# Four cores, and the four systems.
+BOARDS = ["pi3", "pi4", "pi5", "pi-32bit", "pi-32bit-trixie"]
+BASELINE = Path(__file__).with_name("instructions.json")
+PHOTO = Path(__file__).parents[1] / "runtime" / "golden" / "source.jpg"
+
+
+def command(*arguments, status=0):
+    words = [sys.executable, "-m", "edgecls", *map(str, arguments)]
+    result = subprocess.run(words, capture_output=True, text=True)
+    assert result.returncode == status, result.stderr
+    assert len(result.stderr.splitlines()) < 5  # no engine's log
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def weather(data, tmp_path_factory):
+    """A pretrained network, and one that normalises by each picture's own range."""
+    from edgecls_export import export
+    from edgecls_train import train
+
+    runs = [
+        train(data / "weather", fast=True, out=tmp_path_factory.mktemp("run"), **options)
+        for options in ({"size": 72}, {"arch": "tiny", "normalize": "minmax", "epochs": 8})
+    ]
+    return [export(run, int8=True).folder for run in runs]
+
+
+@pytest.mark.parametrize("board", BOARDS)
+def test_a_board_answers_as_this_machine_does(board, weather, data, tmp_path):
+    from samples import encoded
+
+    flat = tmp_path / "flat.png"
+    flat.write_bytes(encoded(np.zeros((20, 20, 3), np.uint8), "PNG"))
+    photos = [*sorted(data.glob("weather/test/*/*"))[::14], flat]
+    for folder in weather:
+        lines = command("predict", folder, *photos, "--device", board, "--json").splitlines()
+        here = edgecls.load(folder / "model.int8.tflite").predict_many(photos)
+        for there, expected in zip(map(json.loads, lines), here, strict=True):
+            assert there["score"] == pytest.approx(expected.scores[there["label"]], abs=0.15)
+            assert there["label"] == expected.label or expected.score < 0.6
+
+
+@pytest.mark.parametrize("board", BOARDS)
+def test_doctor_on_a_board_knows_it_and_finds_nothing_wrong(board):
+    emulator = prepare(find_profile(board))
+    words = emulator.python("-m", "edgecls", "doctor", "--json")
+    found = json.loads(subprocess.check_output(words, env=emulator.environment))
+    assert find_profile(found["profile"]).core == emulator.profile.core
+    assert found["machine"]["versions"]["numpy"] == emulator.system.numpy
+    assert found["engines"] == ["onnxruntime" if board == "pi-32bit-trixie" else "litert"]
+
+
+def test_evaluate_and_its_gate_run_on_a_board(model_file, photos):
+    scores = command("evaluate", model_file, photos, "--device", "pi4", "--json")
+    assert scores == command("evaluate", model_file, photos, "--json")
+    command("predict", model_file, "absent.jpg", "--device", "pi4", status=1)
+
+
+def test_counts_repeat_so_a_one_percent_gate_holds(model_file, exported):
+    gate = [PHOTO, "--device", "pi4", "--max-slowdown", 1, "--json", "--against", model_file]
+    assert json.loads(command("bench", model_file, *gate))["comparison"]["slowdown"] == 0
+    command("bench", exported / "model.fp32.tflite", *gate, status=1)
+
+
+@pytest.mark.parametrize("board", BOARDS)
+def test_the_runtime_takes_no_more_instructions_than_its_baseline(board, exported):
+    """After a change that is meant, run this with EDGECLS_NEW_BASELINE=1 and commit the file."""
+    file = exported / ("model.int8.onnx" if board == "pi-32bit-trixie" else "model.int8.tflite")
+    (count,) = count_instructions(prepare(find_profile(board)), [file], [PHOTO] * 3)
+    baseline = json.loads(BASELINE.read_text())
+    if "EDGECLS_NEW_BASELINE" in os.environ:
+        baseline[board] = count.instructions
+        BASELINE.write_text(json.dumps(baseline, indent=2) + "\n")
+    allowance = 0.01 * baseline[board]["total"]
+    for stage, instructions in count.instructions.items():
+        assert abs(instructions - baseline[board][stage]) <= allowance, stage
