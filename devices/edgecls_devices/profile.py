@@ -36,10 +36,12 @@ class Profile:
 
     @property
     def is_this_machine(self) -> bool:
-        if not self.system:
+        if self.core == "x86":
             return platform.machine().lower() in ("x86_64", "amd64")
-        same_width = (sys.maxsize > 2**32) == self.system.endswith("arm64")
-        return same_width and cpu_info().get("Model", "").startswith(self.model)
+        same_width = (sys.maxsize < 2**32) == self.system.endswith("armhf")
+        return (
+            same_width and bool(self.model) and cpu_info().get("Model", "").startswith(self.model)
+        )
 
 
 @cache

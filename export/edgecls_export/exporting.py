@@ -65,6 +65,7 @@ def export(
     run = run if isinstance(run, Run) else open_run(run)
     folder = run.folder / "export" if out is None else Path(out)
     folder.mkdir(parents=True, exist_ok=True)
+    foreign = _other_runs_files(folder, run)
     say(f"Exporting {run.folder}")
 
     model, training = run.load_model(), run.load_examples("training")
@@ -86,8 +87,8 @@ def export(
                     break
             variants += written
         _note_slow_int8(variants)
-        result = Export(folder, reference.metrics, variants)
-        _publish(result, staging, run)
+        _publish(variants, staging, folder, foreign)
+    result = Export(folder, reference.metrics, variants)
     if any(variant.faults for variant in variants):
         raise ExportError(result)
     return result
@@ -146,28 +147,28 @@ def _note_slow_int8(variants: list[Variant]) -> None:
             variant.notes.append("no faster than fp32 here")
 
 
-def _publish(result: Export, staging: Path, run: Run) -> None:
+def _other_runs_files(folder: Path, run: Run) -> list[Path]:
+    present = [path for name in VARIANT_NAMES if (path := folder / name).exists()]
+    try:
+        return [p for p in present if read_model_file(p).manifest.provenance != run.provenance]
+    except ModelError as error:
+        raise ModelError(f"{error} Export will not replace it: move it, or set --out.") from error
+
+
+def _publish(variants: list[Variant], staging: Path, folder: Path, foreign: list[Path]) -> None:
     """Move what passed into the export folder, which never mixes the files of two runs."""
-    passed = {variant.name: variant for variant in result.variants if not variant.faults}
-    failed = [variant.name for variant in result.variants if variant.faults]
-    present = [path for name in VARIANT_NAMES if (path := result.folder / name).exists()]
-    foreign = [path for path in present if not _is_from(run, path)]
+    passed = {variant.name: variant for variant in variants if not variant.faults}
+    failed = [folder / variant.name for variant in variants if variant.faults]
     if foreign and failed:
-        say(f"{result.folder} holds another run's models, and is left as it was.")
+        for variant in passed.values():
+            variant.faults.append("would replace another run's files")
         return
-    for path in present:
-        if path.name in failed or (path in foreign and path.name not in passed):
+    for path in [*failed, *foreign]:
+        if path.name not in passed and path.exists():
             say(f"Removing {path}, which this export outdates.")
             path.unlink()
+    if foreign:
+        (folder / RANKING_FILE).unlink(missing_ok=True)
     for name in passed:
-        write_file(result.folder / name, (staging / name).read_bytes())
-    timed = sorted(passed.values(), key=lambda variant: variant.latency_ms)
-    (result.folder / RANKING_FILE).unlink(missing_ok=True)
-    store_ranking(result.folder, [(variant.name, variant.engine, 1) for variant in timed])
-
-
-def _is_from(run: Run, path: Path) -> bool:
-    try:
-        return read_model_file(path).manifest.provenance == run.provenance
-    except ModelError:
-        return False
+        write_file(folder / name, (staging / name).read_bytes())
+    store_ranking(folder, [(v.name, v.engine, 1, v.latency_ms) for v in passed.values()])

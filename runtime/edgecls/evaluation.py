@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from edgecls.datasets import Dataset, Split, read_dataset
+from edgecls.datasets.dataset import check_readable
 from edgecls.errors import DataError
 from edgecls.manifest import CLASSIFIER
 from edgecls.metrics import AutoencoderScores, ClassifierScores
@@ -19,30 +20,22 @@ def evaluate(
 ) -> ClassifierScores | AutoencoderScores:
     """Score `model` on the test split if there is one, else on everything.
 
-    Unreadable pictures are logged and not counted.
+    A few unreadable pictures are logged and not counted. Many are an error.
     """
     dataset = data if isinstance(data, Dataset) else read_dataset(data)
     if model.manifest.task != CLASSIFIER:
-        errors = [r.mse for split in _splits(dataset) for _, r in _answers(model, split)]
+        errors = [result.mse for _, result in _answers(model, dataset.to_evaluate())]
         return AutoencoderScores(len(errors), float(np.mean(errors)))
 
+    split = dataset.matched_to(model.labels).to_evaluate()
+    if split.targets is None:
+        raise DataError(
+            "The pictures to evaluate have no labels. Put them in one folder for each class, "
+            "or label them with `edgecls predict`."
+        )
     index = {label: number for number, label in enumerate(model.labels)}
-    truth, answers = [], []
-    for split in _splits(dataset.matched_to(model.labels)):
-        if split.targets is None:
-            raise DataError(
-                "The pictures to evaluate have no labels. Put them in one folder for each class, "
-                "or label them with `edgecls predict`."
-            )
-        targets = split.targets.tolist()
-        for position, result in _answers(model, split):
-            truth.append(targets[position])
-            answers.append(index[result.label])
-    return ClassifierScores.of(model.labels, truth, answers)
-
-
-def _splits(dataset: Dataset) -> list[Split]:
-    return [dataset.splits["test"]] if "test" in dataset.splits else [*dataset.splits.values()]
+    answers = {position: index[result.label] for position, result in _answers(model, split)}
+    return ClassifierScores.of(model.labels, split.targets[list(answers)], [*answers.values()])
 
 
 def _answers(model: Model, split: Split) -> Iterator[tuple[int, Any]]:
@@ -53,5 +46,4 @@ def _answers(model: Model, split: Split) -> Iterator[tuple[int, Any]]:
             unreadable += 1
         else:
             yield position, result
-    if unreadable == len(split):
-        raise DataError(f"None of the {unreadable} pictures could be read.")
+    check_readable(unreadable, len(split), "pictures")

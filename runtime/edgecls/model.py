@@ -1,7 +1,8 @@
 """A loaded model."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
+from copy import copy
 from functools import partial
 from pathlib import Path
 
@@ -44,6 +45,8 @@ class Model:
         """Answer lazily, in order, on all cores. A bad picture yields `Unreadable`."""
         if isinstance(sources, str | bytes | os.PathLike):
             raise OptionError("predict_many takes a list of pictures. For one, use predict.")
+        if not isinstance(sources, Sized):  # a camera may refill its buffer while a worker reads it
+            sources = (copy(s) if isinstance(s, np.ndarray | bytearray) else s for s in sources)
         workers = workers or max(1, core_count() // self.threads)
         return ordered_map(self._predict_or_report, sources, workers)
 

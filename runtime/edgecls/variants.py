@@ -12,7 +12,7 @@ FORMATS = ("tflite", "onnx")
 PRECISIONS = ("int8", "fp32", "fp16")
 RANKING_FILE = "fastest.json"
 
-Ranking = list[tuple[str, str, int]]  # of file name, engine and threads
+Ranking = list[tuple[str, str, int, float]]  # of file name, engine, threads and inference ms
 
 
 def variant_name(precision: str, file_format: str) -> str:
@@ -33,18 +33,22 @@ def find_variants(folder: Path) -> list[Path]:
     )
 
 
+def runnable_variants(folder: Path, engine: str | None) -> list[tuple[Path, str]]:
+    return [
+        (path, each.name)
+        for path in find_variants(folder)
+        for each in installed_engines(path.suffix[1:])
+        if engine in (None, each.name)
+    ]
+
+
 def choose_variant(
     folder: Path, engine: str | None = None, threads: int | None = None
 ) -> tuple[Path, str | None, int | None]:
     """The file, engine and threads measured fastest on this CPU, else the first that can run."""
     found = find_variants(folder)
-    usable = [
-        (path, each.name)
-        for path in found
-        for each in installed_engines(path.suffix[1:])
-        if engine in (None, each.name)
-    ]
-    for name, by, count in _rankings(found[0].parent).get(cpu_name(), ()):
+    usable = runnable_variants(folder, engine)
+    for name, by, count, _ in _rankings(found[0].parent).get(cpu_name(), ()):
         if (found[0].with_name(name), by) in usable and threads in (None, count):
             return found[0].with_name(name), by, count
     if usable:
@@ -54,9 +58,11 @@ def choose_variant(
     return next((path for path in found if path.suffix[1:] in formats), found[0]), engine, threads
 
 
-def store_ranking(folder: Path, fastest_first: Ranking) -> None:
-    """Record the order in which the folder's files ran on this CPU."""
-    rankings = _rankings(folder) | {cpu_name(): fastest_first}
+def store_ranking(folder: Path, measured: Ranking) -> None:
+    """Add these timings to those recorded for this CPU."""
+    rankings = _rankings(folder)
+    newest = {row[:3]: row for row in [*rankings.get(cpu_name(), ()), *measured]}
+    rankings[cpu_name()] = sorted(newest.values(), key=lambda row: row[3])
     write_file(folder / RANKING_FILE, json.dumps(rankings) + "\n")
 
 
@@ -65,7 +71,11 @@ def _rankings(folder: Path) -> dict[str, Ranking]:
     try:
         stored = json.loads(path.read_bytes()) if path.exists() else {}
         return {
-            cpu: [(name, by, max(1, count)) for name, by, count in rows if name in VARIANT_NAMES]
+            cpu: [
+                (name, by, max(1, n), float(ms))
+                for name, by, n, ms in rows
+                if name in VARIANT_NAMES
+            ]
             for cpu, rows in stored.items()
         }
     except (ValueError, AttributeError, TypeError) as error:

@@ -15,7 +15,9 @@ def slow_model(photos, tmp_path_factory):
     from edgecls_export import export
     from edgecls_train import train
 
-    run = train(photos, arch="tiny", size=200, fast=True, out=tmp_path_factory.mktemp("slow"))
+    run = train(
+        photos, arch="tiny", size=160, fast=True, batch_size=8, out=tmp_path_factory.mktemp("slow")
+    )
     return export(run, formats=["tflite"]).folder / "model.fp32.tflite"
 
 
@@ -30,7 +32,8 @@ def test_a_folder_is_compared_by_variant_and_threads_and_the_winner_is_stored(
     assert {result["engine"] for result in results} == {"litert", "onnxruntime"}
     assert {result["threads"] for result in results} >= {1, min(2, machine.core_count())}
     model = edgecls.load(folder)
-    assert (str(model.path), model.threads) == (results[0]["model"], results[0]["threads"])
+    winner = min(results, key=lambda result: result["stages_ms"]["infer"])
+    assert (str(model.path), model.threads) == (winner["model"], winner["threads"])
     assert Image.open(tmp_path / "p.png").width > 500
 
 

@@ -66,6 +66,15 @@ def test_evaluate_matches_classes_by_name(cli, model_file, photos, tmp_path):
     assert "accuracy 100.00% on 8" in cli("evaluate", model_file, tmp_path).stdout
 
 
+def test_evaluate_leaves_out_a_few_bad_files_and_refuses_many(cli, model_file, photos, tmp_path):
+    folder = shutil.copytree(photos / "test" / "red", tmp_path / "red")
+    (folder / "bad-0.jpg").touch()
+    assert "on 8 pictures" in cli("evaluate", model_file, tmp_path).stdout
+    for number in 1, 2:
+        (folder / f"bad-{number}.jpg").touch()
+    assert "3 of the 11" in cli("evaluate", model_file, tmp_path, status=1).stderr
+
+
 def test_evaluate_takes_opencv_arrays_with_labels(cli, model_file, photos, tmp_path):
     split = read_dataset(photos).splits["test"]
     pixels = np.array([preprocess(path, InputSpec(48, 48, 3)) for path in split.pictures])

@@ -74,6 +74,11 @@ def test_users_add_profiles(cli, tmp_path, monkeypatch):
     assert asdict(find_profile("clocked")) in json.loads(cli("devices", "--json").stdout)
 
 
+def test_an_arm_board_without_emulation_is_not_taken_for_this_machine(tmp_path):
+    (tmp_path / "a.toml").write_text(CLOCKED_PI.replace("trixie-arm64", "").replace("Pi 4", "Pi 9"))
+    assert not find_profile(str(tmp_path / "a.toml")).is_this_machine
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

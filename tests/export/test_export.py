@@ -6,12 +6,11 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter
 
 import edgecls
-from edgecls.variants import VARIANT_NAMES
+from edgecls.variants import VARIANT_NAMES, store_ranking
 from edgecls_export import ExportError, export, exporting, tflite
 from edgecls_export.fusing import fuse
 from edgecls_export.verification import Reference
 from edgecls_train.backend import keras, layers, tf
-from edgecls_train.examples import Examples
 from edgecls_train.fitting import outputs_of
 
 
@@ -109,7 +108,7 @@ def test_a_failed_variant_fails_the_export_and_is_not_left(run, exported, tmp_pa
 
 def test_a_failed_export_spares_another_runs_models(run, autoencoder, tmp_path, ruined_int8):
     folder = shutil.copytree(autoencoder, tmp_path / "out")
-    with pytest.raises(ExportError):
+    with pytest.raises(ExportError, match=r"fp32\.tflite would replace"):
         export(run, int8=True, formats=["tflite"], out=folder)
     assert all(
         path.read_bytes() == (folder / path.name).read_bytes() for path in autoencoder.iterdir()
@@ -122,6 +121,20 @@ def test_a_folder_never_mixes_two_runs(run, autoencoder, tmp_path):
     assert [path.name for path in folder.glob("model.*")] == ["model.fp32.onnx"]
 
 
+def test_a_second_export_keeps_the_firsts_files_and_timings(run, exported, tmp_path):
+    folder = shutil.copytree(exported, tmp_path / "out")
+    store_ranking(folder, [("model.int8.onnx", "onnxruntime", 1, 1e-9)])
+    export(run, formats=["tflite"], out=folder)
+    assert edgecls.load(folder).path.name == "model.int8.onnx"
+
+
+def test_somebody_elses_file_is_not_replaced(run, tmp_path):
+    (tmp_path / "model.int8.tflite").write_text("precious")
+    with pytest.raises(edgecls.EdgeclsError, match="will not replace it"):
+        export(run, out=tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]
+
+
 def test_an_autoencoder_is_judged_by_its_error(autoencoder, tmp_path, ruined_int8):
     with pytest.raises(ExportError, match="has an error of"):
         export(autoencoder.parent, int8=True, formats=["tflite"], out=tmp_path)
@@ -131,7 +144,7 @@ def test_an_autoencoder_is_judged_by_its_error(autoencoder, tmp_path, ruined_int
 def test_only_a_clear_loss_of_accuracy_fails(count, changed, fails, run, model_file):
     """Both lose about 2 points. One changed answer in 50 does not show it clearly."""
     pool = run.load_examples("training")
-    validation = Examples(pool.store, *(np.resize(a, count) for a in (pool.rows, pool.targets)))
+    validation = pool[np.arange(count) % len(pool)]
     reference = Reference(run.load_model(), run.labels, pool[:0], validation, max_drop=1)
     spoiled = np.linspace(0, count - 1, changed).astype(int)
     validation.targets[spoiled] = (reference.outputs[spoiled].argmax(axis=1) + 1) % 3

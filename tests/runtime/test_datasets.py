@@ -113,6 +113,32 @@ def test_classes_match_by_name_across_splits(tmp_path):
         dataset.matched_to(["1", "2", "x"])
 
 
+@pytest.mark.parametrize(
+    "places", [("seg_train", "seg_test"), ("training_set/training_set", "test_set/test_set")]
+)
+def test_splits_are_found_as_archives_name_them(places, tmp_path):
+    for place in places:
+        write_photos(tmp_path / place, 1)
+    np.save(tmp_path / "labels.npy", Y)
+    dataset = read_dataset(tmp_path)
+    assert (dataset.labels, set(dataset.splits)) == (["blue", "green", "red"], {"train", "test"})
+
+
+def test_runs_inside_the_data_are_not_a_class(tmp_path):
+    write_photos(tmp_path, 1)
+    write_photos(tmp_path / "runs", 1, colours=classes("first"))
+    (tmp_path / "runs/first/run.json").touch()
+    assert read_dataset(tmp_path).labels == ["blue", "green", "red"]
+
+
+def test_numbers_that_may_count_from_one_are_not_guessed_at(tmp_path):
+    with pytest.raises(DataError, match="one name for each"):
+        read_dataset(write_npz(tmp_path, y=Y + 1)).matched_to(list("abcd"))
+    assert list(
+        read_dataset(write_npz(tmp_path)).matched_to(list("abcd")).to_evaluate().targets
+    ) == [0, 1, 2]
+
+
 def test_a_class_may_be_called_train(tmp_path):
     write_photos(tmp_path, 1, colours=classes("bus", "train"))
     assert read_dataset(tmp_path).labels == ["bus", "train"]

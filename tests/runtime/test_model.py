@@ -46,6 +46,21 @@ def test_predict_many_is_lazy(model_file, photo):
     assert [result.label for result in islice(endless, 40)] == ["green"] * 40
 
 
+def test_a_source_may_refill_one_buffer(model_file, photos):
+    paths, buffer = sorted(photos.glob("test/*/*")), np.empty((480, 640, 3), np.uint8)
+    frames = [np.asarray(Image.open(path).resize((640, 480))) for path in paths]
+
+    def camera():
+        for frame in frames:
+            buffer[:] = frame
+            yield buffer
+
+    model = edgecls.load(model_file)
+    assert [r.scores for r in model.predict_many(camera(), 2)] == [
+        model.predict(f).scores for f in frames
+    ]
+
+
 def test_a_bad_picture_keeps_its_place_in_a_batch(model_file, photo):
     first, bad, last = edgecls.load(model_file).predict_many([photo, "absent.jpg", photo])
     assert (first.error, last.label) == (None, "green")
@@ -62,7 +77,10 @@ def test_an_autoencoder_returns_its_picture_and_error(autoencoder):
 
 def test_a_folder_gives_int8_tflite_unless_this_cpu_measured_otherwise(exported, tmp_path):
     folder = shutil.copytree(exported, tmp_path / "export")
-    store_ranking(folder, [("model.fp32.onnx", "absent", 1), ("model.fp16.onnx", "onnxruntime", 2)])
+    store_ranking(
+        folder,
+        [("model.fp32.onnx", "absent", 1, 1e-9), ("model.fp16.onnx", "onnxruntime", 2, 1e-8)],
+    )
     model = edgecls.load(folder)
     assert (model.path.name, model.threads) == ("model.fp16.onnx", 2)
     (ranking,) = json.loads((folder / "fastest.json").read_text()).values()

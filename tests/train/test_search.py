@@ -129,6 +129,11 @@ def test_a_budget_is_kept_or_the_nearest_is_named(photos, tmp_path):
     assert times[record["winner"]] <= 3 < max(times)
 
 
+def test_a_named_network_over_the_budget_is_refused_before_training(photos, tmp_path):
+    with pytest.raises(EdgeclsError, match=r"cnn at 40×40×3 takes an estimated .* over --budget"):
+        train(photos, arch="cnn", budget_ms=0.1, device="pi5", out=tmp_path)
+
+
 def test_a_backbone_by_name_is_whole(photos, tmp_path):
     run = train(photos, arch="mobilenetv2", size=32, fast=True, out=tmp_path)
     assert (run.architecture, run.parameters) == ("mobilenetv2", 2_210_659)
@@ -140,7 +145,7 @@ def test_a_backbone_by_name_is_whole(photos, tmp_path):
         {"normalize": "minmax"},
         {"device": "pi9"},
         {"prefer": "size"},
-        {"arch": "cnn", "budget_ms": 5},
+        {"arch": "cnn", "prefer": "accuracy"},
     ],
 )
 def test_an_option_that_cannot_apply_is_refused(options, photos, tmp_path):

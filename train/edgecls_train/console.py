@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from time import monotonic
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Column, Table
 
 # No markup, since class and file names may hold brackets. Set `console.quiet` for silence.
 console = Console(stderr=True, markup=False, highlight=False, emoji=False)
@@ -50,3 +52,13 @@ def progress(title: str, total: int) -> Iterator[Callable[[int, str], None]]:
             last_line = now
 
     yield log
+
+
+def summarize(model: Any) -> None:
+    """A line a layer. Keras's own summary takes up to four."""
+    table = Table("layer", "output", Column("parameters", justify="right"), box=None)
+    for layer in model.layers:
+        shape = "×".join(map(str, layer.output.shape[1:]))
+        table.add_row(layer.name, shape, f"{layer.count_params():,}")
+    table.add_row(model.name, "", f"{model.count_params():,}", style="bold")
+    console.print(table)

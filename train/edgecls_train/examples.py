@@ -10,7 +10,7 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecls.datasets.dataset import Indices, Split
+from edgecls.datasets.dataset import Indices, Split, check_readable
 from edgecls.errors import DataError, PictureError
 from edgecls.manifest import InputSpec
 from edgecls.parallel import ordered_map
@@ -20,7 +20,6 @@ from edgecls_train.console import progress, say
 
 VALIDATION_SHARE = 0.1
 MOST_VALIDATION = 5000
-MOST_UNREADABLE = 0.1
 
 
 @dataclass(frozen=True)
@@ -95,11 +94,7 @@ def decode_split(split: Split, spec: InputSpec, name: str) -> Examples:
                 file.write(result.tobytes())
             report(position + 1, "")
         count = int(readable.sum())
-        if not count or len(split) - count > max(2, MOST_UNREADABLE * len(split)):
-            raise DataError(
-                f"{len(split) - count} of the {len(split)} {name} pictures cannot be read. "
-                "Mend or remove the files listed above."
-            )
+        check_readable(len(split) - count, len(split), f"pictures ({name})")
         file.flush()
         store = np.asarray(np.memmap(file, np.uint8, "r", shape=(count, *spec.shape)))
     sources = list(compress(split.pictures, readable))

@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from edgecls.datasets import Dataset, Split, read_dataset
-from edgecls.datasets.dataset import listed
+from edgecls.datasets.dataset import Indices, listed
 from edgecls.errors import DataError, OptionError, PictureError
 from edgecls.manifest import CLASSIFIER, MAX_SIDE, InputSpec
 from edgecls.pictures import decode
 from edgecls_train.architectures import Architecture
 from edgecls_train.augmentation import safe_to_mirror
 from edgecls_train.backend import keras
+from edgecls_train.console import say
 from edgecls_train.examples import Examples, balanced_order, decode_split, hold_out
 from edgecls_train.fitting import History
 from edgecls_train.recipe import Recipe
@@ -62,9 +63,10 @@ def read_problem(
     decoded = {name: decode_split(split, spec, name) for name, split in splits.items()}
     if "val" not in decoded:
         decoded["train"], decoded["val"] = hold_out(decoded["train"], dataset.labels, settings.seed)
-    present = np.bincount(decoded["train"].targets, minlength=len(dataset.labels))
-    if empty := [label for label, count in zip(dataset.labels, present, strict=False) if not count]:
+    if empty := _absent(dataset.labels, decoded["train"].targets):
         raise DataError(f"No training pictures are left for: {listed(empty)}.")
+    if unchecked := _absent(dataset.labels, decoded["val"].targets):
+        say(f"Validation has no pictures of, and so says nothing about: {listed(unchecked)}.")
     mirror = safe_to_mirror(dataset.labels, spec.channels, dataset.numbered)
     return Problem(
         dataset.labels, spec, mirror, decoded["train"], decoded["val"], decoded.get("test"), small
@@ -83,11 +85,17 @@ def _read(data: str | os.PathLike[str], task: str, settings: Settings) -> Datase
     if settings.test:
         other = read_dataset(settings.test, settings.labels, settings.bgr)
         other = other.matched_to(dataset.labels) if task == CLASSIFIER else other
-        splits["test"] = other.splits.get("test") or next(iter(other.splits.values()))
+        splits["test"] = other.to_evaluate()
+        if task == CLASSIFIER and splits["test"].targets is None:
+            raise DataError(
+                f"--test {settings.test} has no labels. Give it a folder for each class."
+            )
     if task != CLASSIFIER:
         return Dataset([], {name: replace(split, targets=None) for name, split in splits.items()})
-    # Competitions publish their test pictures without labels.
-    return replace(dataset, splits={n: s for n, s in splits.items() if s.targets is not None})
+    for name in [name for name, split in splits.items() if split.targets is None]:
+        say(f"Not using the {name} pictures, which have no labels.")
+        del splits[name]
+    return replace(dataset, splits=splits)
 
 
 def _check_classes(dataset: Dataset, name: str) -> None:
@@ -98,12 +106,15 @@ def _check_classes(dataset: Dataset, name: str) -> None:
             f"{'no labels' if targets is None else 'only ' + repr(dataset.labels[0])}. "
             "Put the pictures in one folder for each class, or use --arch autoencoder."
         )
-    counts = np.bincount(targets, minlength=len(dataset.labels))
-    if empty := [label for label, count in zip(dataset.labels, counts, strict=True) if not count]:
+    if empty := _absent(dataset.labels, targets):
         raise DataError(
             f"{name} has no training pictures for: {listed(empty)}. "
             "Add some, or remove the class. Folder names must match across splits."
         )
+
+
+def _absent(labels: list[str], targets: Indices) -> list[str]:
+    return [labels[target] for target in np.setdiff1d(range(len(labels)), targets)]
 
 
 def _sample(split: Split, count: int, seed: int) -> Split:

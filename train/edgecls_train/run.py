@@ -111,8 +111,9 @@ def new_run_folder(out: str | os.PathLike[str] | None, name: str) -> Iterator[Pa
             raise FileExistsError
         claim.touch(exist_ok=False)
     except FileExistsError as error:
+        state = "holds an unfinished run" if claim.exists() else "is not empty"
         raise EdgeclsError(
-            f"{folder} is in use, and a run never overwrites anything. Choose another --out."
+            f"{folder} {state}, and a run never overwrites anything. Choose another --out."
         ) from error
     try:
         yield folder

@@ -7,17 +7,19 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from rich.table import Column, Table
+import numpy as np
 
 import edgecls
-from edgecls.errors import OptionError, look_up
+from edgecls.datasets.dataset import listed
+from edgecls.errors import EdgeclsError, OptionError, look_up
 from edgecls.metrics import ClassifierScores
+from edgecls_devices import find_speed
 from edgecls_train import plots
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras, tf
 from edgecls_train.confidence import calibrate
-from edgecls_train.console import console, say
+from edgecls_train.console import say, summarize
 from edgecls_train.fitting import classify, fit, logits_of, outputs_of, reconstruct
 from edgecls_train.normalization import find_normalization, normalization_layer
 from edgecls_train.problem import Fitted, Problem, read_problem
@@ -25,6 +27,7 @@ from edgecls_train.run import Run, new_run_folder
 from edgecls_train.scoring import headline, score
 from edgecls_train.search import PICTURES, search
 from edgecls_train.settings import Settings
+from edgecls_train.work import network_work, preprocessing_work
 
 
 def train(
@@ -65,16 +68,15 @@ def train(
 
 
 def _from_scratch(problem: Problem, settings: Settings, _folder: Path) -> Fitted:
-    if settings.weights or settings.budget_ms or settings.prefer != "speed":
-        raise OptionError(
-            f"--weights, --budget-ms and --prefer are for --arch auto, not for {settings.arch}."
-        )
+    if settings.weights or settings.prefer != "speed":
+        raise OptionError(f"--weights and --prefer are for --arch auto, not for {settings.arch}.")
     architecture, classes = ARCHITECTURES[settings.arch], len(problem.labels)
     normalize = settings.normalize or architecture.normalize
     samples = problem.training.balanced_sample(8, settings.seed).pixels()
     normalization = normalization_layer(find_normalization(normalize), samples, normalize)
     model = architecture.model(settings.arch, problem.spec, classes, normalization)
-    _summarize(model)
+    summarize(model)
+    _estimate(model, problem, settings)
 
     recipe = architecture.recipe.adjusted(settings, problem.mirror)
     objective = classify(classes, recipe.label_smoothing) if classes else reconstruct()
@@ -85,22 +87,26 @@ def _from_scratch(problem: Problem, settings: Settings, _folder: Path) -> Fitted
     return Fitted(model, settings.arch, Path(normalize).name, problem, recipe, history)
 
 
+def _estimate(model: keras.Model, problem: Problem, settings: Settings) -> None:
+    speed, spec = find_speed(settings.device), problem.spec
+    photo = preprocessing_work(problem.validation.originals(), spec)
+    estimate = speed.estimate(network_work(model, spec.height, spec.width), photo)
+    say(f"Photo to label on {speed.device}, in int8: {estimate}, from {speed.method}.")
+    if settings.budget_ms is not None and estimate.ms > settings.budget_ms:
+        raise EdgeclsError(
+            f"{settings.arch} at {spec} takes {estimate}, over --budget-ms {settings.budget_ms:g}. "
+            "Use a smaller --size, or --arch auto."
+        )
+
+
 def _describe(problem: Problem) -> None:
-    classes = f" in {len(problem.labels)} classes" if problem.labels else ""
     say(
         f"{len(problem.training):,} training, {len(problem.validation):,} validation and "
-        f"{len(problem.test or ()):,} test pictures{classes}"
+        f"{len(problem.test or ()):,} test pictures"
     )
-
-
-def _summarize(model: keras.Model) -> None:
-    """A line a layer. Keras's own summary takes up to four."""
-    table = Table("layer", "output", Column("parameters", justify="right"), box=None)
-    for layer in model.layers:
-        shape = "×".join(map(str, layer.output.shape[1:]))
-        table.add_row(layer.name, shape, f"{layer.count_params():,}")
-    table.add_row(model.name, "", f"{model.count_params():,}", style="bold")
-    console.print(table)
+    if problem.labels:
+        counts = zip(problem.labels, np.bincount(problem.training.targets), strict=True)
+        say(f"{len(problem.labels)} classes: {listed([f'{name} ({n:,})' for name, n in counts])}")
 
 
 def _assess(model: keras.Model, problem: Problem, folder: Path) -> dict[str, float]:

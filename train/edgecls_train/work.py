@@ -1,10 +1,18 @@
-"""Counting a Keras model's work, from which its time on a board is estimated."""
+"""Counting the work from photo to label, from which the time on a board is estimated."""
 
 import math
+from collections.abc import Sequence
+from pathlib import Path
 
-from edgecls_devices import NetworkWork
+import numpy as np
+
+from edgecls.latency.photos import photo_work
+from edgecls.manifest import InputSpec
+from edgecls.pictures import Source
+from edgecls_devices import NetworkWork, PhotoWork
 from edgecls_train.backend import keras, layers
 
+_COSTED_PICTURES = 64
 _LANES = 8  # the engines' kernels work on this many channels at a time, needed or not
 _OTHER_PASSES = (layers.Add, layers.MaxPooling2D, layers.GlobalAveragePooling2D)
 
@@ -12,7 +20,7 @@ _OTHER_PASSES = (layers.Add, layers.MaxPooling2D, layers.GlobalAveragePooling2D)
 def network_work(model: keras.Model, height: int, width: int) -> NetworkWork:
     """The work for one picture of this size. The model's own size may be left open."""
     convolution = depthwise = dense = outputs = count = 0
-    for layer in model.layers[2:]:  # every branch of our networks keeps its trunk's size
+    for layer in model.layers:  # every branch of our networks keeps its trunk's size
         channels = _whole_lanes(layer.output.shape[-1])
         if isinstance(layer, layers.Dense):
             dense += layer.input.shape[-1] * channels
@@ -25,6 +33,8 @@ def network_work(model: keras.Model, height: int, width: int) -> NetworkWork:
                 _, height, width, _ = layer.compute_output_shape(
                     (1, height, width, layer.input.shape[-1])
                 )
+            if isinstance(layer, layers.GlobalAveragePooling2D) and layer.keepdims:
+                height = width = 1
             values = height * width * channels
             outputs += outputs_before if isinstance(layer, _OTHER_PASSES) else values
             if isinstance(layer, layers.Conv2D):
@@ -36,6 +46,16 @@ def network_work(model: keras.Model, height: int, width: int) -> NetworkWork:
             continue
         count += 1
     return NetworkWork(convolution, depthwise, dense, outputs, count)
+
+
+def preprocessing_work(sources: Sequence[Source], spec: InputSpec) -> PhotoWork:
+    """The mean over a few pictures. Files are taken evenly by size, so no seed changes it."""
+    files = sorted((s for s in sources if isinstance(s, Path)), key=lambda f: (f.stat().st_size, f))
+    step = -(-len(files) // _COSTED_PICTURES) or 1
+    arrays = [source for source in sources[:1] if isinstance(source, np.ndarray)]
+    return PhotoWork(
+        **photo_work([*(f.read_bytes() for f in files[step // 2 :: step]), *arrays], spec)
+    )
 
 
 def _whole_lanes(channels: int) -> int:

@@ -1,6 +1,8 @@
 """The command line. Each command is a module here, imported only when it is wanted."""
 
+import io
 import os
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -35,6 +37,8 @@ class _Commands(click.Group):
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it is not UTF-8
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
         try:
             return super().invoke(ctx)
         except BrokenPipeError:

@@ -74,6 +74,7 @@ def command(
         (job.store and not job.model.is_dir(), "--store needs an export folder."),
         (markdown and as_json, "Choose one of --json and --markdown."),
         (plot and plot.suffix not in (".png", ".svg"), "--plot writes .png or .svg."),
+        (plot and not plot.parent.is_dir(), "The folder for --plot does not exist."),
     ]:
         if mistake:
             raise click.UsageError(message)
@@ -92,26 +93,31 @@ def _timed(job: _Job) -> Report:
     from edgecls.latency import bench, compare
     from edgecls.latency.profiling import costliest_operations
     from edgecls.machine import describe_machine
+    from edgecls.model import load
     from edgecls.variants import store_ranking
 
     seconds = 1.0 if job.duration is None else job.duration
+    report: Report = {"machine": describe_machine()}
+    if job.profile:
+        report["operations"] = costliest_operations(job.model, job.engine)
     timings = bench(job.model, job.pictures, job.threads, job.engine, seconds)
-    best = timings[0]
-    report: Report = {"machine": describe_machine(), "results": [*map(asdict, timings)]}
+    if job.store:
+        ranking = [(Path(t.model).name, t.engine, t.threads, t.stages_ms["infer"]) for t in timings]
+        store_ranking(Path(timings[0].model).parent, ranking)
+    # The gates judge what a program would get from loading MODEL, not the best row.
+    loaded = load(job.model, job.threads, job.engine)
+    if job.store:
+        click.echo(f"On this CPU, {job.model} now gives {loaded}.", err=True)
     comparison = None
     if job.against:
         paths = (job.model, job.against)
-        comparison = compare(*paths, job.pictures, job.max_slowdown, job.threads or 1, job.engine)
-    report |= _verdict(comparison)
-    if job.max_ms is not None and best.total_ms["mean"] > job.max_ms:
-        failure = f"The mean is {best.total_ms['mean']:.3g} ms, over --max-ms {job.max_ms:g}."
-        report["failures"].append(failure)
-    if job.profile:
-        report["operations"] = costliest_operations(job.model, job.engine)
-    if job.store:
-        ranking = [(Path(each.model).name, each.engine, each.threads) for each in timings]
-        store_ranking(Path(best.model).parent, ranking)
-        click.echo(f"On this CPU, {job.model} now loads {best.model} on {best.engine}.", err=True)
+        comparison = compare(*paths, job.pictures, job.max_slowdown, job.threads, job.engine)
+    report |= {"results": [*map(asdict, timings)], **_verdict(comparison)}
+    for timing in timings:
+        mean = timing.total_ms["mean"]
+        in_use = (timing.model, timing.threads) == (str(loaded.path), loaded.threads)
+        if in_use and job.max_ms is not None and mean > job.max_ms:
+            report["failures"].append(f"The mean is {mean:.3g} ms, over --max-ms {job.max_ms:g}.")
     return report
 
 

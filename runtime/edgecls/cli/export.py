@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edgecls.cli import options, output
+from edgecls.variants import FORMATS
 
 if TYPE_CHECKING:
     from edgecls_export import Export
-
-_FORMATS = ("tflite", "onnx")
 
 
 @click.command("export")
@@ -19,9 +18,9 @@ _FORMATS = ("tflite", "onnx")
 @click.option(
     "--format",
     "formats",
-    type=click.Choice(_FORMATS),
+    type=click.Choice(FORMATS),
     multiple=True,
-    default=_FORMATS,
+    default=FORMATS,
     help="Write only this format [both].",
 )
 @click.option("--out", type=options.path, metavar="DIR", help="Where to write [RUN/export].")

@@ -12,6 +12,7 @@ from edgecls.pictures import Pixels, Source
 
 Indices = NDArray[np.intp]
 
+MOST_UNREADABLE = 0.1
 SPLIT_NAMES = {
     "train": "train",
     "training": "train",
@@ -47,12 +48,23 @@ class Dataset:
         """Give numbered classes their names: in order if there is one each, else by number."""
         if len(names) == len(self.labels):
             return Dataset(list(names), self.splits)
-        if all(0 <= int(number) < len(names) for number in self.labels):
+        # With a class missing and no 0, the numbers might count from 1 just as well.
+        if "0" in self.labels and all(0 <= int(number) < len(names) for number in self.labels):
             return Dataset([names[int(number)] for number in self.labels], self.splits)
         raise DataError(
             f"The data has {len(self.labels)} classes, numbered {self.labels[0]} to "
-            f"{self.labels[-1]}, but there are {len(names)} labels: {listed(names)}."
+            f"{self.labels[-1]}, but there are {len(names)} labels: {listed(names)}. "
+            "Give --labels one name for each class that is in the data."
         )
+
+    def to_evaluate(self) -> Split:
+        """The test split if there is one, else everything."""
+        first, *others = [self.splits["test"]] if "test" in self.splits else self.splits.values()
+        for other in others:
+            labelled = first.targets is not None and other.targets is not None
+            targets = np.r_[first.targets, other.targets] if labelled else None
+            first = Split([*first.pictures, *other.pictures], targets)
+        return first
 
     def matched_to(self, labels: Sequence[str]) -> "Dataset":
         """The same pictures with targets that index `labels`. Classes are matched by name."""
@@ -70,6 +82,14 @@ class Dataset:
             for name, split in self.splits.items()
         }
         return Dataset(list(labels), splits)
+
+
+def check_readable(unreadable: int, total: int, name: str) -> None:
+    """A few bad files are left out. Many would make any figure misleading."""
+    if unreadable == total or unreadable > max(2, MOST_UNREADABLE * total):
+        raise DataError(
+            f"{unreadable} of the {total} {name} cannot be read. Mend or remove those listed above."
+        )
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:

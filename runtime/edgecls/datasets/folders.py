@@ -15,10 +15,12 @@ from edgecls.errors import DataError
 MAX_DEPTH = 32
 _HIDDEN_FOLDERS = (".", "__MACOSX", "__pycache__", "@eaDir")
 _CLUTTER = re.compile(
-    r"\..*|licen[cs]e|readme"
-    r"|.*\.(aae|avi|csv|db|gz|html|ini|ipynb|json|md|mov|mp4|np[yz]|pdf|py|txt|xlsx|xm[lp]|ya?ml|zip)",
+    r"\..*|licen[cs]e|readme|.*\.("
+    r"aae|csv|db|docx|gz|html|ini|ipynb|json|md|np[yz]|pdf|py|txt|xlsx|xm[lp]|ya?ml|zip"
+    r"|3gp|avi|h264|m4v|mjpe?g|mkv|mov|mp4|mpe?g|mts|webm|wmv)",
     re.IGNORECASE,
 )
+_RUN_MARKS = ("run.json", ".training")
 
 
 def find_pictures(folder: Path, _parents: tuple[Path, ...] = ()) -> list[Path]:
@@ -63,7 +65,7 @@ def read_folders(root: Path) -> Dataset | None:
 
 def _split_folders(root: Path) -> dict[str, Path]:
     files, folders = _entries(root)
-    by_name = {f: SPLIT_NAMES.get(re.sub(r"[-_ ]?set$", "", f.name.lower())) for f in folders}
+    by_name = {folder: _split_name(folder) for folder in folders}
     splits = {name: folder for folder, name in by_name.items() if name}
     others = [folder for folder in folders if folder not in splits.values()]
     # "train" and "test" can be the names of classes too, beside "bus" and "car".
@@ -73,16 +75,33 @@ def _split_folders(root: Path) -> dict[str, Path]:
                 f"{root} has {listed(strays)} beside {listed([f.name for f in splits.values()])}. "
                 "Keep one folder each for train, val and test, with the classes inside them."
             )
-        return splits
+        return {name: _unwrapped(folder) for name, folder in splits.items()}
     if len(folders) == 1 and not files and _entries(folders[0])[1] and not folders[0].is_symlink():
         return _split_folders(folders[0])  # the folder that an archive wraps around its contents
     return {"train": root}
 
 
+def _split_name(folder: Path) -> str | None:
+    """`train` and `Training_Set` are splits. So is `seg_train`, if it holds folders."""
+    words = re.findall("[a-z]+", re.sub("set$", "", folder.name.lower()))
+    named = [SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES]
+    return named[0] if named and (len(words) == 1 or _entries(folder)[1]) else None
+
+
+def _unwrapped(folder: Path) -> Path:
+    """Archives often unpack to `training_set/training_set`."""
+    return folder / folder.name if _entries(folder) == ([], [folder / folder.name]) else folder
+
+
 def _classes(folder: Path) -> dict[str, list[Path]]:
     loose, folders = _entries(folder)
     # macOS stores an accent apart from its letter, and Linux as it was typed.
-    classes = {unicodedata.normalize("NFC", sub.name): find_pictures(sub) for sub in folders}
+    names = (
+        unicodedata.normalize("NFC", os.fsencode(f.name).decode(errors="replace")) for f in folders
+    )
+    classes = dict(zip(names, map(find_pictures, folders), strict=True))
+    if len(classes) < len(folders):
+        raise DataError(f"Two folders in {folder} have names that read the same. Rename one.")
     if loose and len(loose) >= sum(map(len, classes.values())):
         if any(classes.values()):
             raise DataError(
@@ -105,4 +124,11 @@ def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
     folders = [
         folder / e.name for e in entries if e.is_dir() and not e.name.startswith(_HIDDEN_FOLDERS)
     ]
-    return files, folders
+    return files, [each for each in folders if not _holds_runs(each)]
+
+
+def _holds_runs(folder: Path) -> bool:
+    """Training from inside the data's folder puts its runs there."""
+    inside = [folder, *(folder.iterdir() if folder.name == "runs" else ())]
+    emptied = folder.name == "runs" and len(inside) == 1
+    return emptied or any((each / mark).exists() for each in inside for mark in _RUN_MARKS)

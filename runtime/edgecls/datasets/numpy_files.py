@@ -29,7 +29,8 @@ def read_npy_folder(folder: Path) -> Dataset | None:
         if role_of(path.stem):
             with _explained(path):
                 arrays[path.name] = np.asarray(np.lib.format.open_memmap(path, "r"))
-    return from_arrays(arrays) if arrays else None
+    roles = {found[1] for name in arrays if (found := role_of(name))}
+    return from_arrays(arrays) if "pictures" in roles else None
 
 
 @contextmanager

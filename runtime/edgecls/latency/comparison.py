@@ -16,8 +16,7 @@ from time import perf_counter
 from edgecls.latency.photos import read_photos
 from edgecls.model import Model, load
 
-CONFIDENCE = 0.999  # high, since the interval is looked at again after every batch of rounds
-_Z = 3.29
+_Z = 3.29  # for 99.9%: high, since the interval is looked at again after every batch of rounds
 _MAX_PICTURES = 8
 _FEWEST_BATCHES = 4
 _FEWEST_ROUNDS = 20
@@ -50,7 +49,7 @@ def compare(
     against: str | os.PathLike[str],
     pictures: Sequence[str | Path] = (),
     max_slowdown: float | None = None,
-    threads: int = 1,
+    threads: int | None = None,
     engine: str | None = None,
     patience: float = 20.0,
 ) -> Comparison:

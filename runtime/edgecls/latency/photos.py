@@ -1,6 +1,7 @@
 """The pictures that a model is timed on."""
 
 import io
+import logging
 import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -8,7 +9,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from edgecls.datasets.dataset import check_readable
 from edgecls.datasets.folders import expand_folders
+from edgecls.errors import PictureError
 from edgecls.manifest import InputSpec
 from edgecls.pictures import Pixels, decode
 
@@ -17,9 +20,16 @@ def read_photos(pictures: Sequence[str | Path], most: int) -> list[bytes]:
     """Up to `most` of these files and folders' pictures, or else one synthetic camera frame."""
     files = expand_folders(pictures)
     chosen = np.linspace(0, len(files) - 1, min(len(files), most)).round().astype(int)
+    photos = []
     for index in chosen:
-        decode(files[index], InputSpec(1, 1, 3))  # so that a bad one is refused by its name
-    return [Path(files[index]).read_bytes() for index in chosen] or [camera_frame()]
+        try:
+            decode(files[index], InputSpec(1, 1, 3))
+            photos.append(Path(files[index]).read_bytes())
+        except PictureError as error:
+            logging.getLogger("edgecls").warning("%s", error)
+    if files:
+        check_readable(len(chosen) - len(photos), len(chosen), "pictures")
+    return photos or [camera_frame()]
 
 
 def camera_frame() -> bytes:

@@ -13,7 +13,6 @@ from time import perf_counter
 
 import numpy as np
 
-from edgecls.engines import installed_engines
 from edgecls.errors import EdgeclsError, OptionError
 from edgecls.latency.photos import photo_work, read_photos
 from edgecls.machine import read_thermals
@@ -21,7 +20,7 @@ from edgecls.model import Model, load
 from edgecls.parallel import core_count
 from edgecls.pictures import decode
 from edgecls.preprocessing import resize
-from edgecls.variants import find_variants
+from edgecls.variants import runnable_variants
 
 MAX_PICTURES = 200
 MAX_SECONDS = 3600
@@ -71,15 +70,9 @@ def bench(
     return sorted(timings, key=lambda timing: timing.total_ms["mean"])
 
 
-def contenders(path: Path, engine: str | None) -> list[tuple[Path, str | None]]:
+def contenders(path: Path, engine: str | None) -> Sequence[tuple[Path, str | None]]:
     """Each file and engine that can run here. If none can, loading `path` says why."""
-    pairs: list[tuple[Path, str | None]] = [
-        (variant, each.name)
-        for variant in (find_variants(path) if path.is_dir() else ())
-        for each in installed_engines(variant.suffix[1:])
-        if engine in (None, each.name)
-    ]
-    return pairs or [(path, engine)]
+    return (path.is_dir() and runnable_variants(path, engine)) or [(path, engine)]
 
 
 def lap(model: Model, photo: bytes, clock: Callable[[], float] = perf_counter) -> list[float]:

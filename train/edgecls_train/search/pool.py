@@ -1,21 +1,19 @@
 """The pictures that the search learns from and is judged on."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
 from edgecls.datasets.dataset import Indices, Split
 from edgecls.manifest import InputSpec
-from edgecls.pictures import Pixels, Source
+from edgecls.pictures import Source
 from edgecls_train.examples import Examples, balanced_order, decode_split, duplicate_groups
 from edgecls_train.problem import Problem
 
 MOST_JUDGED = 2000
 _ENOUGH_TO_JUDGE_ALONE = 1000
 _FOLDS = 2
-_COSTED_PICTURES = 64
 
 
 @dataclass(frozen=True)
@@ -44,15 +42,6 @@ class Pool:
     def decoded(self, positions: Indices, spec: InputSpec) -> Examples:
         split = Split([self.sources[position] for position in positions], self.targets[positions])
         return decode_split(split, spec, f"at {spec}")
-
-    def typical_photos(self) -> list[bytes | Pixels]:
-        """A few pictures to cost decoding by. Files are taken evenly by size, whatever the seed."""
-        files = sorted(
-            (s for s in self.sources if isinstance(s, Path)), key=lambda f: (f.stat().st_size, f)
-        )
-        arrays = [source for source in self.sources if isinstance(source, np.ndarray)]
-        step = -(-len(files) // _COSTED_PICTURES) or 1
-        return [*(file.read_bytes() for file in files[step // 2 :: step]), *arrays[:1]]
 
     def sample(self, positions: Indices, count: int, seed: int) -> Indices:
         return positions[balanced_order(self.targets[positions], seed)[:count]]

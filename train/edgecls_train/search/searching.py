@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from edgecls.errors import EdgeclsError, OptionError
-from edgecls.latency.photos import photo_work
 from edgecls.manifest import InputSpec
-from edgecls_devices import PhotoWork, Speed, find_speed
+from edgecls_devices import Speed, find_speed
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES, Weights, build_features, load_weights
 from edgecls_train.backend import keras
 from edgecls_train.confidence import calibrate
+from edgecls_train.console import say, summarize
 from edgecls_train.fitting import logits_of
 from edgecls_train.problem import Fitted, Problem
 from edgecls_train.search import report
@@ -30,7 +30,7 @@ from edgecls_train.search.trials import (
 )
 from edgecls_train.search.tuning import Tuner
 from edgecls_train.settings import Settings
-from edgecls_train.work import network_work
+from edgecls_train.work import network_work, preprocessing_work
 
 # The pictures are first read as the from-scratch network would take them.
 PICTURES = ARCHITECTURES[FROM_SCRATCH]
@@ -70,6 +70,9 @@ def search(problem: Problem, settings: Settings, folder: Path) -> Fitted:
     if not pool.large:  # too few to calibrate on alone
         logits, targets = np.vstack([logits, winner.logits]), np.r_[targets, winner.targets]
     calibrate(logits, targets).fold_into(*fit.heads)
+    summarize(fit.model)
+    if not winner.tuned:
+        say("The backbone stays frozen under a linear head, so fitting flags had no part in it.")
     report.present(trials, winner, settings, speed, folder)
     architecture = winner.candidate.architecture
     normalization = "imagenet" if winner.candidate.cuts else "rescale"
@@ -139,8 +142,7 @@ def _candidates(
         model = PICTURES.model(FROM_SCRATCH, problem.spec, pool.classes)
         networks.append((FROM_SCRATCH, (), problem.spec, model))
 
-    photos = pool.typical_photos()
-    photo = {spec: PhotoWork(**photo_work(photos, spec)) for spec in {each[2] for each in networks}}
+    photo = {spec: preprocessing_work(pool.sources, spec) for spec in {n[2] for n in networks}}
     candidates = []
     for name, chosen, spec, model in networks:
         work = network_work(model, spec.height, spec.width)

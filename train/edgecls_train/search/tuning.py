@@ -56,9 +56,9 @@ class Tuner:
     _finished: dict[Candidate, Fit] = field(default_factory=dict)
 
     def affordable_steps(self, candidate: Candidate) -> int:
-        if self.settings.epochs:
-            return _RECIPE.steps  # the user has set the length, whatever it costs
         wanted = max(_RECIPE.steps, 2 * len(self.pool.training) // _RECIPE.batch_size)
+        if self.settings.epochs:
+            return wanted  # the user has set the length, whatever it costs
         affordable = _OUTPUTS_PER_FIT / (candidate.work.outputs * _RECIPE.batch_size)
         return round(min(wanted, affordable))
 
