@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
+from edgecls import jpeg
 from edgecls.errors import PictureError
 from edgecls.manifest import InputSpec
-from edgecls.progressive import without_fine_detail
 
 try:
     import simplejpeg
@@ -78,34 +78,32 @@ def _check_length(length: int) -> None:
 
 
 def _from_jpeg(content: bytes, spec: InputSpec) -> Decoded:
-    # Pillow takes longer to parse EXIF than libjpeg takes to decode a thumbnail, so look first.
-    has_exif = content.find(b"Exif\0\0", 0, 1 << 17) >= 0
-    orientation = _orientation(_open_jpeg(content)) if has_exif else 1
-    if simplejpeg:
+    header = jpeg.read_header(content)
+    if simplejpeg and header and header.channels in (1, 3):
+        orientation = _orientation(header.exif) if header.exif else 1
+        factor = _reduction(header.width, header.height, spec, orientation)
+        shortened = header.progressive and factor == 8
         try:
-            height, width, colours, _ = simplejpeg.decode_jpeg_header(content)
-            if colours in ("YCbCr", "Gray"):
-                factor = _reduction(width, height, spec, orientation)
-                pixels = simplejpeg.decode_jpeg(
-                    without_fine_detail(content) if factor == 8 else content,
-                    "gray" if spec.channels == 1 or colours == "Gray" else "rgb",
-                    min_height=-(-height // factor),
-                    min_width=-(-width // factor),
-                )
-                return Decoded(pixels, orientation)
-        except (ValueError, KeyError):
+            pixels = simplejpeg.decode_jpeg(
+                jpeg.without_fine_detail(content, header) if shortened else content,
+                "gray" if 1 in (spec.channels, header.channels) else "rgb",
+                min_height=-(-header.height // factor),
+                min_width=-(-header.width // factor),
+            )
+            return Decoded(pixels, orientation)
+        except ValueError:
             pass  # It refuses every oddity. Pillow reads the harmless ones and names the rest.
-    image = _open_jpeg(content)
-    factor = _reduction(*image.size, spec, orientation)
-    image.draft("L" if spec.channels == 1 else "RGB", tuple(s // factor for s in image.size))  # type: ignore[arg-type]
-    return Decoded(_flat_pixels(image), orientation)
 
-
-def _open_jpeg(content: bytes) -> Image.Image:
-    # `Image.open` would refuse a 200 MP phone photo, which decodes here at 3 MP.
     from PIL.JpegImagePlugin import JpegImageFile
 
-    return JpegImageFile(io.BytesIO(content))
+    # `Image.open` would refuse a 200 MP phone photo, which decodes here at 3 MP.
+    image = JpegImageFile(io.BytesIO(content))
+    orientation = _orientation(image.info.get("exif", b""))
+    factor = _reduction(image.width, image.height, spec, orientation)
+    image.draft(
+        "L" if spec.channels == 1 else "RGB", (image.width // factor, image.height // factor)
+    )
+    return Decoded(_flat_pixels(image), orientation)
 
 
 def _reduction(width: int, height: int, spec: InputSpec, orientation: int) -> int:
@@ -120,13 +118,15 @@ def _reduction(width: int, height: int, spec: InputSpec, orientation: int) -> in
 
 def _from_pillow(image: Image.Image) -> Decoded:
     pixels = _checked_array(_flat_pixels(image))
-    # Pillow turns a TIFF upright as it loads it.
-    return Decoded(pixels, 1 if image.format == "TIFF" else _orientation(image))
+    # Pillow turns a TIFF upright as it loads it, and keeps no EXIF block for it.
+    return Decoded(pixels, _orientation(image.info.get("exif", b"")))
 
 
-def _orientation(image: Image.Image) -> int:
+def _orientation(exif: bytes) -> int:
+    tags = Image.Exif()
     try:
-        orientation = image.getexif().get(_ORIENTATION_TAG, 1)
+        tags.load(exif)
+        orientation = tags.get(_ORIENTATION_TAG, 1)
     except _PILLOW_ERRORS:
         return 1  # viewers show a picture with broken EXIF as it is stored
     return int(orientation) if orientation in range(1, 9) else 1

@@ -1,5 +1,6 @@
 """Released models depend on these pixels. A golden file changes only with a new resize rule."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +11,9 @@ from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
 from edgecls import pictures
+from edgecls.jpeg import read_header, without_fine_detail
 from edgecls.manifest import InputSpec
 from edgecls.preprocessing import preprocess
-from edgecls.progressive import without_fine_detail
 from samples import distance, encoded, pattern
 
 GOLDEN = Path(__file__).parent / "golden"
@@ -74,16 +75,24 @@ def test_both_jpeg_decoders_give_the_same_pixels(size, channels, options, monkey
 def test_a_progressive_jpeg_loses_most_of_its_bytes_and_none_of_its_pixels(options):
     noise = np.random.default_rng(0).integers(0, 256, (301, 403, 1), np.uint8).repeat(3, axis=2)
     whole = encoded(noise // 2 + pattern(403, 301) // 2, "JPEG", progressive=True, **options)
-    short = without_fine_detail(whole)
+    short = without_fine_detail(whole, read_header(whole))
     assert len(short) < len(whole) / 2
     assert np.array_equal(*(simplejpeg.decode_jpeg(c, min_width=1) for c in (short, whole)))
-    assert without_fine_detail(whole[:-500]) == whole[:-500]
+    assert without_fine_detail(whole[:-500], read_header(whole)) == whole[:-500]
 
 
 def test_a_large_jpeg_is_decoded_small_but_never_under_the_input_size():
     content = encoded(pattern(1600, 400), "JPEG")
     assert pictures.decode(content, SPEC).pixels.shape == (50, 200, 3)
     assert pictures.decode(content, InputSpec(101, 32, 3)).pixels.shape == (200, 800, 3)
+
+
+def test_a_picture_that_was_already_turned_upright_is_not_turned_again():
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    content = encoded(pattern(64, 48), "PNG", exif=exif)
+    upright = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
+    assert distance(preprocess(upright, SPEC), preprocess(content, SPEC)).mean() < 2
 
 
 def test_a_view_of_an_array_gives_the_same_pixels_as_a_copy():

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
 
 import numpy as np
 
@@ -164,5 +165,5 @@ def _with_head(
     ends = np.cumsum([features.shape[-1] for features in body.outputs])
     for head, rows in zip(heads, np.split(kernel, ends[:-1]), strict=True):
         head.set_weights([rows, bias / len(heads)])
-    logits = layers.Add(name="logits")(parts) if len(parts) > 1 else parts[0]
+    logits = reduce(lambda a, b: layers.Add()([a, b]), parts)
     return keras.Model(body.input, layers.Softmax(name="scores")(logits), name=name), heads
