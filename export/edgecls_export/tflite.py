@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from contextlib import redirect_stdout
+from copy import copy
 from io import StringIO
 from typing import Any
 
@@ -42,6 +43,7 @@ def convert(network: Network, precision: str) -> bytes:
             converter.target_spec.supported_types = [tf.float16]
         model = _unpack(converter.convert())
     _take_uint8(model, network.pixel_scale)
+    _flatten_before_dense(model)
     _keep_softmax_in_float(model)
     graph = model.subgraphs[0]
     graph.tensors[graph.outputs[0]].name = b"scores"
@@ -83,14 +85,32 @@ def _take_uint8(model: Any, pixel_scale: PixelScale) -> None:
     pixels = schema.TensorT(
         shape=scaled.shape, type=schema.TensorType.UINT8, name=b"pixels", quantization=quantization
     )
-    graph.tensors.append(pixels)
-    code = Operator.DEQUANTIZE
-    model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code))
-    operator = schema.OperatorT(
-        len(model.operatorCodes) - 1, inputs=[len(graph.tensors) - 1], outputs=graph.inputs
+    graph.operators.insert(
+        0, _operator(model, Operator.DEQUANTIZE, [_add(model, pixels)], graph.inputs)
     )
-    graph.operators.insert(0, operator)
-    graph.inputs = operator.inputs
+    graph.inputs = graph.operators[0].inputs
+
+
+def _flatten_before_dense(model: Any) -> None:
+    """Put back a reshape that the converter dropped. Without it, tf2onnx loses the layer's bias."""
+    graph = model.subgraphs[0]
+    for dense in [op for op in graph.operators if _kind(model, op) == Operator.FULLY_CONNECTED]:
+        source, *weights = dense.inputs
+        flat = copy(graph.tensors[source])
+        if len(flat.shape) != 2:
+            flat.name, flat.shape = (
+                flat.name + b"_flat",
+                np.array([1, np.prod(flat.shape)], np.int32),
+            )
+            model.buffers.append(schema.BufferT(data=flat.shape.view(np.uint8)))
+            shape = schema.TensorT(
+                [2], schema.TensorType.INT32, len(model.buffers) - 1, flat.name + b"_shape"
+            )
+            dense.inputs = [_add(model, flat), *weights]
+            reshape = _operator(
+                model, Operator.RESHAPE, [source, _add(model, shape)], dense.inputs[:1]
+            )
+            graph.operators.insert(graph.operators.index(dense), reshape)
 
 
 def _keep_softmax_in_float(model: Any) -> None:
@@ -104,6 +124,16 @@ def _keep_softmax_in_float(model: Any) -> None:
     softmax.inputs, dequantize.inputs = dequantize.inputs, softmax.inputs
     softmax.outputs, dequantize.outputs = dequantize.outputs, softmax.outputs
     graph.operators[-2:] = dequantize, softmax
+
+
+def _add(model: Any, tensor: Any) -> int:
+    model.subgraphs[0].tensors.append(tensor)
+    return len(model.subgraphs[0].tensors) - 1
+
+
+def _operator(model: Any, code: int, inputs: list[int], outputs: list[int]) -> Any:
+    model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code))
+    return schema.OperatorT(len(model.operatorCodes) - 1, inputs=inputs, outputs=outputs)
 
 
 def _kind(model: Any, operator: Any) -> int:

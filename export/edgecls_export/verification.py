@@ -18,6 +18,7 @@ AGREEMENT_PICTURES = 2000
 ERROR_GROWTH_PER_POINT = 0.05  # what one point of --max-drop allows an autoencoder
 _ONE_SIDED_95 = 1.645
 _ROUNDING_ERROR = 1e-5  # the MSE of rounding pixels to 8 bits is a little under this
+_FP32_SLACK = 0.01
 _FLAT_LEVELS = {"black": 0, "grey": 128, "white": 255}
 
 
@@ -61,6 +62,11 @@ class Reference:
         outputs = np.array(list(ordered_map(model.infer, pictures)))
         metrics = self._metrics(outputs)
         faults = self._classifier_faults(outputs, metrics) if self.labels else self._grown(metrics)
+        if (
+            model.manifest.precision == "fp32"
+            and np.abs(outputs - self.outputs).max() > _FP32_SLACK
+        ):
+            faults.append("gives other scores than the Keras model")
         return metrics, faults + self._flat_frame_faults(model)
 
     def _metrics(self, outputs: Floats) -> dict[str, float]:
@@ -99,7 +105,9 @@ class Reference:
             output = model.infer(frame)
             sane = ((output >= 0) & (output <= 1.001)).all()
             sane &= not self.labels or abs(output.sum() - 1) < 0.01
-            sane &= model.manifest.precision != "fp32" or np.abs(output - expected).max() < 0.01
+            sane &= (
+                model.manifest.precision != "fp32" or np.abs(output - expected).max() < _FP32_SLACK
+            )
             if not sane:
                 faults.append(f"gives a wrong output for a {name} frame")
         return faults

@@ -6,9 +6,11 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter
 
 import edgecls
+from edgecls.engines.onnxruntime import open_session
 from edgecls.variants import VARIANT_NAMES, store_ranking
 from edgecls_export import ExportError, export, exporting, tflite
 from edgecls_export.fusing import fuse
+from edgecls_export.onnx import convert as convert_to_onnx
 from edgecls_export.verification import Reference
 from edgecls_train.backend import keras, layers, tf
 from edgecls_train.fitting import outputs_of
@@ -54,6 +56,14 @@ def test_onnx_is_standard(exported):
 def test_onnx_runs_on_a_cpu_without_vnni(autoencoder, monkeypatch):
     monkeypatch.setattr("edgecls.engines.onnxruntime.cpu_info", dict)
     assert edgecls.evaluate(edgecls.load(autoencoder / "model.int8.onnx"), "digits").mse < 0.05
+
+
+def test_a_dense_layer_after_a_one_pixel_map_keeps_its_bias_in_onnx():
+    pixels = keras.Input((3, 3, 1))
+    x = layers.Flatten()(layers.Conv2D(4, 3, activation="relu")(layers.Rescaling(1 / 255)(pixels)))
+    model = keras.Model(pixels, layers.Dense(2, bias_initializer="ones")(x))
+    run = open_session(convert_to_onnx(tflite.convert(fuse(model), "fp32"), "fp32"), 1)
+    assert list(run(np.zeros((3, 3, 1), np.uint8))) == [1, 1]
 
 
 FIRST_LAYERS = {
