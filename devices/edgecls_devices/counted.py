@@ -9,6 +9,7 @@ from pathlib import Path
 from edgecls.errors import EdgeclsError
 from edgecls.latency.timing import contenders, lap
 from edgecls.model import load
+from edgecls.preprocessing import preprocess
 
 
 def main() -> None:
@@ -19,12 +20,19 @@ def main() -> None:
     pairs = [pair for name in job["models"] for pair in contenders(Path(name), job["engine"])]
     for path, engine in pairs:
         model = load(path, 1, engine)
-        for photo in photos[:2]:
-            lap(model, photo, clock=float)  # first calls import and allocate
+        for photo in photos:  # first calls import and allocate, some only for one kind of file
+            preprocess(photo, model.manifest.input)
+        lap(model, photos[0], clock=float)
         for photo in photos:
             lap(model, photo, clock=os.getppid)  # each call makes QEMU print its count
         counted.append((str(path), model.engine))
-    print(json.dumps(counted))
+    print(json.dumps({"counted": counted, "compiled": _compiled_since(job["started"])}))
+
+
+def _compiled_since(started: float) -> bool:
+    caches = (getattr(module, "__cached__", None) for module in list(sys.modules.values()))
+    files = (Path(cache) for cache in caches if cache)
+    return any(file.exists() and file.stat().st_mtime >= started for file in files)
 
 
 if __name__ == "__main__":

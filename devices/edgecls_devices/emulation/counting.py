@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,9 +39,14 @@ def count_instructions(
         "engine": engine,
         "sizes": [len(photo) for photo in photos],
     }
-    request = json.dumps(job).encode() + b"\n" + b"".join(photos)
-    printed, marks = run_marked(emulator, ["-m", "edgecls_devices.counted"], request)
-    counted = json.loads(printed)
+    for _ in range(2):  # a run that compiled bytecode has another heap, and counts a little off
+        request = (
+            json.dumps(job | {"started": int(time.time())}).encode() + b"\n" + b"".join(photos)
+        )
+        printed, marks = run_marked(emulator, ["-m", "edgecls_devices.counted"], request)
+        if not (answer := json.loads(printed))["compiled"]:
+            break
+    counted = answer["counted"]
     laps = np.diff(np.reshape(marks, (len(counted), len(photos), -1))).mean(axis=1).round()
     counts = []
     for (path, engine_name), stages in zip(counted, laps.astype(int).tolist(), strict=True):
