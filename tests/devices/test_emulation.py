@@ -18,6 +18,7 @@ pytestmark = pytest.mark.skipif("EDGECLS_EMULATE" not in os.environ, reason="nee
 # Four cores, and the four systems.
 BOARDS = ["pi3", "pi4", "pi5", "pi-32bit", "pi-32bit-trixie"]
 BASELINE = Path(__file__).with_name("instructions.json")
+STORED = Path(__file__).parents[1] / "stored/format-1/export"  # a model that never changes
 PHOTO = Path(__file__).parents[1] / "runtime" / "golden" / "source.jpg"
 
 
@@ -83,10 +84,10 @@ def test_counts_repeat_so_a_one_percent_gate_holds(model_file, weather):
 
 
 @pytest.mark.parametrize("board", BOARDS)
-def test_the_runtime_takes_no_more_instructions_than_its_baseline(board, exported):
+def test_the_runtime_takes_within_one_percent_of_its_instruction_baseline(board):
     """After a change that is meant, run this with EDGECLS_NEW_BASELINE=1 and commit the file."""
-    file = exported / ("model.int8.onnx" if board == "pi-32bit-trixie" else "model.int8.tflite")
-    (count,) = count_instructions(prepare(find_profile(board)), [file], [PHOTO] * 3)
+    file = STORED / ("model.int8.onnx" if board == "pi-32bit-trixie" else "model.int8.tflite")
+    (count,) = count_instructions(prepare(find_profile(board)), [file], [PHOTO] * 10)
     baseline = json.loads(BASELINE.read_text())
     if "EDGECLS_NEW_BASELINE" in os.environ:
         baseline[board] = count.instructions
