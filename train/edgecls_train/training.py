@@ -38,7 +38,7 @@ def train(
     choices = {**dict.fromkeys(("auto", *BACKBONES), PICTURES), **ARCHITECTURES}
     architecture = look_up(choices, settings.arch, "architecture")
     solve = _from_scratch if settings.arch in ARCHITECTURES else search
-    data_name = Path(data).resolve().stem
+    data_name = Path(data).absolute().stem
 
     with new_run_folder(out, f"{data_name}-{settings.arch}") as folder:
         problem = read_problem(data, architecture, settings)
