@@ -8,6 +8,7 @@ from PIL import Image
 import edgecls
 from edgecls import machine
 from edgecls.latency import Comparison, comparison
+from edgecls.variants import store_ranking
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +67,13 @@ def test_absolute_gates(cli, model_file, photos, tmp_path):
     cli("evaluate", model_file, photos, "--min-accuracy", 0.9)
     shutil.copytree(photos / "test" / "red", tmp_path / "blue")
     assert "under" in cli("evaluate", model_file, tmp_path, "--min-accuracy", 0.9, status=1).stderr
+
+
+def test_the_budget_applies_to_a_stored_thread_count_that_is_not_tried(cli, model_file, tmp_path):
+    shutil.copy(model_file, tmp_path)
+    store_ranking(tmp_path, [(model_file.name, "litert", 3, 1e-9)])
+    result = cli("bench", tmp_path, "--duration", 0.05, "--max-ms", 1e-4, status=1)
+    assert "over --max-ms" in result.stderr
 
 
 def test_profile_lists_operations_where_the_engine_can(cli, exported, model_file):

@@ -113,10 +113,13 @@ def _timed(job: _Job) -> Report:
         paths = (job.model, job.against)
         comparison = compare(*paths, job.pictures, job.max_slowdown, job.threads, job.engine)
     report |= {"results": [*map(asdict, timings)], **_verdict(comparison)}
-    for timing in timings:
-        mean = timing.total_ms["mean"]
-        in_use = (timing.model, timing.threads) == (str(loaded.path), loaded.threads)
-        if in_use and job.max_ms is not None and mean > job.max_ms:
+    if job.max_ms is not None:
+        in_use = [t for t in timings if (t.model, t.threads) == (str(loaded.path), loaded.threads)]
+        # A stored thread count need not be among those that a folder is tried on.
+        (timing,) = in_use or bench(
+            loaded.path, job.pictures, loaded.threads, loaded.engine, seconds
+        )
+        if (mean := timing.total_ms["mean"]) > job.max_ms:
             report["failures"].append(f"The mean is {mean:.3g} ms, over --max-ms {job.max_ms:g}.")
     return report
 
