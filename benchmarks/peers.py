@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from edgecls import read_dataset
 from edgecls.engines import litert
 from edgecls.manifest import CLASSIFIER, InputSpec, Manifest
-from edgecls.modelfile import manifest_record, seal
+from edgecls.modelfile import seal
 from edgecls.silence import native_logs_silenced
 from edgecls_export import tflite
 from edgecls_export.calibration import calibrate
@@ -42,7 +42,7 @@ def write_int8(model, path, calibration=None):
     labels = [str(number) for number in range(model.output_shape[-1])]
     work = asdict(network_work(model, spec.height, spec.width))
     manifest = Manifest(CLASSIFIER, model.name, 0, labels, spec, "", "int8", {}, work, {}, {})
-    content = tflite.with_record(tflite.convert(network, "int8"), manifest_record(manifest))
+    content = tflite.with_manifest(tflite.convert(network, "int8"), manifest, {})
     path.write_bytes(seal(content))
     return path
 

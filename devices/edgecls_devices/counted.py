@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 from edgecls.errors import EdgeclsError
+from edgecls.footprint import load_to_time
 from edgecls.latency.timing import contenders, lap
-from edgecls.model import load
 from edgecls.preprocessing import preprocess
 
 
@@ -19,7 +19,7 @@ def main() -> None:
     counted = []
     pairs = [pair for name in job["models"] for pair in contenders(Path(name), job["engine"])]
     for path, engine in pairs:
-        model = load(path, 1, engine)
+        model = load_to_time(path, 1, engine)
         for photo in photos:  # first calls import and allocate, some only for one kind of file
             preprocess(photo, model.manifest.input)
         lap(model, photos[0], clock=float)

@@ -55,5 +55,5 @@ def calibrate(network: Network, training: Examples) -> None:
         if len(sources) > 1:  # XNNPACK refuses to add tensors whose scales are far apart
             highs[sources] = np.maximum(highs[sources], (highs[position] - lows[position]) / 256)
         step.range = float(lows[position]), float(highs[position])
-    if network.steps[0].function is tf.identity:
+    if network.steps[0].function is tf.identity and network.pixel_scale:
         network.steps[0].range = network.pixel_scale.range

@@ -12,6 +12,7 @@ import numpy as np
 from edgecls.results import Floats
 from edgecls_export.calibration import observe
 from edgecls_export.network import Linear, Network, Step
+from edgecls_train.architectures.autoencoders import CODE
 from edgecls_train.backend import tf
 from edgecls_train.examples import Examples
 
@@ -67,7 +68,8 @@ def _streams(steps: list[Step]) -> list[_Stream]:
     fixed = {owner[0], owner[-1]}
     for position, step in enumerate(steps):
         streams[owner[position]].positions.append(position)
-        if step.activation not in (None, tf.nn.relu):  # ReLU6 would clip elsewhere
+        # ReLU6 would clip elsewhere, and a code means the same in every variant.
+        if step.activation not in (None, tf.nn.relu) or step.name == CODE:
             fixed.add(owner[position])
         if isinstance(step, Linear):
             streams[owner[step.sources[0]]].readers.append(step)

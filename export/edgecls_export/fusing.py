@@ -2,75 +2,82 @@
 
 from collections import Counter
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from edgecls_export.network import Function, Linear, Network, PixelScale, Step
+from edgecls_export.unrolling import Call, unroll
 from edgecls_train.backend import keras, layers, tf
 
 _FUSABLE_ACTIVATIONS = {keras.activations.relu: tf.nn.relu, keras.activations.relu6: tf.nn.relu6}
+_FIXED_RANGE = (keras.activations.sigmoid, keras.activations.softmax)  # which engines decide
 _MOVE_VALUES = (
+    layers.Cropping2D,
     layers.Flatten,
     layers.MaxPooling2D,
     layers.Reshape,
     layers.Softmax,
     layers.ZeroPadding2D,
 )
-_KEEP_CHANNELS = (
-    layers.Add,
-    layers.GlobalAveragePooling2D,
-    layers.MaxPooling2D,
-    layers.ZeroPadding2D,
-)
+_KEEP_CHANNELS = (layers.GlobalAveragePooling2D, layers.MaxPooling2D, layers.ZeroPadding2D)
 
 
 def fuse(model: keras.Model) -> Network:
-    """A network that computes what `model` does at inference. It shares no weights with it."""
-    _, normalization, *body = model.layers
-    sources = {layer: [id(x) for x in keras.tree.flatten(layer.input)] for layer in body}
-    readers = Counter(source for each in sources.values() for source in each)
-    steps = [Step(name=normalization.name, sources=[], function=normalization)]
-    position = {sources[body[0]][0]: 0}  # of the step that gives each Keras tensor
-    for layer in body:
-        inputs = [position[source] for source in sources[layer]]
-        alone = readers[sources[layer][0]] == 1
-        if isinstance(layer, layers.Dropout) or (alone and _absorb(layer, steps[inputs[0]])):
-            position[id(layer.output)] = inputs[0]
+    """A network that computes what `model` does at inference, whose first layer normalises."""
+    normalization, *body = unroll(model)
+    readers = Counter(source for call in body for source in call.sources)
+    steps = [Step(name=normalization.layer.name, sources=[], function=normalization.layer)]
+    position = [0]  # of the step that gives each call's output
+    for call in body:
+        inputs = [position[source] for source in call.sources]
+        if readers[call.sources[0]] == 1 and _absorb(call.layer, steps[inputs[0]]):
+            position.append(inputs[0])
         else:
-            steps += _steps_for(layer, inputs, len(steps))
-            position[id(layer.output)] = len(steps) - 1
-    pixel_scale = _fold_normalization(normalization, body, steps)
+            steps += _steps_for(call, inputs, len(steps))
+            position.append(len(steps) - 1)
+    pixel_scale = _fold_normalization(normalization.layer, [call.layer for call in body], steps)
     return Network(steps, pixel_scale, model.input_shape[1:])
 
 
-def _absorb(layer: keras.Layer, step: Step) -> bool:
+def _absorb(layer: Any, step: Step) -> bool:
     """Make `layer` part of the step before it, if an engine can run the two as one."""
     if step.activation or step.moves_values or not step.sources:
         return False
     if isinstance(layer, layers.BatchNormalization) and isinstance(step, Linear):
-        gain = layer.gamma.numpy() / np.sqrt(layer.moving_variance.numpy() + layer.epsilon)
-        step.scale_outputs(gain, layer.beta.numpy() - gain * layer.moving_mean.numpy())
+        if layer.axis not in (-1, len(layer.output.shape) - 1):
+            return False
+        gain = (layer.gamma.numpy() if layer.scale else 1) / np.sqrt(
+            layer.moving_variance.numpy() + np.float32(layer.epsilon)
+        )
+        beta = layer.beta.numpy() if layer.center else 0
+        step.scale_outputs(gain, beta - gain * layer.moving_mean.numpy())
         return True
     if isinstance(layer, layers.ReLU) and not layer.negative_slope and not layer.threshold:
         step.activation = {None: tf.nn.relu, 6: tf.nn.relu6}.get(layer.max_value)
+    if isinstance(layer, layers.Activation):
+        step.activation = _FUSABLE_ACTIVATIONS.get(layer.activation)
     return step.activation is not None
 
 
-def _steps_for(layer: keras.Layer, inputs: list[int], position: int) -> list[Step]:
-    if not isinstance(layer, layers.Conv2D | layers.DepthwiseConv2D | layers.Dense):
-        return [
-            Step(
-                name=layer.name,
-                sources=inputs,
-                function=tf.add if isinstance(layer, layers.Add) else layer.call,
-                moves_values=isinstance(layer, _MOVE_VALUES),
-                keeps_channels=isinstance(layer, _KEEP_CHANNELS),
-            )
-        ]
+def _steps_for(call: Call, inputs: list[int], position: int) -> list[Step]:
+    layer = call.layer
+    if isinstance(layer, layers.Activation):
+        return [_activation_step(layer.name, layer.activation, inputs)]
+    if not (product := _product(layer)):
+        adds = isinstance(layer, layers.Add) and len({x.shape[1:] for x in layer.input}) == 1
+        step = Step(
+            name=layer.name,
+            sources=inputs,
+            function=call.run,
+            moves_values=isinstance(layer, _MOVE_VALUES),
+            keeps_channels=adds or isinstance(layer, _KEEP_CHANNELS),
+        )
+        return [step]
     step = Linear(
         name=layer.name,
         sources=inputs,
-        function=_product(layer),
+        function=product,
         activation=_FUSABLE_ACTIVATIONS.get(layer.activation),
         kernel=layer.kernel.numpy(),
         bias=layer.bias.numpy() if layer.use_bias else np.zeros(layer.output.shape[-1], np.float32),
@@ -79,16 +86,26 @@ def _steps_for(layer: keras.Layer, inputs: list[int], position: int) -> list[Ste
     )
     if step.activation or layer.activation is keras.activations.linear:
         return [step]
-    # Softmax and sigmoid have a range that engines fix, so they are given none here.
     name = f"{layer.name}_{layer.activation.__name__}"
-    return [step, Step(name=name, sources=[position], function=layer.activation, moves_values=True)]
+    return [step, _activation_step(name, layer.activation, [position])]
 
 
-def _product(layer: keras.Layer) -> Function:
-    if isinstance(layer, layers.Dense):
+def _activation_step(name: str, function: Function, sources: list[int]) -> Step:
+    return Step(
+        name=name, sources=sources, function=function, moves_values=function in _FIXED_RANGE
+    )
+
+
+def _product(layer: Any) -> Function | None:
+    """None for all but plain convolutions and dense layers."""
+    if type(layer) is layers.Dense:
         return tf.matmul
-    convolve = tf.nn.conv2d if isinstance(layer, layers.Conv2D) else tf.nn.depthwise_conv2d
-    return partial(convolve, strides=[1, *layer.strides, 1], padding=layer.padding.upper())
+    convolve = {layers.Conv2D: tf.nn.conv2d, layers.DepthwiseConv2D: tf.nn.depthwise_conv2d}
+    if type(layer) not in convolve or max(*layer.dilation_rate, getattr(layer, "groups", 1)) > 1:
+        return None
+    return partial(
+        convolve[type(layer)], strides=[1, *layer.strides, 1], padding=layer.padding.upper()
+    )
 
 
 def _fold_normalization(
@@ -105,6 +122,7 @@ def _fold_normalization(
         isinstance(normalization, layers.Rescaling)
         and np.all(normalization.scale)
         and isinstance(first, Linear)
+        and all(min(step.sources) >= leading for step in steps[leading + 1 :])
         and all(isinstance(layer, layers.Flatten | layers.ZeroPadding2D) for layer in before)
     ):
         return PixelScale(1.0, 0)

@@ -79,13 +79,28 @@ class Network:
     """The first step normalises, always in float."""
 
     steps: list[Step]
-    pixel_scale: PixelScale
+    pixel_scale: PixelScale | None  # None for a decoder, which takes floats
     picture_shape: tuple[int, ...]
 
     def copy(self) -> "Network":
         return replace(self, steps=[copy(step) for step in self.steps])
 
+    def halves(self, code: str) -> dict[str, "Network"]:
+        """An autoencoder's two parts, which meet at the step named `code`."""
+        middle = [step.name for step in self.steps].index(code)
+        step = self.steps[middle]
+        assert isinstance(step, Linear)
+        entrance = Step(name=code, sources=[], function=tf.identity, range=step.range)
+        later = [
+            replace(s, sources=[n - middle for n in s.sources]) for s in self.steps[middle + 1 :]
+        ]
+        return {
+            "encoder": replace(self, steps=self.steps[: middle + 1]),
+            "decoder": Network([entrance, *later], None, step.bias.shape),
+        }
+
     def scaled(self, pixels: tf.Tensor) -> tf.Tensor:
+        assert self.pixel_scale
         centred = tf.cast(pixels, tf.float32) - self.pixel_scale.zero_point
         return centred * np.float32(self.pixel_scale.scale)
 

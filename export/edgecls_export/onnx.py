@@ -4,16 +4,19 @@ import logging
 import tempfile
 import warnings
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 
 import onnx
 
-from edgecls.modelfile import METADATA_KEY
+from edgecls.manifest import Manifest
+from edgecls.modelfile import METADATA_KEY, manifest_record, with_attachments
 from edgecls.silence import native_logs_silenced
 from edgecls_export import onnx_rewrites
 from edgecls_train import backend  # noqa: F401 (loads TensorFlow quietly, before tf2onnx does)
 
 OPSET = 17
+_ATTACHMENTS_FIELD, _LENGTH_DELIMITED = 10_000, 2
 
 
 def convert(tflite_content: bytes, precision: str) -> bytes:
@@ -32,10 +35,20 @@ def convert(tflite_content: bytes, precision: str) -> bytes:
     return model.SerializeToString()
 
 
-def with_record(content: bytes, record: str) -> bytes:
+def with_manifest(content: bytes, manifest: Manifest, attachments: Mapping[str, bytes]) -> bytes:
     model = onnx.load_from_string(content)
-    model.metadata_props.add(key=METADATA_KEY, value=record)
-    return model.SerializeToString()
+    model.metadata_props.add(key=METADATA_KEY, value=manifest_record(manifest))
+    content = model.SerializeToString()
+    if not attachments:
+        return content
+    # As a protobuf field that ONNX does not define, the archive is skipped by every reader.
+    size = len(with_attachments(b"", attachments))
+    opening = _varint(_ATTACHMENTS_FIELD << 3 | _LENGTH_DELIMITED) + _varint(size)
+    return with_attachments(content + opening, attachments)
+
+
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
 
 
 def count_operations(content: bytes) -> dict[str, int]:

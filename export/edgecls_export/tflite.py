@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import redirect_stdout
 from copy import copy
 from io import StringIO
@@ -12,8 +13,11 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
-from edgecls.modelfile import METADATA_KEY
+from edgecls.foreign.metadata import METADATA_NAME
+from edgecls.manifest import Manifest
+from edgecls.modelfile import METADATA_KEY, manifest_record, with_attachments
 from edgecls.silence import native_logs_silenced
+from edgecls_export.metadata import LABELS_FILE, standard_metadata
 from edgecls_export.network import Network, PixelScale
 from edgecls_train.backend import tf
 
@@ -21,14 +25,14 @@ Operator = schema.BuiltinOperator
 _OPERATOR_NAMES = {code: name for name, code in vars(Operator).items() if name.isupper()}
 
 
-def convert(network: Network, precision: str) -> bytes:
-    """A model that takes uint8 `pixels` and gives float32 `scores`.
+def convert(network: Network, precision: str, output: str = "scores") -> bytes:
+    """A model that takes uint8 `pixels`, or a decoder's float32 `code`, and gives float32.
 
     For int8, the converter takes each range from the network's simulated quantization, and
     quantizes the weights between them per channel. What has no range stays in float.
     """
     function = tf.function(
-        lambda pixels: {"scores": network.activations(pixels, int8=precision == "int8")[-1]},
+        lambda pixels: {output: network.activations(pixels, int8=precision == "int8")[-1]},
         input_signature=[tf.TensorSpec((1, *network.picture_shape), name="pixels")],
         autograph=False,
     )
@@ -42,19 +46,31 @@ def convert(network: Network, precision: str) -> bytes:
         if precision == "fp16":
             converter.target_spec.supported_types = [tf.float16]
         model = _unpack(converter.convert())
-    _take_uint8(model, network.pixel_scale)
+    graph = model.subgraphs[0]
+    graph.tensors[graph.inputs[0]].name = b"scaled_pixels" if network.pixel_scale else b"code"
+    if network.pixel_scale:
+        _take_uint8(model, network.pixel_scale)
     _flatten_before_dense(model)
     _keep_softmax_in_float(model)
-    graph = model.subgraphs[0]
-    graph.tensors[graph.outputs[0]].name = b"scores"
+    graph.tensors[graph.outputs[0]].name = output.encode()
     return _pack(model)
 
 
-def with_record(content: bytes, record: str) -> bytes:
+def with_manifest(content: bytes, manifest: Manifest, attachments: Mapping[str, bytes]) -> bytes:
+    """A classifier gets standard metadata and its labels too, for MediaPipe and Android."""
     model = _unpack(content)
-    model.buffers.append(schema.BufferT(data=np.frombuffer(record.encode(), np.uint8)))
-    model.metadata.append(schema.MetadataT(name=METADATA_KEY, buffer=len(model.buffers) - 1))
-    return _pack(model)
+    entries = {METADATA_KEY: manifest_record(manifest).encode()}
+    if manifest.labels:
+        graph = model.subgraphs[0]
+        levels = graph.tensors[graph.inputs[0]].quantization
+        scale = PixelScale(float(levels.scale[0]), int(levels.zeroPoint[0]))
+        entries[METADATA_NAME] = standard_metadata(manifest, scale)
+        lines = (" ".join(label.splitlines()) + "\n" for label in manifest.labels)
+        attachments = {LABELS_FILE: "".join(lines).encode()}
+    for name, data in entries.items():
+        model.buffers.append(schema.BufferT(data=np.frombuffer(data, np.uint8)))
+        model.metadata.append(schema.MetadataT(name=name, buffer=len(model.buffers) - 1))
+    return with_attachments(_pack(model), attachments)
 
 
 def count_operations(content: bytes) -> dict[str, int]:
@@ -78,7 +94,6 @@ def _take_uint8(model: Any, pixel_scale: PixelScale) -> None:
     """Feed the float input from a uint8 one. XNNPACK takes a dequantize, and would not a cast."""
     graph = model.subgraphs[0]
     scaled = graph.tensors[graph.inputs[0]]
-    scaled.name = b"scaled_pixels"
     quantization = schema.QuantizationParametersT(
         scale=[pixel_scale.scale], zeroPoint=[pixel_scale.zero_point]
     )

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from edgecls.checking import check as check
     from edgecls.datasets import read_dataset as read_dataset
     from edgecls.errors import EdgeclsError as EdgeclsError
     from edgecls.evaluation import evaluate as evaluate
@@ -29,6 +30,7 @@ _MODULES = {
     "Reconstruction": "results",
     "Unreadable": "results",
     "bench": "latency",
+    "check": "checking",
     "evaluate": "evaluation",
     "load": "model",
     "read_dataset": "datasets",

@@ -15,6 +15,10 @@ class OptionError(EdgeclsError, ValueError):
     """An option has a value that it does not accept."""
 
 
+class UnknownNormalizationError(OptionError):
+    """A file does not say how its input is normalised, and a guess could be silently wrong."""
+
+
 class PictureError(EdgeclsError):
     """One picture cannot be read."""
 

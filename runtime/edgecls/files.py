@@ -17,8 +17,17 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        error.filename = str(path)  # a full disk names no file, and the partial one means nothing
+        raise
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_partial_files(folder: Path) -> None:
+    """Clear what a killed `atomic_write` left. Nobody may be writing there."""
+    for path in folder.glob(".*.partial"):
+        path.unlink()
 
 
 def write_file(path: Path, content: bytes | str) -> None:
@@ -29,3 +38,14 @@ def write_file(path: Path, content: bytes | str) -> None:
 def cache_folder() -> Path:
     """Where downloads are kept: `EDGECLS_CACHE`, else `~/.cache/edgecls`."""
     return Path(os.environ.get("EDGECLS_CACHE") or Path.home() / ".cache" / "edgecls")
+
+
+def scratch_file() -> BinaryIO:
+    """A nameless file that goes when it is closed. The system's own folder may be held in RAM."""
+    import tempfile
+
+    try:
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        return tempfile.TemporaryFile(dir=cache_folder())
+    except OSError:  # a home that cannot be written
+        return tempfile.TemporaryFile()

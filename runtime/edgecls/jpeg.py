@@ -7,6 +7,8 @@ import re
 import struct
 from typing import NamedTuple
 
+START = b"\xff\xd8\xff"
+
 _BASELINE, _PROGRESSIVE, _END, _SCAN, _APP1 = 0xC0, 0xC2, 0xD9, 0xDA, 0xE1
 _SEGMENT = struct.Struct(">BBH")  # 0xFF, the kind, and the length after the kind
 _FRAME = struct.Struct(">5xHHBB")  # height, width, channels, and the first channel's id

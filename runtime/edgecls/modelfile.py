@@ -6,7 +6,9 @@ damaged file before an engine touches it.
 """
 
 import hashlib
+import io
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +17,8 @@ from edgecls.manifest import Manifest
 
 METADATA_KEY = "edgecls"
 _OPENING = b'{"edgecls_sha256": "'
+# What a file of ours still holds if its opening is hit. It must not pass as another tool's.
+_REMAINS = (b"edgecls_sha256", b'"manifest": {"format_version"', b"\x07\0\0\0edgecls\0")
 _BLANK_DIGEST = b"0" * 64
 _MAX_RECORD_BYTES = 16 << 20
 _MAX_FILE_BYTES = 2 << 30  # neither format can be larger
@@ -24,16 +28,39 @@ _MAX_FILE_BYTES = 2 << 30  # neither format can be larger
 class ModelFile:
     path: Path
     content: bytes
-    manifest: Manifest
+    manifest: Manifest | None  # None for a file from another tool
 
     @property
     def format(self) -> str:
         return "tflite" if self.content[4:8] == b"TFL3" else "onnx"
 
+    def attachment(self, name: str) -> bytes | None:
+        """A file from the uncompressed ZIP archive that may end a model."""
+        import zipfile
+
+        try:
+            with zipfile.ZipFile(io.BytesIO(self.content)) as archive:
+                member = archive.getinfo(name)
+                return archive.read(member) if member.file_size <= len(self.content) else None
+        except (zipfile.BadZipFile, KeyError):
+            return None
+
 
 def manifest_record(manifest: Manifest) -> str:
     """The text to store in a model's metadata before the file is sealed."""
     return json.dumps({"edgecls_sha256": _BLANK_DIGEST.decode(), "manifest": manifest.to_json()})
+
+
+def with_attachments(content: bytes, attachments: Mapping[str, bytes]) -> bytes:
+    """Append an uncompressed ZIP archive, whose offsets count from the start of `content`."""
+    import zipfile
+
+    file = io.BytesIO(content)
+    file.seek(0, io.SEEK_END)
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, data in attachments.items():
+            archive.writestr(zipfile.ZipInfo(name), data)
+    return file.getvalue() if attachments else content
 
 
 def seal(content: bytes) -> bytes:
@@ -54,12 +81,16 @@ def read_model_file(path: Path) -> ModelFile:
         raise ModelError(f"Cannot load {path}: {error}.") from error
 
 
-def _read_manifest(content: bytes) -> Manifest:
+def _read_manifest(content: bytes) -> Manifest | None:
     record = content.find(_OPENING)
     if record < 0:
-        raise ModelError(
-            "it has no edgecls manifest, so it is cut short or was not written by `edgecls export`"
-        )
+        if any(mark in content for mark in _REMAINS):
+            raise ModelError("it is cut short or damaged. Copy or export it again")
+        if content.startswith((b"PK", b"\x89HDF")):
+            raise ModelError("it looks like a Keras model. Give it to `edgecls export` first")
+        if content[4:8] != b"TFL3" and not content.startswith(b"\x08"):
+            raise ModelError("it is damaged, or is not a TFLite or ONNX model")
+        return None
     start = record + len(_OPENING)
     if content[start : start + len(_BLANK_DIGEST)] != _digest(content, start):
         raise ModelError("its checksum is wrong, so it is damaged. Copy or export it again")

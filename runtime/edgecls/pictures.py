@@ -3,14 +3,15 @@
 import io
 import os
 import struct
+from importlib import import_module
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 
 from edgecls import jpeg
-from edgecls.errors import PictureError
+from edgecls.errors import EdgeclsError, PictureError, require_extra
 from edgecls.manifest import InputSpec
 
 try:
@@ -25,9 +26,11 @@ MAX_PIXELS = 250_000_000
 MAX_BYTES = 512 << 20
 BACKGROUND = "white"
 
-_FORMATS = ("PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF")
+_FORMATS = ("Png", "WebP", "Bmp", "Gif", "Ppm", "Tiff")
+_HEIC_BRANDS = (b"ftyphe", b"ftypmi", b"ftypms")
 _ORIENTATION_TAG = 0x0112
-_PILLOW_ERRORS = (OSError, ValueError, SyntaxError, EOFError, struct.error)
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, struct.error)
+_TOO_LARGE = (Image.DecompressionBombError, MemoryError, OverflowError)
 
 
 class Decoded(NamedTuple):
@@ -44,22 +47,30 @@ def decode(source: Source, spec: InputSpec) -> Decoded:
     try:
         if isinstance(source, Image.Image):
             return _from_pillow(source)
-        content = _read(source)
-        if content.startswith(b"\xff\xd8\xff"):
+        content = read_bytes(source)
+        if content.startswith(jpeg.START):
             return _from_jpeg(content, spec)
-        return _from_pillow(Image.open(io.BytesIO(content), formats=_FORMATS))
-    except (PictureError, Image.DecompressionBombError, *_PILLOW_ERRORS) as error:
-        name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the picture"
-        raise PictureError(f"Cannot read {name}: {_reason(error)}.") from error
+        return _from_pillow(_open(content))
+    except (EdgeclsError, *_DAMAGE, *_TOO_LARGE) as error:
+        raise unreadable(source, error) from error
 
 
-def _reason(error: Exception) -> str:
-    if isinstance(error, UnidentifiedImageError):
-        return "it is not a JPEG, PNG, WebP, BMP, GIF, TIFF or PPM picture"
-    return str(getattr(error, "strerror", None) or error).rstrip(".")
+def unreadable(source: Source, error: BaseException) -> PictureError:
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the picture"
+    reason = str(getattr(error, "strerror", None) or error).strip().rstrip(".")
+    if isinstance(error, MemoryError):
+        reason = "it does not fit in memory"
+    return PictureError(f"Cannot read {name}: {reason}.")
 
 
-def _read(source: Source) -> bytes:
+def encode(pixels: Pixels, kind: str) -> bytes:
+    """The bytes of a "JPEG" or "PNG" file."""
+    file = io.BytesIO()
+    Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels).save(file, kind, quality=95)
+    return file.getvalue()
+
+
+def read_bytes(source: Source) -> bytes:
     if isinstance(source, bytes | bytearray | memoryview):
         _check_length(len(source))
         return bytes(source)
@@ -70,6 +81,32 @@ def _read(source: Source) -> bytes:
     with open(source, "rb", buffering=0) as file:  # noqa: PTH123
         _check_length(os.fstat(file.fileno()).st_size)
         return file.read()
+
+
+def _open(content: bytes) -> Image.Image:
+    """As `Image.open` does, but with our limit: Pillow's would refuse a 200 MP phone photo."""
+    if content.startswith(_HEIC_BRANDS, 4):
+        require_extra("heic", "HEIC", "pi_heif")
+        from pi_heif import HeifImageFile
+
+        return _within_limit(HeifImageFile(io.BytesIO(content)))
+    for name in _FORMATS:
+        if name.upper() not in Image.OPEN:
+            import_module(f"PIL.{name}ImagePlugin")
+        reader, accepts = Image.OPEN[name.upper()]
+        if accepts and accepts(content[:16]):
+            return _within_limit(reader(io.BytesIO(content), ""))
+    raise PictureError("it is not a JPEG, PNG, WebP, HEIC, BMP, GIF, TIFF or PPM picture")
+
+
+def _within_limit(image: Image.Image) -> Image.Image:
+    _check_size(*image.size)
+    return image
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise PictureError(f"{width}×{height} is over the limit of {MAX_PIXELS // 10**6} MP")
 
 
 def _check_length(length: int) -> None:
@@ -96,7 +133,6 @@ def _from_jpeg(content: bytes, spec: InputSpec) -> Decoded:
 
     from PIL.JpegImagePlugin import JpegImageFile
 
-    # `Image.open` would refuse a 200 MP phone photo, which decodes here at 3 MP.
     image = JpegImageFile(io.BytesIO(content))
     orientation = _orientation(image.info.get("exif", b""))
     factor = _reduction(image.width, image.height, spec, orientation)
@@ -108,10 +144,11 @@ def _from_jpeg(content: bytes, spec: InputSpec) -> Decoded:
 
 def _reduction(width: int, height: int, spec: InputSpec, orientation: int) -> int:
     """The largest of 1, 2, 4 and 8 that leaves at least the model's pixels along both axes."""
-    if width * height > MAX_PIXELS:
-        raise PictureError(f"{width}×{height} is over the limit of {MAX_PIXELS // 10**6} MP")
-    if orientation > 4:
+    _check_size(width, height)
+    if (orientation > 4) != (spec.rotate in (90, 270)):
         width, height = height, width
+    if spec.crop:
+        width, height = int(width * spec.crop[2]), int(height * spec.crop[3])
     spare = min(width // spec.width, height // spec.height)
     return 8 if spare >= 8 else 4 if spare >= 4 else 2 if spare >= 2 else 1
 
@@ -127,7 +164,7 @@ def _orientation(exif: bytes) -> int:
     try:
         tags.load(exif)
         orientation = tags.get(_ORIENTATION_TAG, 1)
-    except _PILLOW_ERRORS:
+    except _DAMAGE:
         return 1  # viewers show a picture with broken EXIF as it is stored
     return int(orientation) if orientation in range(1, 9) else 1
 

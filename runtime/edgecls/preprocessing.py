@@ -6,6 +6,7 @@ import numpy as np
 import pic_scale
 from PIL import Image
 
+from edgecls import framing
 from edgecls.manifest import InputSpec
 from edgecls.pictures import Decoded, Pixels, Source, decode
 
@@ -38,8 +39,12 @@ def preprocess(source: Source, spec: InputSpec) -> Pixels:
 
 
 def resize(decoded: Decoded, spec: InputSpec) -> Pixels:
-    """Stretch the picture to `spec`. Turning and colour conversion come last, on few pixels."""
+    """Crop and stretch to `spec`. Turning and colour conversion come last, on few pixels."""
     pixels, orientation = decoded
+    if spec.rotate:
+        orientation = framing.rotated(orientation, spec.rotate)
+    if spec.crop:
+        pixels = pixels[framing.stored_region(spec.crop, orientation, *pixels.shape[:2])]
     if orientation == 1 and pixels.shape == spec.shape:
         return pixels
     height, width, channels = pixels.shape

@@ -11,6 +11,7 @@ from edgecls.machine import cpu_name
 FORMATS = ("tflite", "onnx")
 PRECISIONS = ("int8", "fp32", "fp16")
 RANKING_FILE = "fastest.json"
+UNFINISHED = ".unfinished"  # present while export moves its files in
 
 Ranking = list[tuple[str, str, int, float]]  # of file name, engine, threads and inference ms
 
@@ -25,6 +26,8 @@ VARIANT_NAMES = [variant_name(p, f) for p in PRECISIONS for f in FORMATS]
 def find_variants(folder: Path) -> list[Path]:
     """The model files of an export folder, or of a run's, in order of preference."""
     for place in (folder, folder / "export"):
+        if (place / UNFINISHED).exists():
+            raise ModelError(f"{place} is being exported, or that was cut short. Export it again.")
         if found := [place / name for name in VARIANT_NAMES if (place / name).is_file()]:
             return found
     raise ModelError(
@@ -60,7 +63,10 @@ def choose_variant(
 
 def store_ranking(folder: Path, measured: Ranking) -> None:
     """Add these timings to those recorded for this CPU."""
-    rankings = _rankings(folder)
+    try:
+        rankings = _rankings(folder)
+    except ModelError:
+        rankings = {}  # it only held timings
     newest = {row[:3]: row for row in [*rankings.get(cpu_name(), ()), *measured]}
     rankings[cpu_name()] = sorted(newest.values(), key=lambda row: row[3])
     write_file(folder / RANKING_FILE, json.dumps(rankings) + "\n")

@@ -12,7 +12,8 @@ from edgecls_train import open_run, train
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.augmentation import Augmentation, safe_to_mirror, warp
 from edgecls_train.examples import Examples, hold_out
-from edgecls_train.fitting import classify, fit, outputs_of
+from edgecls_train.feeding import classify
+from edgecls_train.fitting import fit, outputs_of
 from edgecls_train.recipe import Recipe
 from samples import COLOURS, write_photos
 

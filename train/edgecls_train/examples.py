@@ -1,9 +1,7 @@
-"""Decoded pictures with their classes, and the splitting of them."""
+"""Decoded pictures with their classes."""
 
-import hashlib
-import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 
@@ -11,15 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecls.datasets.dataset import Indices, Split, check_readable
-from edgecls.errors import DataError, PictureError
+from edgecls.errors import PictureError
+from edgecls.files import scratch_file
 from edgecls.manifest import InputSpec
 from edgecls.parallel import ordered_map
 from edgecls.pictures import Pixels, Source
 from edgecls.preprocessing import preprocess
 from edgecls_train.console import progress, say
-
-VALIDATION_SHARE = 0.1
-MOST_VALIDATION = 5000
 
 
 @dataclass(frozen=True)
@@ -30,17 +26,19 @@ class Examples:
     rows: Indices
     targets: Indices
     sources: Sequence[Source] | Pixels  # what each row of `store` was made from
+    groups: Indices  # pictures with the same number are duplicates, or nearly
 
     @classmethod
     def of(cls, pixels: Pixels, targets: Indices) -> "Examples":
-        return cls(pixels, np.arange(len(pixels)), targets, pixels)
+        return cls(pixels, np.arange(len(pixels)), targets, pixels, np.arange(len(pixels)))
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, which: Indices | NDArray[np.bool_] | slice) -> "Examples":
         """A selection. No pixels are copied."""
-        return Examples(self.store, self.rows[which], self.targets[which], self.sources)
+        rows, targets, groups = (each[which] for each in (self.rows, self.targets, self.groups))
+        return Examples(self.store, rows, targets, self.sources, groups)
 
     def pixels(self) -> Pixels:
         return self.store[self.rows]
@@ -55,7 +53,12 @@ class Examples:
         """The same pictures, preprocessed from their originals for another input."""
         if spec.shape == self.store.shape[1:]:
             return self
-        return decode_split(Split(self.originals(), self.targets), spec, f"at {spec}")
+        return decode_split(Split(self.originals(), self.targets), spec, f"at {spec}", self.groups)
+
+    def shrunk(self, spec: InputSpec) -> "Examples":
+        """A quick stand-in for `at`, from the pixels that are already cropped and decoded."""
+        ready = replace(self, sources=self.store)
+        return ready.at(InputSpec(*spec.shape))
 
     def balanced_sample(self, count: int, seed: int) -> "Examples":
         """Up to `count` pictures that take turns by class, so any first part is balanced too."""
@@ -77,15 +80,24 @@ def balanced_order(targets: Indices, seed: int) -> Indices:
     return shuffled[np.argsort(turn, kind="stable")]
 
 
-def decode_split(split: Split, spec: InputSpec, name: str) -> Examples:
+def sample_of(split: Split, count: int, seed: int) -> Split:
+    targets = np.zeros(len(split), np.intp) if split.targets is None else split.targets
+    return split.take(np.sort(balanced_order(targets, seed)[:count]))
+
+
+def decode_split(
+    split: Split, spec: InputSpec, name: str, groups: Indices | None = None
+) -> Examples:
     """Preprocess every picture once, into a temporary file. Unreadable ones are left out."""
     targets = np.zeros(len(split), np.intp) if split.targets is None else split.targets
-    if isinstance(split.pictures, np.ndarray) and split.pictures.shape[1:] == spec.shape:
-        return Examples.of(split.pictures, targets)
+    pictures, rows = split.pictures, np.arange(len(split))
+    groups = rows if groups is None else groups
+    if isinstance(pictures, np.ndarray) and pictures.shape[1:] == spec.shape and spec.whole:
+        return Examples(pictures, rows, targets, pictures, groups)
 
     readable = np.ones(len(split), bool)
     results = ordered_map(partial(_pixels_or_error, spec), split.pictures)
-    with tempfile.TemporaryFile() as file, progress(f"Decoding {name}", len(split)) as report:
+    with scratch_file() as file, progress(f"Decoding {name}", len(split)) as report:
         for position, result in enumerate(results):
             if isinstance(result, PictureError):
                 say(f"Left out: {result}")
@@ -98,7 +110,7 @@ def decode_split(split: Split, spec: InputSpec, name: str) -> Examples:
         file.flush()
         store = np.asarray(np.memmap(file, np.uint8, "r", shape=(count, *spec.shape)))
     sources = list(compress(split.pictures, readable))
-    return Examples(store, np.arange(count), targets[readable], sources)
+    return Examples(store, np.arange(count), targets[readable], sources, groups[readable])
 
 
 def _pixels_or_error(spec: InputSpec, source: Source) -> Pixels | PictureError:
@@ -106,28 +118,3 @@ def _pixels_or_error(spec: InputSpec, source: Source) -> Pixels | PictureError:
         return preprocess(source, spec)
     except PictureError as error:
         return error
-
-
-def duplicate_groups(*parts: Examples) -> Indices:
-    """For each picture, the position of the first that has the same pixels."""
-    first: dict[bytes, int] = {}
-    digests = (hashlib.sha256(p.store[row].tobytes()).digest() for p in parts for row in p.rows)
-    return np.array([first.setdefault(digest, at) for at, digest in enumerate(digests)], np.intp)
-
-
-def hold_out(examples: Examples, labels: Sequence[str], seed: int) -> tuple[Examples, Examples]:
-    """Split into training and validation, class by class. Duplicates stay on one side."""
-    groups = duplicate_groups(examples)
-    random = np.random.default_rng(seed)
-    share = min(VALIDATION_SHARE, MOST_VALIDATION / len(examples))
-    held = []
-    for target, label in enumerate(labels or ["the data"]):
-        members = np.unique(groups[examples.targets == target])
-        if len(members) < 2:
-            raise DataError(
-                f"Training needs at least 2 different pictures of each class, "
-                f"and {label!r} has {len(members)}. Add pictures, or remove its folder."
-            )
-        held.append(random.permutation(members)[: max(1, round(share * len(members)))])
-    validation = np.isin(groups, np.concatenate(held))
-    return examples[~validation], examples[validation]

@@ -1,50 +1,26 @@
-"""The fitting loop. Training, fine-tuning and int8 repair all use it."""
+"""The fitting loop, for training from scratch and for fine-tuning."""
 
+import json
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from edgecls.errors import EdgeclsError
 from edgecls.machine import cpu_info
 from edgecls.results import Floats
-from edgecls_train.augmentation import warp
 from edgecls_train.backend import keras, tf
-from edgecls_train.console import progress
-from edgecls_train.examples import Examples, class_weights
+from edgecls_train.checkpoints import Stage
+from edgecls_train.console import progress, say
+from edgecls_train.examples import Examples
+from edgecls_train.feeding import Objective, in_batches, training_batches, validation_batches
 from edgecls_train.optimizers import make_optimizer
 from edgecls_train.recipe import Recipe
+from edgecls_train.run_folders import HopelessError
 
 History = list[dict[str, float]]
-
-_PIXELS_PER_BATCH = 1_000_000  # when only predicting
-
-
-@dataclass(frozen=True)
-class Objective:
-    """What to learn: `target(pictures, classes, rows)` is the output wanted for a batch."""
-
-    target: Callable[..., tf.Tensor]
-    loss: Any
-    metric: Any
-
-
-def classify(classes: int, label_smoothing: float) -> Objective:
-    loss = keras.losses.CategoricalCrossentropy(label_smoothing=label_smoothing)
-    return Objective(lambda _, targets, __: tf.one_hot(targets, classes), loss, "accuracy")
-
-
-def reconstruct() -> Objective:
-    return Objective(lambda pictures, *_: pictures / 255, _pixel_crossentropy, "mse")
-
-
-def _pixel_crossentropy(wanted: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
-    # Flat, since Keras averages over the last axis, which is slow when that is one channel.
-    flat = (tf.reshape(each, [tf.shape(each)[0], -1]) for each in (wanted, output))
-    return keras.losses.binary_crossentropy(*flat)
 
 
 def fit(
@@ -54,37 +30,44 @@ def fit(
     training: Examples,
     validation: Examples | None,
     seed: int,
-    title: str = "Training",
+    stage: Stage = Stage(),  # noqa: B008
 ) -> History:
     """Fit `model`, and leave it with the weights that had the lowest validation loss, if any."""
     epochs, steps = recipe.epochs_for(len(training)), recipe.steps_per_epoch(len(training))
-    with _precision(model, recipe), progress(title, epochs * steps) as report:
-        model.compile(
-            make_optimizer(recipe, epochs * steps, model),
+    with (
+        _on_all_devices(model) as learner,
+        _precision(learner, recipe),
+        progress(stage.title, epochs * steps) as report,
+    ):
+        learner.compile(
+            make_optimizer(recipe, epochs * steps, learner),
             objective.loss,
             weighted_metrics=[objective.metric],
             jit_compile=False,
         )
-        watcher = _Watcher(report, epochs, steps)
-        model.fit(
-            _training_batches(training, objective, recipe, seed),
-            validation_data=validation and _validation_batches(validation, objective),
-            epochs=epochs,
-            steps_per_epoch=steps,
-            validation_steps=validation and len(validation.batches(_batch_size(validation))),
-            callbacks=[watcher],
-            shuffle=False,
-            verbose=0,
-        )
-    if validation:
-        model.set_weights(watcher.best_weights)
+        watcher = _Watcher(learner, stage, report, epochs, steps)
+        if (done := len(watcher.history)) < epochs:
+            if done:
+                say(f"{stage.title}: going on after epoch {done} of {epochs}")
+            learner.fit(
+                training_batches(training, objective, recipe, seed, done),
+                validation_data=validation and validation_batches(validation, objective),
+                initial_epoch=done,
+                epochs=epochs,
+                steps_per_epoch=steps,
+                validation_steps=validation and len(in_batches(validation)),
+                callbacks=[watcher],
+                shuffle=False,
+                verbose=0,
+            )
+        weights = watcher.best_weights or learner.get_weights()
+    model.set_weights(weights)
     return watcher.history
 
 
 def outputs_of(model: keras.Model, examples: Examples) -> Any:
     """An array, or a list of them for a model with several outputs."""
-    batches = examples.batches(_batch_size(examples))
-    outputs = [model.predict_on_batch(batch.pixels().astype(np.float32)) for batch in batches]
+    outputs = [model.predict_on_batch(b.pixels().astype(np.float32)) for b in in_batches(examples)]
     return keras.tree.map_structure(lambda *parts: np.concatenate(parts), *outputs)
 
 
@@ -93,63 +76,25 @@ def logits_of(classifier: keras.Model, examples: Examples) -> Floats:
     return logits - logits.mean(axis=1, keepdims=True)
 
 
-def _batch_size(examples: Examples) -> int:
-    return max(1, _PIXELS_PER_BATCH // examples.store[0].size)
+@cache
+def _strategy() -> Any:
+    """TensorFlow uses one GPU by itself. Several need a strategy, and share each batch."""
+    gpus = tf.config.list_logical_devices("GPU")
+    names = [device.name for device in gpus or tf.config.list_logical_devices("CPU")]
+    if gpus or len(names) > 1:
+        say(f"Training on {', '.join(name.removeprefix('/device:') for name in names)}")
+    return tf.distribute.MirroredStrategy(names) if len(names) > 1 else None
 
 
-def _training_batches(
-    examples: Examples, objective: Objective, recipe: Recipe, seed: int
-) -> tf.data.Dataset:
-    shape = examples.store.shape[1:]
-    size = min(recipe.batch_size, len(examples))
-    count = size * recipe.steps_per_epoch(len(examples))
-    # Evenly spaced marks along the summed weights draw every class equally often, and with
-    # balanced classes each picture once.
-    edges = np.cumsum(class_weights(examples.targets)) * count / len(examples)
-
-    def generate() -> Iterator[tuple[Any, ...]]:
-        random = np.random.default_rng(seed)
-        while True:
-            drawn = np.searchsorted(edges[:-1], np.arange(count) + random.random())
-            transforms = recipe.augmentation.draw(random, count, *shape[:2]).reshape(-1, size, 8)
-            batches = examples[random.permutation(drawn)].batches(size)
-            for batch, batch_transforms in zip(batches, transforms, strict=True):
-                yield batch.pixels(), batch.targets, batch.rows, batch_transforms
-
-    def prepare(pixels: Any, targets: Any, rows: Any, transforms: Any) -> tuple[Any, ...]:
-        pictures = tf.cast(pixels, tf.float32)
-        pictures = warp(pictures, transforms) if recipe.augmentation else pictures
-        return pictures, objective.target(pictures, targets, rows)
-
-    return _dataset(generate, shape, extra=(None, 8)).map(prepare).prefetch(2)
-
-
-def _validation_batches(examples: Examples, objective: Objective) -> tf.data.Dataset:
-    size = _batch_size(examples)
-    weights = class_weights(examples.targets).astype(np.float32)
-
-    def generate() -> Iterator[tuple[Any, ...]]:
-        while True:
-            for number, batch in enumerate(examples.batches(size)):
-                yield batch.pixels(), batch.targets, batch.rows, weights[number * size :][:size]
-
-    def prepare(pixels: Any, targets: Any, rows: Any, weights: Any) -> tuple[Any, ...]:
-        pictures = tf.cast(pixels, tf.float32)
-        return pictures, objective.target(pictures, targets, rows), weights
-
-    return _dataset(generate, examples.store.shape[1:], extra=(None,)).map(prepare)
-
-
-def _dataset(
-    generate: Callable[[], Iterator[Any]], shape: tuple[int, ...], extra: tuple[int | None, ...]
-) -> tf.data.Dataset:
-    signature = (
-        tf.TensorSpec((None, *shape), tf.uint8),
-        tf.TensorSpec((None,), tf.int32),
-        tf.TensorSpec((None,), tf.int32),
-        tf.TensorSpec(extra, tf.float32),
-    )
-    return tf.data.Dataset.from_generator(generate, output_signature=signature)
+@contextmanager
+def _on_all_devices(model: keras.Model) -> Iterator[keras.Model]:
+    if _strategy() is None:
+        yield model
+        return
+    with _strategy().scope():
+        mirrored = keras.models.clone_model(model)
+        mirrored.set_weights(model.get_weights())
+        yield mirrored
 
 
 @contextmanager
@@ -165,13 +110,31 @@ def _precision(model: keras.Model, recipe: Recipe) -> Iterator[None]:
 
 
 class _Watcher(keras.callbacks.Callback):
-    def __init__(self, report: Callable[[int, str], None], epochs: int, steps: int) -> None:
+    """Reports progress, keeps the best weights, and saves all state after each epoch."""
+
+    def __init__(
+        self,
+        learner: keras.Model,
+        stage: Stage,
+        report: Callable[[int, str], None],
+        epochs: int,
+        steps: int,
+    ) -> None:
         super().__init__()
-        self.report, self.epochs, self.steps = report, epochs, steps
+        self.stage, self.report, self.epochs, self.steps = stage, report, epochs, steps
+        # A model's variables include dropout's random state. Its metrics' are built later.
+        layer_variables = [v for layer in learner.layers for v in layer.variables]
+        self.variables = [*layer_variables, *learner.optimizer.variables]
         self.history: History = []
         self.best_weights: list[Floats] = []
-        self.lowest_loss = math.inf
         self.latest = ""
+        if saved := stage.load():
+            self.history = json.loads(saved["history"].item())
+            for number, variable in enumerate(self.variables):
+                variable.assign(saved[f"state_{number}"])
+            self.best_weights = [saved[name] for name in saved if name.startswith("best_")]
+            if self._is_best_epoch():
+                self.best_weights = learner.get_weights()
 
     def on_train_batch_end(self, batch: int, logs: object = None) -> None:
         done = len(self.history)
@@ -179,13 +142,21 @@ class _Watcher(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
         if not all(map(math.isfinite, logs.values())):
-            raise EdgeclsError(
-                f"The loss stopped being a number in epoch {epoch + 1}, so training failed. "
+            raise HopelessError(
+                f"The loss stopped being a number (NaN) in epoch {epoch + 1}, so training failed. "
                 "Try a lower --learning-rate, or another --normalize."
             )
-        if logs.get("val_loss", math.inf) < self.lowest_loss:
-            self.lowest_loss, self.best_weights = logs["val_loss"], self.model.get_weights()
         for name in "accuracy", "mse":
             if f"val_{name}" in logs:
                 self.latest = f", validation {name} {logs[f'val_{name}']:.4f}"
         self.history.append({"epoch": epoch + 1, **logs})
+        state = {f"state_{n}": variable.numpy() for n, variable in enumerate(self.variables)}
+        if self._is_best_epoch():
+            self.best_weights = self.model.get_weights()
+        else:
+            state |= {f"best_{n}": weights for n, weights in enumerate(self.best_weights)}
+        self.stage.save({"history": json.dumps(self.history), **state})
+
+    def _is_best_epoch(self) -> bool:
+        *earlier, latest = (row.get("val_loss", math.inf) for row in self.history)
+        return latest < min(earlier, default=math.inf)

@@ -4,40 +4,21 @@ The built-in choices are NumPy functions too, and are traced exactly as a user's
 """
 
 import runpy
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from edgecls.errors import EdgeclsError, OptionError
+from edgecls.normalizations import NORMALIZATIONS, Normalization
 from edgecls.pictures import Pixels
 from edgecls.results import Floats
 from edgecls_train.backend import keras, layers
 from edgecls_train.tracing import Trace, trace
 
-Function = Callable[[Any], Any]
-
 LAYER_NAME = "normalize"
-IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])
-IMAGENET_STD = np.array([0.229, 0.224, 0.225])
 
 
-def _imagenet(picture: Floats) -> Any:
-    if picture.shape[-1] == 1:
-        return (picture / 255 - IMAGENET_MEAN.mean()) / IMAGENET_STD.mean()
-    return (picture / 255 - IMAGENET_MEAN) / IMAGENET_STD
-
-
-NORMALIZATIONS: dict[str, Function] = {
-    "rescale": lambda picture: picture / 255,
-    "minmax": lambda picture: (picture - picture.min()) / (picture.max() - picture.min()),
-    "standardize": lambda picture: (picture - picture.mean()) / picture.std(),
-    "imagenet": _imagenet,
-}
-
-
-def find_normalization(choice: str) -> Function:
+def find_normalization(choice: str) -> Normalization:
     """A built-in by name, or the user's own as `FILE.py:FUNCTION`."""
     if choice in NORMALIZATIONS:
         return NORMALIZATIONS[choice]
@@ -58,7 +39,7 @@ def find_normalization(choice: str) -> Function:
     return names[name]
 
 
-def normalization_layer(function: Function, samples: Pixels, name: str) -> keras.Layer:
+def normalization_layer(function: Normalization, samples: Pixels, name: str) -> keras.Layer:
     """`function` as standard Keras operations, checked on `samples` and on flat frames."""
     flat = [np.full(samples.shape[1:], level) for level in (0, 128, 255)]
     pictures = np.concatenate([samples, flat]).astype(np.float32)

@@ -1,27 +1,29 @@
 """From DATA and the settings to the examples that a network is fitted on."""
 
 import os
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edgecls.anomalies import normal_class
+from edgecls.checking import Findings, Survey, survey
 from edgecls.datasets import Dataset, Split, read_dataset
-from edgecls.datasets.dataset import Indices, listed
-from edgecls.errors import DataError, OptionError, PictureError
-from edgecls.manifest import CLASSIFIER, MAX_SIDE, InputSpec
-from edgecls.pictures import decode
+from edgecls.datasets.dataset import absent, check_readable, listed, same_class
+from edgecls.errors import DataError, OptionError
+from edgecls.manifest import CLASSIFIER, InputSpec
 from edgecls_train.architectures import Architecture
 from edgecls_train.augmentation import safe_to_mirror
 from edgecls_train.backend import keras
-from edgecls_train.console import say
-from edgecls_train.examples import Examples, balanced_order, decode_split, hold_out
+from edgecls_train.console import progress, say
+from edgecls_train.examples import Examples, decode_split, sample_of
 from edgecls_train.fitting import History
+from edgecls_train.input_spec import choose_input
 from edgecls_train.recipe import Recipe
+from edgecls_train.scoring import Answers
 from edgecls_train.settings import Settings
+from edgecls_train.splitting import group_pictures, hold_out, without_leaks
 
 _FAST_PICTURES = 600
-_SURVEYED_PICTURES = 32
 
 
 @dataclass(frozen=True)
@@ -49,98 +51,87 @@ class Fitted:
     problem: Problem
     recipe: Recipe | None
     history: History
+    held_out: Answers | None = None  # the search's, for far more pictures than validation has
 
 
-def read_problem(
-    data: str | os.PathLike[str], architecture: Architecture, settings: Settings
-) -> Problem:
-    dataset = _read(data, architecture.task, settings)
-    splits = dataset.splits
-    if settings.fast:
-        count = max(_FAST_PICTURES, 10 * len(dataset.labels))
-        splits = {name: _sample(split, count, settings.seed) for name, split in splits.items()}
-    spec, small = _input_spec(splits["train"], architecture, settings)
-    decoded = {name: decode_split(split, spec, name) for name, split in splits.items()}
-    if "val" not in decoded:
-        decoded["train"], decoded["val"] = hold_out(decoded["train"], dataset.labels, settings.seed)
-    if empty := _absent(dataset.labels, decoded["train"].targets):
-        raise DataError(f"No training pictures are left for: {listed(empty)}.")
-    if unchecked := _absent(dataset.labels, decoded["val"].targets):
-        say(f"Validation has no pictures of, and so says nothing about: {listed(unchecked)}.")
-    mirror = safe_to_mirror(dataset.labels, spec.channels, dataset.numbered)
-    return Problem(
-        dataset.labels, spec, mirror, decoded["train"], decoded["val"], decoded.get("test"), small
-    )
-
-
-def _read(data: str | os.PathLike[str], task: str, settings: Settings) -> Dataset:
-    dataset = read_dataset(data, settings.labels, settings.bgr)
-    if "train" not in dataset.splits:
-        raise DataError(
-            f"{data} has {listed(list(dataset.splits))} pictures, but none to train on."
-        )
-    if task == CLASSIFIER:
-        _check_classes(dataset, str(data))
-    splits = dict(dataset.splits)
+def read_data(
+    data: str | os.PathLike[str], task: str, settings: Settings
+) -> tuple[Dataset, str | None]:
+    """The splits that training uses, and the class that an autoencoder takes as normal."""
+    dataset, normal = read_dataset(data, settings.labels, settings.bgr), None
+    if task == CLASSIFIER or "train" not in dataset.splits:
+        dataset.check_trainable(str(data))
+    else:
+        normal = settings.normal or normal_class(dataset.labels)
+        normal = normal and same_class(normal, dataset.labels)
+        if normal and normal not in dataset.labels:
+            known = listed(dataset.labels) or "none"
+            raise OptionError(f"--normal {normal} is not one of the data's classes: {known}.")
+    splits = _usable(dataset, task, normal)
+    if "train" not in splits:
+        raise DataError(f"{data} has no training pictures of {normal!r}.")
     if settings.test:
         other = read_dataset(settings.test, settings.labels, settings.bgr)
         other = other.matched_to(dataset.labels) if task == CLASSIFIER else other
-        splits["test"] = other.to_evaluate()
-        if task == CLASSIFIER and splits["test"].targets is None:
+        other = replace(other, splits={"test": other.to_evaluate()})
+        if task == CLASSIFIER and other.splits["test"].targets is None:
             raise DataError(
                 f"--test {settings.test} has no labels. Give it a folder for each class."
             )
-    if task != CLASSIFIER:
-        return Dataset([], {name: replace(split, targets=None) for name, split in splits.items()})
-    for name in [name for name, split in splits.items() if split.targets is None]:
-        say(f"Not using the {name} pictures, which have no labels.")
-        del splits[name]
-    return replace(dataset, splits=splits)
+        splits |= _usable(other, task, normal)
+    if settings.fast:
+        count = max(_FAST_PICTURES, 10 * len(dataset.labels))
+        splits = {name: sample_of(split, count, settings.seed) for name, split in splits.items()}
+    return (replace(dataset, splits=splits) if task == CLASSIFIER else Dataset([], splits)), normal
 
 
-def _check_classes(dataset: Dataset, name: str) -> None:
-    targets = dataset.splits["train"].targets
-    if targets is None or len(dataset.labels) < 2:
-        raise DataError(
-            f"A classifier needs two classes or more, and {name} has "
-            f"{'no labels' if targets is None else 'only ' + repr(dataset.labels[0])}. "
-            "Put the pictures in one folder for each class, or use --arch autoencoder."
-        )
-    if empty := _absent(dataset.labels, targets):
-        raise DataError(
-            f"{name} has no training pictures for: {listed(empty)}. "
-            "Add some, or remove the class. Folder names must match across splits."
-        )
+def checked(dataset: Dataset) -> tuple[Survey, Findings]:
+    """What `edgecls check` finds. Many unreadable pictures are an error."""
+    with progress("Checking", sum(map(len, dataset.splits.values()))) as report:
+        seen = survey(dataset, lambda done: report(done, "") if done % 64 == 0 else None)
+    for error in seen.errors.values():
+        say(f"Left out: {error}")
+    for name, split in dataset.splits.items():
+        unreadable = int(np.sum(~seen.readable[seen.splits == name]))
+        check_readable(unreadable, len(split), f"pictures ({name})")
+    findings = Findings.of(seen)
+    if remarks := list(findings.remarks(examples=0)):
+        say(f"{' '.join(remarks)} `edgecls check` has the details.")
+    return seen, findings
 
 
-def _absent(labels: list[str], targets: Indices) -> list[str]:
-    return [labels[target] for target in np.setdiff1d(range(len(labels)), targets)]
+def make_problem(seen: Survey, architecture: Architecture, settings: Settings) -> Problem:
+    dataset, groups = seen.dataset, group_pictures(seen)
+    readable = {name: seen.readable[seen.splits == name] for name in dataset.splits}
+    splits = {name: s.take(np.flatnonzero(readable[name])) for name, s in dataset.splits.items()}
+    spec, small = choose_input(splits["train"], architecture, settings)
+    decoded = {
+        name: decode_split(split, spec, name, groups[seen.splits == name][readable[name]])
+        for name, split in splits.items()
+    }
+    labels, seed = dataset.labels, settings.seed
+    if "val" in decoded:
+        training, validation = without_leaks(decoded["train"], decoded["val"], labels, seed)
+    else:
+        training, validation = hold_out(decoded["train"], labels, seed)
+    if empty := absent(labels, training.targets):
+        raise DataError(f"No training pictures are left for: {listed(empty)}.")
+    if unchecked := absent(labels, validation.targets):
+        say(f"Validation has no pictures of, and so says nothing about: {listed(unchecked)}.")
+    mirror = safe_to_mirror(labels, spec.channels, dataset.numbered)
+    return Problem(labels, spec, mirror, training, validation, decoded.get("test"), small)
 
 
-def _sample(split: Split, count: int, seed: int) -> Split:
-    targets = np.zeros(len(split), np.intp) if split.targets is None else split.targets
-    chosen = np.sort(balanced_order(targets, seed)[:count])
-    pictures = split.pictures
-    some = pictures[chosen] if isinstance(pictures, np.ndarray) else [pictures[i] for i in chosen]
-    return Split(some, None if split.targets is None else targets[chosen])
-
-
-def _input_spec(
-    split: Split, architecture: Architecture, settings: Settings
-) -> tuple[InputSpec, bool]:
-    """Flags decide first, then the pictures, then the architecture."""
-    sizes, colour = set(), False
-    for source in _sample(split, _SURVEYED_PICTURES, seed=0).pictures:
-        with suppress(PictureError):  # reported when the split is decoded
-            pixels, orientation = decode(source, InputSpec(MAX_SIDE // 4, MAX_SIDE // 4, 3))
-            sizes.add(pixels.shape[:2] if orientation > 4 else pixels.shape[1::-1])
-            colour = colour or bool((pixels != pixels[..., :1]).any())
-    native = len(sizes) == 1 and max(max(sizes)) <= architecture.largest_native_size
-    width, height = settings.width_and_height or (max(sizes) if native else [architecture.size] * 2)
-    if min(width, height) < architecture.smallest_size:
-        raise OptionError(
-            f"{settings.arch} needs at least {architecture.smallest_size} pixels a side, "
-            f"not {width}×{height}. Set --size."
-        )
-    small = max(width, height) <= architecture.largest_native_size if settings.size else native
-    return InputSpec(height, width, settings.channels or (3 if colour else 1)), small
+def _usable(dataset: Dataset, task: str, normal: str | None) -> dict[str, Split]:
+    """A classifier's labelled splits, or an autoencoder's normal pictures without labels."""
+    splits = {}
+    for name, split in dataset.splits.items():
+        if task == CLASSIFIER and split.targets is None:
+            say(f"Not using the {name} pictures, which have no labels.")
+            continue
+        if normal and split.targets is not None:
+            is_normal = np.array(dataset.labels) == same_class(normal, dataset.labels)
+            split = split.take(np.flatnonzero(is_normal[split.targets]))
+        if len(split):
+            splits[name] = split if task == CLASSIFIER else replace(split, targets=None)
+    return splits

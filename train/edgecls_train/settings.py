@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from edgecls.errors import OptionError
-from edgecls.manifest import MAX_SIDE
+from edgecls.manifest import MAX_SIDE, ROTATIONS, Crop
 
 _RANGES = {
     "budget_ms": (0.001, 1e9),
@@ -15,6 +15,8 @@ _RANGES = {
     "zoom": (0, 0.9),
     "shear": (0, 60),
     "shift": (0, 0.5),
+    "code_size": (1, 8192),
+    "noise": (0.001, 1),
 }
 
 
@@ -32,6 +34,8 @@ class Settings:
     bgr: bool = False
     size: int | tuple[int, int] | None = None  # a square, or (width, height)
     channels: int | None = None
+    crop: Crop | None = None  # left, top, width and height: fractions, or pixels
+    rotate: int = 0
     normalize: str | None = None
     epochs: int | None = None
     batch_size: int | None = None
@@ -40,6 +44,10 @@ class Settings:
     zoom: float | None = None
     shear: float | None = None
     shift: float | None = None
+    code_size: int | None = None
+    denoise: bool = False
+    noise: float | None = None
+    normal: str | None = None
     seed: int = 0
     fast: bool = False
 
@@ -55,6 +63,15 @@ class Settings:
             raise OptionError(f"--prefer must be speed or accuracy, not {self.prefer!r}.")
         if self.channels not in (None, 1, 3):
             raise OptionError(f"--channels must be 1 (grey) or 3 (RGB), not {self.channels}.")
+        if self.rotate not in ROTATIONS:
+            raise OptionError(f"--rotate must be 0, 90, 180 or 270, not {self.rotate}.")
+        if self.crop is not None and len(self.crop) != 4:
+            raise OptionError(f"--crop is LEFT,TOP,WIDTH,HEIGHT, not {self.crop}.")
+
+    @property
+    def sigma(self) -> float:
+        """The noise that a denoiser learns to remove."""
+        return self.noise or (0.3 if self.denoise else 0.0)
 
     @property
     def width_and_height(self) -> tuple[int, int] | None:

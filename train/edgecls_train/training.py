@@ -1,5 +1,6 @@
 """`train`, step by step."""
 
+import json
 import os
 import uuid
 from dataclasses import asdict
@@ -11,76 +12,159 @@ import numpy as np
 
 import edgecls
 from edgecls.datasets.dataset import listed
-from edgecls.errors import EdgeclsError, OptionError, look_up
-from edgecls.metrics import ClassifierScores
+from edgecls.errors import DataError, EdgeclsError, OptionError, look_up
+from edgecls.manifest import CLASSIFIER
 from edgecls_devices import find_speed
-from edgecls_train import plots
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras, tf
+from edgecls_train.checkpoints import Checkpoints
 from edgecls_train.confidence import calibrate
 from edgecls_train.console import say, summarize
-from edgecls_train.fitting import classify, fit, logits_of, outputs_of, reconstruct
+from edgecls_train.feeding import classify, reconstruct
+from edgecls_train.fitting import fit, logits_of
 from edgecls_train.normalization import find_normalization, normalization_layer
-from edgecls_train.problem import Fitted, Problem, read_problem
-from edgecls_train.run import Run, new_run_folder
-from edgecls_train.scoring import headline, score
+from edgecls_train.problem import Fitted, Problem, checked, make_problem, read_data
+from edgecls_train.report import REPORT, write_report
+from edgecls_train.run import Run, open_run
+from edgecls_train.run_folders import RECORD, claimed, newest_unfinished, unused_run_folder
+from edgecls_train.scoring import Answers
 from edgecls_train.search import PICTURES, search
 from edgecls_train.settings import Settings
-from edgecls_train.work import network_work, preprocessing_work
+from edgecls_train.work import network_work, preprocessing_work, typical_photos
+
+PathLike = str | os.PathLike[str]
+
+_CHOICES = {**dict.fromkeys(("auto", *BACKBONES), PICTURES), **ARCHITECTURES}
+_ENOUGH_TO_JUDGE = 20
 
 
 def train(
-    data: str | os.PathLike[str], *, out: str | os.PathLike[str] | None = None, **options: Any
+    data: PathLike | None = None,
+    *,
+    out: PathLike | None = None,
+    resume: bool = False,
+    **options: Any,
 ) -> Run:
-    """Fit a model to `data` and write its run folder. `options` are the fields of `Settings`."""
-    settings = Settings(**options)
-    choices = {**dict.fromkeys(("auto", *BACKBONES), PICTURES), **ARCHITECTURES}
-    architecture = look_up(choices, settings.arch, "architecture")
-    solve = _from_scratch if settings.arch in ARCHITECTURES else search
+    """Fit a model to `data` and write its run folder. `options` are the fields of `Settings`.
+
+    With `resume`, go on with the unfinished run in `out`, or else the newest, as it was begun.
+    """
+    place = data and (os.path.abspath(data) if Path(data).exists() else str(data))  # noqa: PTH100
+    folder = Path(out) if out else newest_unfinished(place or None) if resume else None
+    job = Checkpoints(folder).read_job() if folder and resume else {}
+    if folder and resume and (folder / RECORD).exists():
+        say(f"{folder} is finished already.")
+        return _unless_useless(open_run(folder))
+    if not (data := data or job.get("data")):
+        raise OptionError("No run here can be resumed. Give DATA." if resume else "Give DATA.")
+    settings = _settings(options, job.get("settings"))
     data_name = Path(data).absolute().stem
+    with claimed(
+        folder or unused_run_folder(f"{data_name}-{settings.arch}"), resume
+    ) as checkpoints:
+        job |= {"data": place or data, "settings": asdict(settings)}
+        run = _train(data, data_name, settings, checkpoints, job)
+    return _unless_useless(run)
 
-    with new_run_folder(out, f"{data_name}-{settings.arch}") as folder:
-        problem = read_problem(data, architecture, settings)
-        _describe(problem)
-        keras.backend.clear_session()
-        keras.utils.set_random_seed(settings.seed)
-        tf.config.experimental.enable_op_determinism()
-        fitted = solve(problem, settings, folder)
 
-        if fitted.history:
-            plots.plot_curves(fitted.history, folder / "curves.png")
-        run = Run(
-            folder,
-            architecture.task,
-            fitted.architecture,
-            fitted.model.count_params(),
-            problem.labels,
-            fitted.problem.spec,
-            fitted.normalization,
-            _assess(fitted.model, fitted.problem, folder),
-            asdict(settings),
-            asdict(fitted.recipe) | {"epochs": len(fitted.history)} if fitted.recipe else {},
-            _provenance(data_name, settings.seed),
+def _train(
+    data: PathLike, name: str, settings: Settings, checkpoints: Checkpoints, job: dict[str, Any]
+) -> Run:
+    architecture = _CHOICES[settings.arch]
+    if "pictures" not in job:
+        checkpoints.write_job(job)
+    dataset, normal = read_data(data, architecture.task, settings)
+    seen, findings = checked(dataset)
+    began_with = job.setdefault("pictures", seen.digest), job.setdefault("by", edgecls.__version__)
+    if began_with != (seen.digest, edgecls.__version__):
+        raise DataError(
+            f"The pictures in {data}, or edgecls, have changed since {checkpoints.run_folder} was "
+            "begun. Put them back, or train again without --resume."
         )
-        run.save(fitted.model, fitted.history, fitted.problem.training, fitted.problem.validation)
+    checkpoints.write_job(job)
+    problem = make_problem(seen, architecture, settings)
+    _describe(problem, normal)
+
+    keras.backend.clear_session()
+    keras.utils.set_random_seed(settings.seed)
+    tf.config.experimental.enable_op_determinism()
+    solve = _from_scratch if settings.arch in ARCHITECTURES else search
+    fitted = solve(problem, settings, checkpoints)
+
+    model, problem = fitted.model, fitted.problem
+    splits = {"validation": problem.validation, "test": problem.test}
+    answers = {n: Answers.of(model, each, problem.labels) for n, each in splits.items() if each}
+    own = fitted.held_out or Answers.of(
+        model, problem.training.balanced_sample(5000, 0), problem.labels
+    )
+    few = fitted.held_out or len(problem.validation) < _ENOUGH_TO_JUDGE
+    run = Run(
+        checkpoints.run_folder,
+        architecture.task,
+        fitted.architecture,
+        model.count_params(),
+        problem.labels,
+        problem.spec,
+        fitted.normalization,
+        {key: value for n, each in answers.items() for key, value in each.headline(n).items()},
+        asdict(settings),
+        asdict(fitted.recipe) | {"epochs": len(fitted.history)} if fitted.recipe else {},
+        _provenance(name, settings.seed),
+        normal,
+        (own if few else answers["validation"]).fault(),
+    )
+    write_report(run, fitted, answers, own, findings)
+    run.save(model, fitted.history, problem.training, problem.validation)
     return run
 
 
-def _from_scratch(problem: Problem, settings: Settings, _folder: Path) -> Fitted:
+def _settings(options: dict[str, Any], stored: dict[str, Any] | None) -> Settings:
+    settings = Settings(**(stored or {}) | options)
+    for name, value in json.loads(json.dumps(options, default=os.fspath)).items() if stored else ():
+        if stored and value != stored[name]:
+            raise OptionError(
+                f"The run was begun with --{name.replace('_', '-')} {stored[name]}, not {value}. "
+                "--resume needs no other flags."
+            )
+    for_autoencoders = settings.code_size or settings.sigma or settings.normal
+    if look_up(_CHOICES, settings.arch, "architecture").task == CLASSIFIER and for_autoencoders:
+        raise OptionError(
+            "--code-size, --denoise, --noise and --normal are for autoencoders. "
+            "Add --arch conv-autoencoder, or deep-autoencoder."
+        )
+    return settings
+
+
+def _unless_useless(run: Run) -> Run:
+    if run.fault and run.settings["fast"]:
+        say(f"{run.fault} --fast only checks that training runs.")
+    elif run.fault:
+        raise EdgeclsError(
+            f"{run.fault} Look at {run.folder / REPORT}, check the labels, and add pictures or "
+            "epochs."
+        )
+    return run
+
+
+def _from_scratch(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fitted:
     if settings.weights or settings.prefer != "speed":
         raise OptionError(f"--weights and --prefer are for --arch auto, not for {settings.arch}.")
     architecture, classes = ARCHITECTURES[settings.arch], len(problem.labels)
     normalize = settings.normalize or architecture.normalize
     samples = problem.training.balanced_sample(8, settings.seed).pixels()
     normalization = normalization_layer(find_normalization(normalize), samples, normalize)
-    model = architecture.model(settings.arch, problem.spec, classes, normalization)
+    outputs = classes or settings.code_size or 0
+    model = architecture.model(settings.arch, problem.spec, outputs, normalization)
     summarize(model)
     _estimate(model, problem, settings)
 
     recipe = architecture.recipe.adjusted(settings, problem.mirror)
-    objective = classify(classes, recipe.label_smoothing) if classes else reconstruct()
-    history = fit(model, objective, recipe, problem.training, problem.validation, settings.seed)
+    objective = (
+        classify(classes, recipe.label_smoothing) if classes else reconstruct(settings.sigma)
+    )
+    splits, stage = (problem.training, problem.validation), checkpoints.stage("Training")
+    history = fit(model, objective, recipe, *splits, settings.seed, stage)
     if classes:
         logits = logits_of(model, problem.validation)
         calibrate(logits, problem.validation.targets, shift=False).fold_into(model.layers[-1])
@@ -89,7 +173,7 @@ def _from_scratch(problem: Problem, settings: Settings, _folder: Path) -> Fitted
 
 def _estimate(model: keras.Model, problem: Problem, settings: Settings) -> None:
     speed, spec = find_speed(settings.device), problem.spec
-    photo = preprocessing_work(problem.validation.originals(), spec)
+    photo = preprocessing_work(typical_photos(problem.validation.originals()), spec)
     estimate = speed.estimate(network_work(model, spec.height, spec.width), photo)
     say(f"Photo to label on {speed.device}, in int8: {estimate}, from {speed.method}.")
     if settings.budget_ms is not None and estimate.ms > settings.budget_ms:
@@ -99,33 +183,16 @@ def _estimate(model: keras.Model, problem: Problem, settings: Settings) -> None:
         )
 
 
-def _describe(problem: Problem) -> None:
+def _describe(problem: Problem, normal: str | None) -> None:
     say(
         f"{len(problem.training):,} training, {len(problem.validation):,} validation and "
         f"{len(problem.test or ()):,} test pictures"
     )
+    if normal:
+        say(f"Only the class {normal!r} is used, so that the others can be found as anomalies.")
     if problem.labels:
         counts = zip(problem.labels, np.bincount(problem.training.targets), strict=True)
         say(f"{len(problem.labels)} classes: {listed([f'{name} ({n:,})' for name, n in counts])}")
-
-
-def _assess(model: keras.Model, problem: Problem, folder: Path) -> dict[str, float]:
-    """Score the finished model, and draw its answers on the test split, or else on validation."""
-    metrics: dict[str, float] = {}
-    for split, examples in {"validation": problem.validation, "test": problem.test}.items():
-        if examples is None:
-            continue
-        outputs = outputs_of(model, examples)
-        scores = score(outputs, examples, problem.labels)
-        metrics |= headline(scores, split)
-        if split == "validation" and problem.test:
-            continue
-        if isinstance(scores, ClassifierScores):
-            plots.plot_confusion(scores, split, folder / "confusion.png")
-        else:
-            path = folder / "reconstructions.png"
-            plots.plot_reconstructions(examples[:10].pixels(), outputs[:10], path)
-    return metrics
 
 
 def _provenance(data_name: str, seed: int) -> dict[str, Any]:

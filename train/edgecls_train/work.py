@@ -8,7 +8,7 @@ import numpy as np
 
 from edgecls.latency.photos import photo_work
 from edgecls.manifest import InputSpec
-from edgecls.pictures import Source
+from edgecls.pictures import Pixels, Source
 from edgecls_devices import NetworkWork, PhotoWork
 from edgecls_train.backend import keras, layers
 
@@ -24,6 +24,10 @@ def network_work(model: keras.Model, height: int, width: int) -> NetworkWork:
         channels = _whole_lanes(layer.output.shape[-1])
         if isinstance(layer, layers.Dense):
             dense += layer.input.shape[-1] * channels
+        elif isinstance(layer, layers.Conv2DTranspose):
+            _, height, width, depth = layer.input.shape
+            convolution += height * width * depth * channels * math.prod(layer.kernel_size)
+            outputs += math.prod(layer.output.shape[1:3]) * channels
         elif isinstance(layer, layers.ZeroPadding2D):
             height, width = height + sum(layer.padding[0]), width + sum(layer.padding[1])
             continue
@@ -48,14 +52,16 @@ def network_work(model: keras.Model, height: int, width: int) -> NetworkWork:
     return NetworkWork(convolution, depthwise, dense, outputs, count)
 
 
-def preprocessing_work(sources: Sequence[Source], spec: InputSpec) -> PhotoWork:
-    """The mean over a few pictures. Files are taken evenly by size, so no seed changes it."""
+def typical_photos(sources: Sequence[Source]) -> list[bytes | Pixels]:
+    """A few pictures to cost preprocessing on. Files are taken evenly by size, not by any seed."""
     files = sorted((s for s in sources if isinstance(s, Path)), key=lambda f: (f.stat().st_size, f))
     step = -(-len(files) // _COSTED_PICTURES) or 1
     arrays = [source for source in sources[:1] if isinstance(source, np.ndarray)]
-    return PhotoWork(
-        **photo_work([*(f.read_bytes() for f in files[step // 2 :: step]), *arrays], spec)
-    )
+    return [*(file.read_bytes() for file in files[step // 2 :: step]), *arrays]
+
+
+def preprocessing_work(photos: Sequence[bytes | Pixels], spec: InputSpec) -> PhotoWork:
+    return PhotoWork(**photo_work(photos, spec))
 
 
 def _whole_lanes(channels: int) -> int:

@@ -14,6 +14,7 @@ from edgecls.errors import EdgeclsError, OptionError
 
 COMMANDS = (
     "demo",
+    "check",
     "train",
     "export",
     "predict",

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgecls.cli import emulated, options
+from edgecls.cli import emulated, options, output
 from edgecls.errors import EdgeclsError, require_extra
 
 if TYPE_CHECKING:
@@ -33,6 +33,8 @@ class _Job:
 @click.argument("pictures", nargs=-1, type=options.path)
 @options.threads
 @options.engine
+@options.labels
+@options.normalize
 @click.option("--duration", type=float, metavar="SECONDS", help="Show the speed over this long.")
 @click.option("--against", type=options.path, metavar="OTHER", help="Compare with this model.")
 @click.option(
@@ -66,6 +68,7 @@ def command(
     from edgecls.cli import bench_report
     from edgecls_devices import find_profile
 
+    del flags["labels"], flags["normalize"]  # taken as by every command, but they change no time
     job = _Job(**flags)
     board = find_profile(device) if device else None
     board = None if board and board.is_this_machine else board
@@ -87,13 +90,14 @@ def command(
         bench_report.plot(report, plot)
     if report["failures"]:
         raise EdgeclsError(" ".join(report["failures"]))
+    output.print_next("deploy", job.model, "user@host")
 
 
 def _timed(job: _Job) -> Report:
+    from edgecls.footprint import load_to_time
     from edgecls.latency import bench, compare
     from edgecls.latency.profiling import costliest_operations
     from edgecls.machine import describe_machine
-    from edgecls.model import load
     from edgecls.variants import store_ranking
 
     seconds = 1.0 if job.duration is None else job.duration
@@ -105,7 +109,7 @@ def _timed(job: _Job) -> Report:
         ranking = [(Path(t.model).name, t.engine, t.threads, t.stages_ms["infer"]) for t in timings]
         store_ranking(Path(timings[0].model).parent, ranking)
     # The gates judge what a program would get from loading MODEL, not the best row.
-    loaded = load(job.model, job.threads, job.engine)
+    loaded = load_to_time(job.model, job.threads, job.engine)
     if job.store:
         click.echo(f"On this CPU, {job.model} now gives {loaded}.", err=True)
     comparison = None

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from edgecls import figures
 from edgecls.cli import output
 from edgecls.latency import STAGES
 
@@ -30,7 +31,7 @@ def show(report: Report, as_json: bool, markdown: bool, sustained: bool) -> None
         name = " on ".join(_names(result))
         if sustained:
             paragraph(
-                f"{name}, over time: {' '.join(map(output.milliseconds, result['timeline_ms']))}"
+                f"{name}, over time: {' '.join(map(figures.milliseconds, result['timeline_ms']))}"
             )
         if result.get("throttled"):
             paragraph(
@@ -82,7 +83,7 @@ def _timing_row(result: Report) -> list[str]:
     return [
         *_names(result),
         str(result["threads"]),
-        *map(output.milliseconds, times),
+        *map(figures.milliseconds, times),
         *(
             f"{result[key]:.0f}" if result[key] else "-"
             for key in ("per_second", "load_ms", "peak_rss_mb")

@@ -1,9 +1,14 @@
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from edgecls.cli import emulated, options, output
 from edgecls.errors import EdgeclsError
+from edgecls.figures import metric
+
+if TYPE_CHECKING:
+    from edgecls.metrics import AutoencoderScores, ClassifierScores
 
 _MOST_CONFUSION_COLUMNS = 12
 
@@ -11,25 +16,26 @@ _MOST_CONFUSION_COLUMNS = 12
 @click.command("evaluate")
 @options.model
 @click.argument("data", type=click.Path())
-@options.labels
-@options.bgr
 @click.option(
     "--min-accuracy", type=click.FloatRange(0, 1), metavar="0..1", help="Fail under this accuracy."
 )
-@options.threads
-@options.engine
+@click.option("--normal", metavar="CLASS", help="For an autoencoder: the class that is no anomaly.")
+@click.option(
+    "--noise", type=click.FloatRange(0, 1), default=0.0, metavar="SIGMA", help="Test denoising."
+)
+@options.bgr
+@options.loading
 @emulated.device
 @options.as_json
 def command(
     model: Path,
     data: str,
-    labels: list[str] | None,
-    bgr: bool,
     min_accuracy: float | None,
-    threads: int | None,
-    engine: str | None,
+    bgr: bool,
+    loading: dict[str, Any],
     device: str | None,
     as_json: bool,
+    **for_autoencoders: Any,
 ) -> None:
     """Score MODEL on DATA's test split, or on all of DATA if it has none.
 
@@ -39,37 +45,56 @@ def command(
     """
     from edgecls.datasets import read_dataset
     from edgecls.evaluation import evaluate
-    from edgecls.metrics import AutoencoderScores
+    from edgecls.metrics import ClassifierScores
     from edgecls.model import load
+    from edgecls.modelfile import read_model_file
 
     emulated.continue_on(device)
-    loaded = load(model, threads, engine)
+    # --labels names whichever has only numbers: another tool's model, or else the arrays.
+    ours = loading["labels"] and (model.is_dir() or read_model_file(model).manifest)
+    names = loading.pop("labels") if ours else None
+    loaded = load(model, **loading)
     if min_accuracy is not None and not loaded.labels:
         raise click.UsageError("--min-accuracy is for classifiers, and this is an autoencoder.")
-    scores = evaluate(loaded, read_dataset(data, labels, bgr))
+    scores = evaluate(loaded, read_dataset(data, names, bgr), **for_autoencoders)
     if as_json:
         output.print_json(scores.to_json())
-    elif isinstance(scores, AutoencoderScores):
-        click.echo(f"mse {scores.mse:.5f} (psnr {scores.psnr:.1f} dB) on {scores.count:,} pictures")
+    elif isinstance(scores, ClassifierScores):
+        _print_classes(scores)
     else:
-        shown = scores.labels if len(scores.labels) <= _MOST_CONFUSION_COLUMNS else []
-        output.print_table(
-            ["class", "pictures", "precision", "recall", *(f"→{name[:10]}" for name in shown)],
-            [
-                [
-                    label,
-                    str(figures["count"]),
-                    *(output.metric(name, figures[name]) for name in ("precision", "recall")),
-                    *map(str, called[: len(shown)]),
-                ]
-                for (label, figures), called in zip(
-                    scores.per_class.items(), scores.confusion, strict=True
-                )
-            ],
-        )
-        click.echo(f"accuracy {scores.accuracy:.2%} on {scores.count:,} pictures")
-    if not isinstance(scores, AutoencoderScores) and scores.accuracy < (min_accuracy or 0):
+        _print_errors(scores)
+    if isinstance(scores, ClassifierScores) and scores.accuracy < (min_accuracy or 0):
         raise EdgeclsError(
             f"The accuracy is {scores.accuracy:.4f}, under --min-accuracy {min_accuracy}."
         )
     output.print_next("bench", model)
+
+
+def _print_classes(scores: "ClassifierScores") -> None:
+    shown = scores.labels if len(scores.labels) <= _MOST_CONFUSION_COLUMNS else []
+    rows = [
+        [
+            label,
+            str(figures["count"]),
+            *(metric(name, figures[name]) for name in ("precision", "recall")),
+            *map(str, called[: len(shown)]),
+        ]
+        for (label, figures), called in zip(scores.per_class.items(), scores.confusion, strict=True)
+        if shown or figures["count"]
+    ]
+    called = (output.printable(f"→{name[:10]}") for name in shown)
+    output.print_table(["class", "pictures", "precision", "recall", *called], rows)
+    click.echo(f"accuracy {scores.accuracy:.2%} on {scores.count:,} pictures")
+
+
+def _print_errors(scores: "AutoencoderScores") -> None:
+    click.echo(f"mse {scores.mse:.5f} (psnr {scores.psnr:.1f} dB) on {scores.count:,} pictures")
+    if scores.gain_db is not None:
+        click.echo(f"gain {scores.gain_db:.1f} dB over the noisy pictures")
+    if scores.auroc is not None:
+        click.echo(f"auroc {scores.auroc:.4f}")
+    if scores.detected is not None:
+        click.echo(
+            f"the threshold finds {scores.detected:.1%} of the anomalies, with false alarms on "
+            f"{scores.false_alarms:.1%} of the normal pictures"
+        )

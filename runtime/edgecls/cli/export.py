@@ -27,17 +27,22 @@ if TYPE_CHECKING:
 @click.option(
     "--max-drop", type=float, default=1.0, metavar="POINTS", help="Accuracy that may be lost [1]."
 )
+@click.option("--force", is_flag=True, help="Export a model that is no better than guessing.")
+@click.option("--data", type=click.Path(), help="For a Keras file: pictures to calibrate on.")
+@options.labels
+@options.normalize
 @options.as_json
 def command(run: Path | None, as_json: bool, **flags: Any) -> None:
     """Write RUN as verified TFLite and ONNX files.
 
-    With no RUN, it takes the newest. fp32 is always written. A file that does not answer as the
-    Keras model does is not kept, and the command fails.
+    RUN is a run folder (by default the newest), or your own .keras or .h5 file. fp32 is always
+    written. A file that does not answer as the Keras model does is not kept, and the command fails.
 
     \b
     Example:
       edgecls export --int8
       edgecls export runs/mnist --int8 --format tflite --out models/
+      edgecls export keras_model.h5 --int8 --data photos/ --normalize symmetric
     """
     from edgecls_export import ExportError, export
 
@@ -57,17 +62,4 @@ def _print_json(result: "Export") -> None:
 
 
 def _print_table(result: "Export") -> None:
-    names = list(result.keras_metrics)
-    rows = [["model.keras", "", "", *(output.metric(*m) for m in result.keras_metrics.items()), ""]]
-    for variant in result.variants:
-        rows.append(
-            [
-                variant.name,
-                "; ".join(["FAILED" if variant.faults else "ok", *variant.notes]),
-                output.file_size(variant.size_bytes),
-                *(output.metric(name, variant.metrics.get(name)) for name in names),
-                output.milliseconds(variant.latency_ms) if variant.engine else "-",
-            ]
-        )
-    headings = [name.removeprefix("validation_") for name in names]
-    output.print_table(["file", "result", "size", *headings, "inference ms"], rows, text_columns=2)
+    output.print_table(*result.table(), text_columns=2)

@@ -1,39 +1,57 @@
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
+from edgecls import figures
 from edgecls.cli import options, output
+from edgecls.errors import UnknownNormalizationError
 
 
 @click.command("inspect")
 @options.model
+@options.labels
+@options.normalize
 @options.as_json
-def command(model: Path, as_json: bool) -> None:
+def command(model: Path, labels: list[str] | None, normalize: str | None, as_json: bool) -> None:
     """Show MODEL's manifest, size and operations.
 
     \b
     Example:
       edgecls inspect model.int8.tflite
     """
+    from edgecls.datasets.dataset import listed
+    from edgecls.model import load
     from edgecls.modelfile import read_model_file
     from edgecls.variants import choose_variant
 
     file = read_model_file(choose_variant(model)[0] if model.is_dir() else model)
-    manifest = file.manifest
+    try:
+        manifest = file.manifest or load(file.path, labels=labels, normalize=normalize).manifest
+    except UnknownNormalizationError:
+        manifest = load(file.path, labels=labels, normalize="none").manifest
+        manifest = replace(manifest, normalization="unknown")
+    spec = manifest.input
     if as_json:
         about = {"file": str(file.path), "format": file.format, "size_bytes": len(file.content)}
-        output.print_json(manifest.to_json() | about)
+        no_version = {} if file.manifest else {"format_version": None}
+        output.print_json(manifest.to_json() | about | no_version)
         return
     facts = {
-        "file": f"{file.path} ({file.format}, {output.file_size(len(file.content))})",
+        "file": f"{file.path} ({file.format}, {figures.file_size(len(file.content))})",
         "task": manifest.task,
-        "architecture": f"{manifest.architecture}, {manifest.parameters:,} parameters",
+        "architecture": file.manifest
+        and f"{manifest.architecture}, {manifest.parameters:,} parameters",
         "precision": manifest.precision,
-        "input": f"{manifest.input} uint8, {manifest.input.resize}",
-        "normalization": f"{manifest.normalization}, in the graph",
-        "labels": ", ".join(manifest.labels) or "none",
-        **{n.replace("_", " "): output.metric(n, value) for n, value in manifest.metrics.items()},
+        "input": f"{spec}, {spec.resize}",
+        "rotate": spec.rotate,
+        "crop": spec.crop and ",".join(f"{each:.4g}" for each in spec.crop),
+        "normalization": manifest.normalization + (", in the graph" if file.manifest else ""),
+        "labels": listed(manifest.labels, 100),
+        "normal class": manifest.normal,
+        "threshold": manifest.threshold,
+        **{n.replace("_", " "): figures.metric(n, value) for n, value in manifest.metrics.items()},
         "operations": ", ".join(f"{count} {name}" for name, count in manifest.operations.items()),
-        **manifest.provenance,
     }
-    output.print_facts(facts)
+    output.print_facts({name: fact for name, fact in facts.items() if fact} | manifest.provenance)
+    output.print_next("predict", model, "photo.jpg")

@@ -1,8 +1,13 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
+from typing import Any
 
 import click
+
+from edgecls.labels import parse_labels
 
 
 def _read_labels(_: click.Context, __: click.Parameter, value: str | None) -> list[str] | None:
@@ -11,13 +16,12 @@ def _read_labels(_: click.Context, __: click.Parameter, value: str | None) -> li
     if "," in value and (len(value) > 250 or not Path(value).is_file()):
         return [name.strip() for name in value.split(",")]
     try:
-        lines = Path(value).read_text("utf-8-sig").splitlines()
+        return parse_labels(Path(value).read_text("utf-8-sig"))
     except (OSError, UnicodeDecodeError) as error:
         message = (
             f"{value!r} is neither names between commas nor a UTF-8 file with one on each line."
         )
         raise click.BadParameter(message) from error
-    return [line.strip() for line in lines if line.strip()]
 
 
 path = click.Path(path_type=Path)
@@ -31,6 +35,26 @@ labels = click.option(
     "--labels",
     metavar="A,B,...|FILE",
     callback=_read_labels,
-    help="Names for the numbered classes of arrays, in order.",
+    help="Names for numbered classes, in order: of arrays, or of another tool's model.",
 )
 bgr = click.option("--bgr", is_flag=True, help="The arrays came from OpenCV, so blue is first.")
+normalize = click.option(
+    "--normalize",
+    metavar="NAME",
+    help="For another tool's model: rescale, symmetric, none or imagenet.",
+)
+threshold = click.option(
+    "--threshold", type=float, metavar="SCORE", help="An autoencoder's anomaly limit [its own]."
+)
+
+
+def loading(command: Callable[..., None]) -> Callable[..., None]:
+    """The options that are keywords of `edgecls.load`. The command gets them as one `loading`."""
+
+    @wraps(command)
+    def gathered(**flags: Any) -> None:
+        names = ("threads", "engine", "threshold", "labels", "normalize")
+        how = {name: flags.pop(name) for name in names}
+        command(loading=how, **flags)
+
+    return threads(engine(threshold(labels(normalize(gathered)))))

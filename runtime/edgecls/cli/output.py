@@ -3,7 +3,10 @@
 import json
 import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from time import monotonic
 
 import click
 
@@ -36,6 +39,23 @@ def print_next(*words: object) -> None:
     click.echo(f"Next: edgecls {shlex.join(map(str, words))}", err=True)
 
 
+@contextmanager
+def counting(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Give `report(done)`, which keeps a count on a terminal's last line."""
+    shown, terminal = monotonic(), sys.stderr.isatty()
+
+    def report(done: int) -> None:
+        nonlocal shown
+        if terminal and monotonic() - shown > 0.2:
+            shown = monotonic()
+            click.echo(f"\r{title}: {done:,} of {total:,}", nl=False, err=True)
+
+    try:
+        yield report
+    finally:
+        click.echo("\r\033[K" * terminal, nl=False, err=True)
+
+
 def printable(text: str) -> str:
     """A name with its control characters spelled out, so that it cannot steer the terminal."""
     return (
@@ -43,20 +63,6 @@ def printable(text: str) -> str:
         if text.isprintable()
         else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
     )
-
-
-def metric(name: str, value: float | None) -> str:
-    if value is None:
-        return "-"
-    return f"{value:.5f}" if name.endswith("mse") else f"{value:.2%}"
-
-
-def milliseconds(value: float) -> str:
-    return f"{value:.3f}" if value < 1 else f"{value:.2f}"
-
-
-def file_size(size: int) -> str:
-    return f"{size / 1e3:.0f} kB" if size < 1e6 else f"{size / 1e6:.2f} MB"
 
 
 def print_markdown_table(

@@ -7,11 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from edgecls.datasets.archives import as_user_knows, unpack
 from edgecls.datasets.dataset import Dataset, Split, listed
 from edgecls.datasets.folders import read_folders
 from edgecls.datasets.idx import read_idx_folder
 from edgecls.datasets.named import NAMED
 from edgecls.datasets.numpy_files import read_npy_folder, read_npz
+from edgecls.datasets.tables import read_table, read_table_folder
 from edgecls.errors import DataError, OptionError
 
 __all__ = ["READERS", "Dataset", "Split", "read_dataset"]
@@ -19,8 +21,11 @@ __all__ = ["READERS", "Dataset", "Split", "read_dataset"]
 # Tried in order. A reader returns None for a path that is not in its layout.
 READERS: dict[str, Callable[[Path], Dataset | None]] = {
     "an .npz file": read_npz,
+    "a .zip file": lambda path: _read_archive(path),
+    "a .csv file": read_table,
     "a folder of .npy files": read_npy_folder,
     "a folder of IDX files": read_idx_folder,
+    "a folder with a .csv file": read_table_folder,
     "a folder of class folders": read_folders,
 }
 
@@ -34,7 +39,7 @@ def read_dataset(
     """
     path = Path(data)
     if path.exists():
-        dataset = next(filter(None, (read(path) for read in READERS.values())), None)
+        dataset = _read(path)
     elif str(data) in NAMED:
         dataset = NAMED[str(data)]()
     else:
@@ -45,6 +50,25 @@ def read_dataset(
         dataset = _with_labels(dataset, labels)
     if bgr:
         dataset = replace(dataset, splits={n: _to_rgb(s) for n, s in dataset.splits.items()})
+    return dataset
+
+
+def _read(path: Path) -> Dataset | None:
+    return next(filter(None, (read(path) for read in READERS.values())), None)
+
+
+def _read_archive(path: Path) -> Dataset | None:
+    if path.suffix.lower() != ".zip" or not path.is_file():
+        return None
+    folder = unpack(path)
+    try:
+        dataset = _read(folder)
+    except DataError as error:
+        raise DataError(as_user_knows(error)) from error
+    for split in dataset.splits.values() if dataset else ():
+        for picture in split.pictures if isinstance(split.pictures, list) else ():
+            if not Path(os.path.normpath(picture)).is_relative_to(folder):
+                raise DataError(f"A table in {path} names {picture}, which is outside it.")
     return dataset
 
 

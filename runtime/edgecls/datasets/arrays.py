@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from edgecls.datasets.dataset import SPLIT_NAMES, Dataset, Split, listed, natural_order
 from edgecls.errors import DataError
+from edgecls.files import scratch_file
 from edgecls.pictures import Pixels
 
 Array = NDArray[Any]
@@ -69,12 +70,17 @@ def _as_pixels(array: Array, name: str) -> Pixels:
     shape = array.shape
     if array.ndim == 2 and (side := math.isqrt(shape[1])) ** 2 == shape[1]:
         array = array.reshape(len(array), side, side)
+    elif array.ndim == 2 and 3 * (side := math.isqrt(shape[1] // 3)) ** 2 == shape[1] > 0:
+        array = _unflattened_colour(array, side)
     if array.ndim == 3:
         array = array[..., None]
     if array.ndim == 4 and array.shape[1] in (1, 3) and array.shape[3] > 4:
         array = array.transpose(0, 2, 3, 1)
     if array.ndim != 4 or array.shape[3] not in (1, 3) or not array.size:
-        raise DataError(f"{name} has shape {shape}. Pictures are N×H×W (grey) or N×H×W×3.")
+        raise DataError(
+            f"{name} has shape {shape}. Pictures are N×H×W (grey) or N×H×W×3, with no fourth "
+            "channel. Flattened ones must be square."
+        )
     if array.dtype == np.uint8:
         return array
     if array.dtype.kind not in "biuf":
@@ -86,10 +92,23 @@ def _as_pixels(array: Array, name: str) -> Pixels:
             "save them before normalising."
         )
     scale = 255.0 if high <= 1 else 1.0
-    pixels = np.empty(array.shape, np.uint8)
-    for start in range(0, len(array), 1024):  # in pieces, so that no float copy of it all is made
-        pixels[start : start + 1024] = np.rint(array[start : start + 1024] * scale)
-    return pixels
+    with scratch_file() as file:
+        for start in range(0, len(array), 256):  # in pieces, so that none of it stays in memory
+            file.write(np.rint(array[start : start + 256] * scale).astype(np.uint8).tobytes())
+        file.flush()
+        return np.asarray(np.memmap(file, np.uint8, "r", shape=array.shape))
+
+
+def _unflattened_colour(rows: Array, side: int) -> Array:
+    """Channels last, or in planes as CIFAR has them: whichever makes clearly smoother pictures."""
+    last, planes = rows.reshape(-1, side, side, 3), rows.reshape(-1, 3, side, side)
+    readings = (last, planes.transpose(0, 2, 3, 1))
+    if rows.dtype.kind in "biuf" and rows.size and side > 1:
+        samples = [each[:64].astype(np.float32) for each in readings]
+        roughness = [sum(np.abs(np.diff(s, axis=axis)).mean() for axis in (1, 2)) for s in samples]
+        if min(roughness) < 0.8 * max(roughness):
+            return readings[int(np.argmin(roughness))]
+    return rows
 
 
 def _as_labels(array: Array, name: str) -> Array:

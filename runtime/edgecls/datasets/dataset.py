@@ -1,6 +1,7 @@
 """A data set as its reader found it: nothing is decoded yet."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -35,6 +36,15 @@ class Split:
     def __len__(self) -> int:
         return len(self.pictures)
 
+    def take(self, positions: Indices) -> "Split":
+        """The pictures at these rising positions."""
+        if len(positions) == len(self):
+            return self
+        pictures = self.pictures
+        is_array = isinstance(pictures, np.ndarray)
+        some = np.asarray(pictures)[positions] if is_array else [pictures[p] for p in positions]
+        return Split(some, None if self.targets is None else self.targets[positions])
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -57,6 +67,25 @@ class Dataset:
             "Give --labels one name for each class that is in the data."
         )
 
+    def check_trainable(self, name: str) -> None:
+        """Refuse data from which no classifier can be learned."""
+        if "train" not in self.splits:
+            raise DataError(
+                f"{name} has {listed(list(self.splits))} pictures, but none to train on."
+            )
+        targets = self.splits["train"].targets
+        if targets is None or len(self.labels) < 2:
+            raise DataError(
+                f"A classifier needs two classes or more, and {name} has "
+                f"{'no labels' if targets is None else 'only ' + repr(self.labels[0])}. "
+                "Put the pictures in one folder for each class, or use --arch autoencoder."
+            )
+        if empty := absent(self.labels, targets):
+            raise DataError(
+                f"{name} has no training pictures for: {listed(empty)}. "
+                "Add some, or remove the class. Class names must match across splits."
+            )
+
     def to_evaluate(self) -> Split:
         """The test split if there is one, else everything."""
         first, *others = [self.splits["test"]] if "test" in self.splits else self.splits.values()
@@ -68,7 +97,8 @@ class Dataset:
 
     def matched_to(self, labels: Sequence[str]) -> "Dataset":
         """The same pictures with targets that index `labels`. Classes are matched by name."""
-        unknown = [label for label in self.labels if label not in labels]
+        own = [same_class(label, labels) for label in self.labels]
+        unknown = [label for label in own if label not in labels]
         if unknown and self.numbered and not all(label.isdecimal() for label in labels):
             return self.named(labels).matched_to(labels)
         if unknown:
@@ -76,12 +106,16 @@ class Dataset:
                 f"The data has classes that the model lacks: {listed(unknown)}. "
                 f"Its classes are: {listed(labels)}."
             )
-        index = np.array([labels.index(label) for label in self.labels], np.intp)
+        index = np.array([labels.index(label) for label in own], np.intp)
         splits = {
             name: split if split.targets is None else replace(split, targets=index[split.targets])
             for name, split in self.splits.items()
         }
         return Dataset(list(labels), splits)
+
+
+def absent(labels: Sequence[str], targets: Indices) -> list[str]:
+    return [labels[target] for target in np.setdiff1d(range(len(labels)), targets)]
 
 
 def check_readable(unreadable: int, total: int, name: str) -> None:
@@ -90,6 +124,22 @@ def check_readable(unreadable: int, total: int, name: str) -> None:
         raise DataError(
             f"{unreadable} of the {total} {name} cannot be read. Mend or remove those listed above."
         )
+
+
+def split_named_in(name: str) -> str | None:
+    """The split that a name such as `Training_Set`, `seg_test` or `valid.csv` stands for."""
+    words = re.findall("[a-z]+", re.sub("set$", "", name.lower()))
+    return next((SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES), None)
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def same_class(label: str, known: Sequence[str]) -> str:
+    """The one name in `known` that differs from `label` by letter case at most, else `label`."""
+    alike = [label] if label in known else [n for n in known if folded(n) == folded(label)]
+    return alike[0] if len(alike) == 1 and label[1:] else label
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:

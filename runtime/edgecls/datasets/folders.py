@@ -9,15 +9,23 @@ from pathlib import Path
 
 import numpy as np
 
-from edgecls.datasets.dataset import SPLIT_NAMES, Dataset, Split, listed, natural_order
+from edgecls.datasets.dataset import (
+    Dataset,
+    Split,
+    listed,
+    natural_order,
+    same_class,
+    split_named_in,
+)
 from edgecls.errors import DataError
 
 MAX_DEPTH = 32
+VIDEO_SUFFIXES = "3gp|avi|h26[45]|m4v|mjpe?g|mkv|mov|mp4|mpe?g|m?ts|webm|wmv"
 _HIDDEN_FOLDERS = (".", "__MACOSX", "__pycache__", "@eaDir")
 _CLUTTER = re.compile(
-    r"\..*|licen[cs]e|readme|.*\.("
-    r"aae|csv|db|docx|gz|html|ini|ipynb|json|md|np[yz]|pdf|py|txt|xlsx|xm[lp]|ya?ml|zip"
-    r"|3gp|avi|h264|m4v|mjpe?g|mkv|mov|mp4|mpe?g|mts|webm|wmv)",
+    r"\..*|Icon\r|.*:Zone\.Identifier|licen[cs]e|readme|.*\.("
+    r"aae|[ct]sv|db|docx|gz|html|ini|ipynb|json|md|np[yz]|ods|pdf|py|txt|xlsx?|xm[lp]|ya?ml|zip"
+    rf"|{VIDEO_SUFFIXES})",
     re.IGNORECASE,
 )
 _RUN_MARKS = ("run.json", ".training")
@@ -30,7 +38,7 @@ def find_pictures(folder: Path, _parents: tuple[Path, ...] = ()) -> list[Path]:
         return []
     if len(_parents) > MAX_DEPTH:
         raise DataError(f"{folder} is nested deeper than the limit of {MAX_DEPTH} folders.")
-    files, folders = _entries(folder)
+    files, folders = entries(folder)
     return files + [path for sub in folders for path in find_pictures(sub, (*_parents, real))]
 
 
@@ -49,13 +57,15 @@ def read_folders(root: Path) -> Dataset | None:
     if not root.is_dir():
         return None
     places = _split_folders(root)
-    classes = {name: _classes(place) for name, place in places.items()}
+    classes = {name: _classes(places[name]) for name in ("train", "val", "test") if name in places}
+    known = list(classes.get("train", ()))
+    classes = {name: _spelled_as(known, found) for name, found in classes.items()}
     labels = sorted({label for found in classes.values() for label in found}, key=natural_order)
-    splits = {}
+    splits: dict[str, Split] = {}
     for name, found in classes.items():
         pictures = [path for paths in found.values() for path in paths]
         targets = np.repeat([labels.index(label) for label in found], [*map(len, found.values())])
-        split = Split(pictures, targets) if found else Split(_entries(places[name])[0], None)
+        split = Split(pictures, targets) if found else Split(entries(places[name])[0], None)
         if len(split):
             splits[name] = split
     if not splits:
@@ -64,37 +74,44 @@ def read_folders(root: Path) -> Dataset | None:
 
 
 def _split_folders(root: Path) -> dict[str, Path]:
-    files, folders = _entries(root)
+    files, folders = entries(root)
     by_name = {folder: _split_name(folder) for folder in folders}
     splits = {name: folder for folder, name in by_name.items() if name}
     others = [folder for folder in folders if folder not in splits.values()]
     # "train" and "test" can be the names of classes too, beside "bus" and "car".
-    if splits and not (others and all(not _entries(folder)[1] for folder in folders)):
+    if splits and not (others and all(not entries(folder)[1] for folder in folders)):
         if strays := [folder.name for folder in others if find_pictures(folder)]:
             raise DataError(
                 f"{root} has {listed(strays)} beside {listed([f.name for f in splits.values()])}. "
                 "Keep one folder each for train, val and test, with the classes inside them."
             )
         return {name: _unwrapped(folder) for name, folder in splits.items()}
-    if len(folders) == 1 and not files and _entries(folders[0])[1] and not folders[0].is_symlink():
+    if len(folders) == 1 and not files and entries(folders[0])[1] and not folders[0].is_symlink():
         return _split_folders(folders[0])  # the folder that an archive wraps around its contents
     return {"train": root}
 
 
 def _split_name(folder: Path) -> str | None:
     """`train` and `Training_Set` are splits. So is `seg_train`, if it holds folders."""
-    words = re.findall("[a-z]+", re.sub("set$", "", folder.name.lower()))
-    named = [SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES]
-    return named[0] if named and (len(words) == 1 or _entries(folder)[1]) else None
+    one_word = re.fullmatch("[^a-z]*[a-z]+[^a-z]*(set)?", folder.name.lower())
+    named = split_named_in(folder.name)
+    return named if named and (one_word or entries(folder)[1]) else None
+
+
+def _spelled_as(known: list[str], classes: dict[str, list[Path]]) -> dict[str, list[Path]]:
+    merged: dict[str, list[Path]] = {}
+    for label, paths in classes.items():
+        merged.setdefault(same_class(label, known), []).extend(paths)
+    return merged
 
 
 def _unwrapped(folder: Path) -> Path:
     """Archives often unpack to `training_set/training_set`."""
-    return folder / folder.name if _entries(folder) == ([], [folder / folder.name]) else folder
+    return folder / folder.name if entries(folder) == ([], [folder / folder.name]) else folder
 
 
 def _classes(folder: Path) -> dict[str, list[Path]]:
-    loose, folders = _entries(folder)
+    loose, folders = entries(folder)
     # macOS stores an accent apart from its letter, and Linux as it was typed.
     names = (
         unicodedata.normalize("NFC", os.fsencode(f.name).decode(errors="replace")) for f in folders
@@ -116,13 +133,13 @@ def _classes(folder: Path) -> dict[str, list[Path]]:
     return classes
 
 
-def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
+def entries(folder: Path) -> tuple[list[Path], list[Path]]:
     """The files and the folders in `folder`, in natural order and without clutter."""
     with os.scandir(folder) as scan:
-        entries = sorted(scan, key=lambda entry: natural_order(entry.name))
-    files = [folder / e.name for e in entries if e.is_file() and not _CLUTTER.fullmatch(e.name)]
+        found = sorted(scan, key=lambda entry: natural_order(entry.name))
+    files = [folder / e.name for e in found if e.is_file() and not _CLUTTER.fullmatch(e.name)]
     folders = [
-        folder / e.name for e in entries if e.is_dir() and not e.name.startswith(_HIDDEN_FOLDERS)
+        folder / e.name for e in found if e.is_dir() and not e.name.startswith(_HIDDEN_FOLDERS)
     ]
     return files, [each for each in folders if not _holds_runs(each)]
 

@@ -12,6 +12,7 @@ import numpy as np
 from edgecls.datasets.arrays import from_arrays
 from edgecls.datasets.dataset import Dataset
 from edgecls.errors import DataError
+from edgecls.files import scratch_file
 from edgecls.pictures import Pixels
 
 MAX_BYTES = 8 << 30
@@ -42,9 +43,10 @@ def _read(path: Path) -> Pixels:
                 raise DataError(
                     f"{path} declares {shape}, over the limit of {MAX_BYTES >> 30} GiB."
                 )
-            content = bytearray()  # grown as it is read, since the declared size may be false
-            while len(content) <= size and (piece := file.read(1 << 20)):
-                content += piece
-            return np.frombuffer(content, np.uint8).reshape(shape)
+            with scratch_file() as copy:  # read bit by bit, since the declared size may be false
+                while copy.tell() <= size and (piece := file.read(1 << 20)):
+                    copy.write(piece)
+                copy.flush()
+                return np.asarray(np.memmap(copy, np.uint8, "r")).reshape(shape)
         except (struct.error, ValueError, EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise DataError(f"{path} is cut short or damaged. Copy it again.") from error

@@ -4,17 +4,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from edgecls.errors import EdgeclsError, ModelError, OptionError, look_up, missing_extra
 from edgecls.modelfile import ModelFile
 
 if TYPE_CHECKING:
-    from edgecls.pictures import Pixels
     from edgecls.results import Floats
 
-Session: TypeAlias = Callable[["Pixels"], "Floats"]
-"""Runs one picture (no batch axis) and returns an array of its own. Not thread-safe."""
+Session: TypeAlias = Callable[[Any], "Floats"]
+"""Runs one input (no batch axis) and returns an array of its own. Not thread-safe."""
+
+
+class Port(NamedTuple):
+    """An input or an output. With a `scale`, integers stand for `(value − zero_point) × scale`."""
+
+    shape: tuple[int | None, ...]
+    dtype: str
+    scale: float = 0.0
+    zero_point: int = 0
 
 
 @dataclass(frozen=True)
@@ -29,12 +37,20 @@ class Engine:
         return any(map(find_spec, self.libraries))
 
     def open(self, file: ModelFile, threads: int) -> Session:
-        module = import_module(f"edgecls.engines.{self.name}")
+        return self._call("open_session", file, threads)
+
+    def ports(self, file: ModelFile) -> tuple[list[Port], list[Port]]:
+        """The file's inputs and outputs."""
+        return self._call("read_ports", file)
+
+    def _call(self, name: str, file: ModelFile, *arguments: object) -> Any:
+        function = getattr(import_module(f"edgecls.engines.{self.name}"), name)
         try:
-            return module.open_session(file.content, threads)
+            return function(file.content, *arguments)
         except Exception as error:  # onnxruntime's errors have no narrower base
             reason = " ".join(str(error).split())
-            raise ModelError(f"{self.name} cannot run {file.path}: {reason}") from error
+            doubt = "" if file.manifest else ", which may be cut short or damaged"
+            raise ModelError(f"{self.name} cannot run {file.path}{doubt}: {reason}") from error
 
 
 ENGINES = {

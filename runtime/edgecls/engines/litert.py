@@ -1,6 +1,6 @@
 """LiteRT with XNNPACK, or its forerunner `tflite-runtime` on 32-bit Arm."""
 
-from edgecls.engines import Session
+from edgecls.engines import Port, Session
 from edgecls.pictures import Pixels
 from edgecls.results import Floats
 
@@ -22,3 +22,11 @@ def open_session(content: bytes, threads: int) -> Session:
         return interpreter.get_tensor(way_out)[0]
 
     return run
+
+
+def read_ports(content: bytes) -> tuple[list[Port], ...]:
+    interpreter = Interpreter(model_content=content)
+    return tuple(
+        [Port(tuple(p["shape"].tolist()), p["dtype"].__name__, *p["quantization"]) for p in ports]
+        for ports in (interpreter.get_input_details(), interpreter.get_output_details())
+    )

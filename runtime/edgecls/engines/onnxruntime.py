@@ -6,7 +6,9 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from edgecls.engines import Session
+import numpy as np
+
+from edgecls.engines import Port, Session
 from edgecls.machine import cpu_info
 from edgecls.pictures import Pixels
 from edgecls.results import Floats
@@ -26,13 +28,29 @@ def open_session(content: bytes, threads: int) -> Session:
     return run
 
 
-def profile(content: bytes, pixels: Pixels, runs: int) -> Counter[str]:
+def read_ports(content: bytes) -> tuple[list[Port], ...]:
+    session = onnxruntime.InferenceSession(content, _options(1), ["CPUExecutionProvider"])
+    return tuple(
+        [
+            Port(
+                tuple(side if isinstance(side, int) else None for side in port.shape),
+                port.type.replace("(float)", "(float32)").removeprefix("tensor(").rstrip(")"),
+            )
+            for port in ports
+        ]
+        for ports in (session.get_inputs(), session.get_outputs())
+    )
+
+
+def profile(content: bytes, runs: int) -> Counter[str]:
+    (entrance,), _ = read_ports(content)
+    frame = np.ones([side or 1 for side in entrance.shape], entrance.dtype)
     options = _options(threads=1)
     with tempfile.TemporaryDirectory() as folder:
         options.enable_profiling, options.profile_file_prefix = True, str(Path(folder, "profile"))
         session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
         for _ in range(runs):
-            session.run(None, {session.get_inputs()[0].name: pixels[None]})
+            session.run(None, {session.get_inputs()[0].name: frame})
         events = json.loads(Path(session.end_profiling()).read_bytes())
     times: Counter[str] = Counter()
     for event in events:

@@ -13,8 +13,9 @@ from itertools import count
 from pathlib import Path
 from time import perf_counter
 
+from edgecls.footprint import load_to_time
 from edgecls.latency.photos import read_photos
-from edgecls.model import Model, load
+from edgecls.model import Model
 
 _Z = 3.29  # for 99.9%: high, since the interval is looked at again after every batch of rounds
 _MAX_PICTURES = 8
@@ -59,7 +60,7 @@ def compare(
     deadline = perf_counter() + patience
     for batch in count(1):
         # Loaded afresh, since where a model lands in memory can shift its speed by a few percent.
-        new, old = (load(path, threads, engine) for path in (model, against))
+        new, old = (load_to_time(path, threads, engine) for path in (model, against))
         _ratio(new, old, photos[:1])
         batch_end = perf_counter() + _BATCH_SECONDS
         while perf_counter() < batch_end:

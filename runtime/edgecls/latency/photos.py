@@ -32,9 +32,9 @@ def read_photos(pictures: Sequence[str | Path], most: int) -> list[bytes]:
     return photos or [camera_frame()]
 
 
-def camera_frame() -> bytes:
+def camera_frame(seed: int = 0) -> bytes:
     """A 640×480 JPEG with about as much detail, and so decoding work, as a real one."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     shapes = Image.fromarray(random.integers(40, 216, (12, 16, 3), np.uint8)).resize((640, 480))
     frame = np.asarray(shapes) + random.normal(0, 4, (480, 640, 1))
     encoded = io.BytesIO()

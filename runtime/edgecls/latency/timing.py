@@ -14,9 +14,10 @@ from time import perf_counter
 import numpy as np
 
 from edgecls.errors import EdgeclsError, OptionError
+from edgecls.footprint import load_to_time
 from edgecls.latency.photos import photo_work, read_photos
 from edgecls.machine import read_thermals
-from edgecls.model import Model, load
+from edgecls.model import Model
 from edgecls.parallel import core_count
 from edgecls.pictures import decode
 from edgecls.preprocessing import resize
@@ -63,7 +64,7 @@ def bench(
     path, photos = Path(model), read_photos(pictures, MAX_PICTURES)
     compared = [count for count in (1, 2, 4) if count <= core_count()] if path.is_dir() else [1]
     timings = [
-        _time(load(file, count, engine_name), photos, seconds)
+        _time(load_to_time(file, count, engine_name), photos, seconds)
         for file, engine_name in contenders(path, engine)
         for count in ([threads] if threads else compared)
     ]

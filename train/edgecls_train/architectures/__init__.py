@@ -1,7 +1,7 @@
 """The networks. Each is a module here and a row in `ARCHITECTURES`."""
 
 from edgecls_train.architectures.architecture import Architecture
-from edgecls_train.architectures.autoencoders import AUTOENCODER, DEEP_AUTOENCODER
+from edgecls_train.architectures.autoencoders import AUTOENCODER, CONV_AUTOENCODER, DEEP_AUTOENCODER
 from edgecls_train.architectures.cnn import CNN
 from edgecls_train.architectures.mlp import MLP
 from edgecls_train.architectures.resnet18 import RESNET18
@@ -16,4 +16,5 @@ ARCHITECTURES = {
     "resnet18": RESNET18,
     "autoencoder": AUTOENCODER,
     "deep-autoencoder": DEEP_AUTOENCODER,
+    "conv-autoencoder": CONV_AUTOENCODER,
 }

@@ -10,9 +10,9 @@ from edgecls_train.recipe import Recipe
 class Architecture:
     """A network and its defaults.
 
-    `build(pictures, classes)` maps normalised pictures to probabilities or, for an autoencoder,
-    to pixels from 0 to 1. Pictures that all have one size keep it, up to `largest_native_size`;
-    others are stretched to `size`.
+    `build(pictures, classes)` maps normalised pictures to probabilities. An autoencoder's takes the
+    size of its code instead (0 for its own choice), and gives pixels from 0 to 1. Pictures that all
+    have one size keep it, up to `largest_native_size`; others are stretched to `size`.
     """
 
     build: Callable[[keras.KerasTensor, int], keras.KerasTensor]

@@ -6,8 +6,10 @@ import numpy as np
 
 from edgecls.results import Floats
 from edgecls_train.backend import keras, layers, tf
+from edgecls_train.checkpoints import Stage
 from edgecls_train.examples import Examples
-from edgecls_train.fitting import History, Objective, fit, outputs_of
+from edgecls_train.feeding import Objective
+from edgecls_train.fitting import History, fit, outputs_of
 from edgecls_train.recipe import Recipe
 from edgecls_train.search.heads import fit_head, standardized
 
@@ -37,7 +39,7 @@ def distil(
     training: Examples,
     validation: Examples | None,
     seed: int,
-    title: str,
+    stage: Stage,
 ) -> Distilled:
     """Change `body`'s weights. `lessons` has a row for each row of the examples' one store."""
     # The head starts fitted, since a random one would upset the body before it learned anything.
@@ -52,7 +54,7 @@ def distil(
     dense.kernel.assign(np.hstack([_LOGITS_PER_RIDGE_OUTPUT * head.kernel, to_lesson]))
 
     objective = _objective(classes, lessons, recipe.label_smoothing)
-    history = fit(student, objective, recipe, training, validation, seed, title)
+    history = fit(student, objective, recipe, training, validation, seed, stage)
     kernel, bias = (each[..., :classes] / _LOGITS_PER_RIDGE_OUTPUT for each in dense.get_weights())
     kernel = kernel / scale[:, None]
     return Distilled(kernel, bias - mean @ kernel, history)

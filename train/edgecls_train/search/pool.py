@@ -1,6 +1,6 @@
 """The pictures that the search learns from and is judged on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
@@ -8,7 +8,7 @@ from sklearn.model_selection import StratifiedKFold
 from edgecls.datasets.dataset import Indices, Split
 from edgecls.manifest import InputSpec
 from edgecls.pictures import Source
-from edgecls_train.examples import Examples, balanced_order, decode_split, duplicate_groups
+from edgecls_train.examples import Examples, balanced_order, decode_split
 from edgecls_train.problem import Problem
 
 MOST_JUDGED = 2000
@@ -33,6 +33,7 @@ class Pool:
     validation: Indices
     judged: Indices
     folds: list[Fold]
+    _whole: dict[InputSpec, Examples] = field(default_factory=dict)
 
     @property
     def large(self) -> bool:
@@ -40,6 +41,11 @@ class Pool:
         return len(self.folds) == 1
 
     def decoded(self, positions: Indices, spec: InputSpec) -> Examples:
+        if len(self.sources) <= 2 * MOST_JUDGED:  # every fold and fit wants most of them
+            if spec not in self._whole:
+                whole = Split(self.sources, self.targets)
+                self._whole[spec] = decode_split(whole, spec, f"at {spec}")
+            return self._whole[spec][positions]
         split = Split([self.sources[position] for position in positions], self.targets[positions])
         return decode_split(split, spec, f"at {spec}")
 
@@ -50,7 +56,9 @@ class Pool:
 def make_pool(problem: Problem, seed: int) -> Pool:
     parts = (problem.training, problem.validation)
     targets = np.concatenate([part.targets for part in parts])
-    groups = duplicate_groups(*parts)
+    numbers = np.concatenate([part.groups for part in parts])
+    _, first, inverse = np.unique(numbers, return_index=True, return_inverse=True)
+    groups = first[inverse]  # each named by the position of its first picture
     training, validation = np.split(np.arange(len(targets)), [len(problem.training)])
     classes = len(problem.labels)
 

@@ -1,7 +1,8 @@
 """The cheap first round: a linear head on frozen features, at every depth and size."""
 
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from functools import cache, lru_cache
+from itertools import groupby, repeat
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
@@ -9,6 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 from edgecls.results import Floats
 from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras
+from edgecls_train.checkpoints import Checkpoints
 from edgecls_train.console import progress
 from edgecls_train.examples import Examples
 from edgecls_train.fitting import outputs_of
@@ -21,7 +23,10 @@ _LESSON_WIDTH = 256
 
 
 def probe(
-    candidates: Sequence[Candidate], extractors: Mapping[str, keras.Model], pool: Pool
+    candidates: Sequence[Candidate],
+    extractors: Mapping[str, keras.Model],
+    pool: Pool,
+    checkpoints: Checkpoints,
 ) -> tuple[list[Trial], Floats]:
     """A trial for each candidate, and the lesson that finalists distil.
 
@@ -29,25 +34,42 @@ def probe(
     No label goes into it, so a finalist cannot learn a held-out answer from it.
     """
     ordered = sorted(candidates, key=lambda each: (-each.spec.width, each.network))
-    largest = pool.decoded(pool.judged, ordered[0].spec)
-    trials = []
-    teachers: dict[str, tuple[Trial, Floats]] = {}
-    done = 0
+    targets = pool.targets[pool.judged]
+    largest = cache(lambda: pool.decoded(pool.judged, ordered[0].spec))
+    pictures_at = lru_cache(1)(lambda spec: largest().shrunk(spec))
+    trials: list[Trial] = []
+    teachers: dict[str, Floats] = {}
     with progress("Trying candidates", sum(each.spec.width for each in ordered)) as report:
-        for spec, same_size in groupby(ordered, lambda each: each.spec):
-            pictures = Examples.of(largest.store, largest.targets).at(spec)
-            for name, same_backbone in groupby(same_size, lambda each: each.network):
-                pooled = outputs_of(extractors[name], pictures)
-                by_cut = dict(zip(BACKBONES[name].cuts, pooled, strict=True))
-                for candidate in same_backbone:
-                    features = np.hstack([by_cut[cut] for cut in candidate.cuts])
-                    head = fit_head(features, pictures.targets, pool.classes)
-                    trials.append(trial := Trial(candidate, False, head.left_out, pictures.targets))
-                    if name not in teachers or trial.loss < teachers[name][0].loss:
-                        teachers[name] = trial, features
-                    done += spec.width
-                    report(done, f"{name} at {spec.width} px")
-    return trials, _lesson(np.hstack([features for _, features in teachers.values()]))
+        for (spec, name), some in groupby(ordered, lambda each: (each.spec, each.network)):
+            alike, stage = list(some), checkpoints.stage(f"{name} at {spec.width} px")
+            if not (found := stage.load()):
+                rivals = [trial.loss for trial in trials if trial.candidate.network == name]
+                found = _try(alike, extractors[name], pictures_at(spec), pool.classes, rivals)
+                stage.save(found)
+            trials += map(Trial, alike, repeat(False), found["logits"], repeat(targets))
+            if "teacher" in found:
+                teachers[name] = found["teacher"]
+            report(sum(trial.candidate.spec.width for trial in trials), stage.title)
+    return trials, _lesson(np.hstack(list(teachers.values())))
+
+
+def _try(
+    candidates: Sequence[Candidate],
+    extractor: keras.Model,
+    pictures: Examples,
+    classes: int,
+    rival_losses: list[float],
+) -> dict[str, Floats]:
+    """Each candidate's held-out logits, and the features of any that beats all its rivals."""
+    cuts = BACKBONES[candidates[0].network].cuts
+    by_cut = dict(zip(cuts, outputs_of(extractor, pictures), strict=True))
+    logits, found, lowest = [], {}, min(rival_losses, default=np.inf)
+    for candidate in candidates:
+        features = np.hstack([by_cut[cut] for cut in candidate.cuts])
+        logits.append(fit_head(features, pictures.targets, classes).left_out)
+        if (loss := Trial(candidate, False, logits[-1], pictures.targets).loss) < lowest:
+            lowest, found["teacher"] = loss, features
+    return {"logits": np.array(logits), **found}
 
 
 def _lesson(features: Floats) -> Floats:

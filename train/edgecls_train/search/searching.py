@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
+from scipy.special import softmax
 
 from edgecls.errors import EdgeclsError, OptionError
 from edgecls.manifest import InputSpec
@@ -12,13 +12,15 @@ from edgecls_devices import Speed, find_speed
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES, Weights, build_features, load_weights
 from edgecls_train.backend import keras
+from edgecls_train.checkpoints import Checkpoints
 from edgecls_train.confidence import calibrate
 from edgecls_train.console import say, summarize
 from edgecls_train.fitting import logits_of
 from edgecls_train.problem import Fitted, Problem
-from edgecls_train.search import report
+from edgecls_train.scoring import Answers
 from edgecls_train.search.candidates import FROM_SCRATCH, Candidate, cut_choices
 from edgecls_train.search.pool import Pool, make_pool
+from edgecls_train.search.presenting import present
 from edgecls_train.search.probing import probe
 from edgecls_train.search.trials import (
     SAME_SPEED,
@@ -30,7 +32,7 @@ from edgecls_train.search.trials import (
 )
 from edgecls_train.search.tuning import Tuner
 from edgecls_train.settings import Settings
-from edgecls_train.work import network_work, preprocessing_work
+from edgecls_train.work import network_work, preprocessing_work, typical_photos
 
 # The pictures are first read as the from-scratch network would take them.
 PICTURES = ARCHITECTURES[FROM_SCRATCH]
@@ -42,7 +44,7 @@ _LONG_FIT = 1500
 _FAST_SIZES = (64, 128)
 
 
-def search(problem: Problem, settings: Settings, folder: Path) -> Fitted:
+def search(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fitted:
     """Choose and fit a network: any candidate for `auto`, or else the backbone that is named."""
     if settings.normalize not in (None, "imagenet"):
         raise OptionError(
@@ -59,8 +61,10 @@ def search(problem: Problem, settings: Settings, folder: Path) -> Fitted:
     candidates = _candidates(problem, pool, extractors, settings, speed)
     allowed = _within_budget(candidates, settings, speed)
 
-    trials, lesson = probe([each for each in candidates if each.cuts], extractors, pool)
-    tuner = Tuner(pool, weights, lesson, settings, problem.mirror)
+    trials, lesson = probe(
+        [each for each in candidates if each.cuts], extractors, pool, checkpoints
+    )
+    tuner = Tuner(pool, weights, lesson, settings, problem.mirror, checkpoints)
     trials += [tuner.trial(each) for each in allowed if not each.cuts]
     winner = _run_finals(trials, allowed, tuner, settings)
 
@@ -73,10 +77,14 @@ def search(problem: Problem, settings: Settings, folder: Path) -> Fitted:
     summarize(fit.model)
     if not winner.tuned:
         say("The backbone stays frozen under a linear head, so fitting flags had no part in it.")
-    report.present(trials, winner, settings, speed, folder)
+    present(trials, winner, settings, speed, checkpoints.run_folder)
     architecture = winner.candidate.architecture
     normalization = "imagenet" if winner.candidate.cuts else "rescale"
-    return Fitted(fit.model, architecture, normalization, problem, fit.recipe, fit.history)
+    scores = softmax(winner.calibration.apply(winner.logits), axis=1)
+    held_out = Answers(pool.decoded(pool.judged, problem.spec), scores, problem.labels)
+    return Fitted(
+        fit.model, architecture, normalization, problem, fit.recipe, fit.history, held_out
+    )
 
 
 def _run_finals(
@@ -142,7 +150,8 @@ def _candidates(
         model = PICTURES.model(FROM_SCRATCH, problem.spec, pool.classes)
         networks.append((FROM_SCRATCH, (), problem.spec, model))
 
-    photo = {spec: preprocessing_work(pool.sources, spec) for spec in {n[2] for n in networks}}
+    photos = typical_photos(pool.sources)
+    photo = {spec: preprocessing_work(photos, spec) for spec in {n[2] for n in networks}}
     candidates = []
     for name, chosen, spec, model in networks:
         work = network_work(model, spec.height, spec.width)

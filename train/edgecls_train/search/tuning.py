@@ -12,7 +12,9 @@ from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.augmentation import Augmentation
 from edgecls_train.backbones import BACKBONES, Weights, build_features
 from edgecls_train.backend import keras, layers
-from edgecls_train.fitting import History, classify, fit, logits_of
+from edgecls_train.checkpoints import Checkpoints
+from edgecls_train.feeding import classify
+from edgecls_train.fitting import History, fit, logits_of
 from edgecls_train.recipe import Recipe
 from edgecls_train.search.candidates import Candidate
 from edgecls_train.search.distilling import Distilled, distil, features_of
@@ -54,6 +56,7 @@ class Tuner:
     lesson: Floats
     settings: Settings
     mirror: bool
+    checkpoints: Checkpoints
     _finished: dict[Candidate, Fit] = field(default_factory=dict)
 
     def affordable_steps(self, candidate: Candidate) -> int:
@@ -123,7 +126,7 @@ class Tuner:
             self.pool.decoded(training, candidate.spec),
             None if validation is None else self.pool.decoded(validation, candidate.spec),
             self.settings.seed,
-            title,
+            self.checkpoints.stage(title),
         )
         return Fit(model, model.layers[-1:], recipe, history)
 
@@ -150,10 +153,12 @@ class Tuner:
         training = pool.sample(training, most, seed)
         positions = training if validation is None else np.concatenate([training, validation])
         examples = pool.decoded(positions, candidate.spec)
-        lessons = np.zeros((len(pool.targets), self.lesson.shape[1]), np.float32)
-        lessons[pool.judged] = self.lesson
+        lessons = np.zeros((len(examples.store), self.lesson.shape[1]), np.float32)
+        _, here, judged = np.intersect1d(positions, pool.judged, return_indices=True)
+        lessons[examples.rows[here]] = self.lesson[judged]
         splits = examples[: len(training)], examples[len(training) :] or None
-        return distil(body, pool.classes, lessons[positions], recipe, *splits, seed, title)
+        stage = self.checkpoints.stage(title)
+        return distil(body, pool.classes, lessons, recipe, *splits, seed, stage)
 
 
 def _with_head(

@@ -1,0 +1,153 @@
+"""Taking in a Keras classifier that was trained elsewhere."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+import edgecls
+from edgecls.datasets import Dataset, read_dataset
+from edgecls.datasets.dataset import listed
+from edgecls.errors import DataError, ModelError, OptionError, UnknownNormalizationError
+from edgecls.labels import distinct
+from edgecls.manifest import CLASSIFIER, MAX_SIDE, InputSpec, Manifest
+from edgecls.normalizations import ASK_FOR_NORMALIZATION
+from edgecls_export.keras2 import read_keras2
+from edgecls_export.subject import Subject
+from edgecls_export.unrolling import unroll
+from edgecls_train.backend import keras, layers
+from edgecls_train.console import say
+from edgecls_train.examples import Examples, decode_split, sample_of
+from edgecls_train.fitting import outputs_of
+from edgecls_train.normalization import find_normalization, normalization_layer
+from edgecls_train.scoring import Answers
+
+_MOST_PICTURES = 2000
+_FEWEST_PICTURES = 8
+
+
+def from_keras_file(
+    path: Path,
+    data: str | os.PathLike[str] | None,
+    labels: Sequence[str] | None,
+    normalize: str | None,
+) -> Subject:
+    network = _read(path)
+    spec = _input_spec(network, path)
+    if data is None:
+        raise OptionError(f"Give --data: pictures like those that {path.name} will see.")
+    own = any(isinstance(c.layer, layers.Rescaling | layers.Normalization) for c in unroll(network))
+    if not (normalize := normalize or ("none" if own else None)):
+        raise UnknownNormalizationError(
+            f"{path.name} does not say how to normalise its input. {ASK_FOR_NORMALIZATION}."
+        )
+    dataset = read_dataset(data)
+    names = _class_names(labels, dataset, max(2, network.output_shape[-1]))
+    calibration, validation, labelled = _pictures(dataset, names, spec)
+
+    pixels, samples = keras.Input(spec.shape, name="pixels"), calibration[:8].pixels()
+    x = normalization_layer(find_normalization(normalize), samples, normalize)(pixels)
+    x = x if len(network.input_shape) == 4 else layers.Reshape(network.input_shape[1:])(x)
+    raw = keras.Model(pixels, keras.tree.flatten(network(x))[0])
+    model = keras.Model(pixels, _probabilities(raw, calibration[:64], path))
+    fault = Answers.of(model, validation, names).fault() if labelled else None
+    provenance = {
+        "imported": path.name,
+        "sha256": hashlib.sha256(path.read_bytes()).hexdigest(),
+        "edgecls": edgecls.__version__,
+    }
+    manifest = Manifest(
+        *(CLASSIFIER, path.stem, network.count_params(), names, spec, Path(normalize).name),
+        *("fp32", {}, {}, {}, provenance),
+    )
+    advice = fault and f"{fault} Check --normalize, and the order of --labels."
+    folder = path.with_name(f"{path.stem}-export")
+    return Subject(model, manifest, calibration, validation, labelled, folder, advice)
+
+
+def _read(path: Path) -> keras.Model:
+    try:
+        if h5py.is_hdf5(path):
+            with h5py.File(path, "r") as file:
+                if "model_config" not in file.attrs:
+                    raise ModelError("it holds only weights. Save the whole model with model.save")
+                if not str(file.attrs.get("keras_version")).startswith("3"):
+                    return read_keras2(file)
+        elif path.suffix != ".keras":
+            raise ModelError("it is not a .keras or .h5 file, or a run folder")
+        return keras.saving.load_model(path, compile=False, safe_mode=True)
+    except Exception as error:  # Keras raises whatever a layer's constructor does
+        reason = " ".join(str(error).split())[:300].rstrip(".")
+        if "Lambda" in reason:
+            reason = "it has a Lambda layer, whose code would have to be run. Use built-in layers"
+        raise ModelError(f"Cannot load {path}: {reason}.") from error
+
+
+def _input_spec(network: keras.Model, path: Path) -> InputSpec:
+    inputs, outputs = (list(getattr(network, name, [])) for name in ("inputs", "outputs"))
+    shape = [side or 0 for side in inputs[0].shape[1:]] if len(inputs) == 1 else []
+    shape += [1] * (len(shape) == 2)
+    takes_picture = (
+        len(shape) == 3 and shape[2] in (1, 3) and 0 < min(shape) <= max(shape) <= MAX_SIDE
+    )
+    if not takes_picture or [len(each.shape) for each in outputs] != [2]:
+        raise ModelError(
+            f"{path} takes {[x.shape for x in inputs]} and gives {[x.shape for x in outputs]}. "
+            "A classifier takes one picture of a fixed size, channels last, and gives a score for "
+            "each class."
+        )
+    return InputSpec(shape[0], shape[1], shape[2])
+
+
+def _class_names(labels: Sequence[str] | None, dataset: Dataset, count: int) -> list[str]:
+    if labels:
+        if len(labels) != count:
+            raise OptionError(f"The model has {count} classes, and there are {len(labels)} labels.")
+        return distinct(list(labels))
+    if len(dataset.labels) != count:
+        return [str(number) for number in range(count)]
+    names = dataset.labels if dataset.numbered else sorted(dataset.labels)
+    say(f"Taking the classes in Keras's order: {listed(names)}. --labels gives another.")
+    return names
+
+
+def _pictures(
+    dataset: Dataset, names: list[str], spec: InputSpec
+) -> tuple[Examples, Examples, bool]:
+    """Pictures to calibrate on, others to verify on, and whether those have the model's labels."""
+    try:
+        dataset = dataset.matched_to(names)
+        labelled = all(split.targets is not None for split in dataset.splits.values())
+    except DataError:
+        labelled = False
+    if not labelled:
+        say("The pictures do not have the model's labels, so only agreement is verified.")
+    first, *others = (
+        decode_split(sample_of(split, _MOST_PICTURES, 0), spec, name).balanced_sample(len(split), 0)
+        for name, split in list(dataset.splits.items())[:2]
+    )
+    if len(first) < _FEWEST_PICTURES:
+        raise DataError(f"--data needs {_FEWEST_PICTURES} pictures or more. A hundred are better.")
+    calibration, validation = (
+        (first, others[0]) if others else (first[: len(first) // 2], first[len(first) // 2 :])
+    )
+    if not labelled:
+        validation = replace(validation, targets=np.zeros_like(validation.targets))
+    return calibration, validation, labelled
+
+
+def _probabilities(model: keras.Model, examples: Examples, path: Path) -> keras.KerasTensor:
+    """The model's output as a probability for each class. One output is the second of two."""
+    x, outputs = model.output, outputs_of(model, examples)
+    bounded = outputs.min() >= 0 and outputs.max() <= 1
+    if x.shape[-1] == 1:
+        both = layers.Dense(2, name="both_classes")
+        x = both(x)
+        both.set_weights([np.array([[-1.0 * bounded, 1]]), np.array([1.0 * bounded, 0])])
+    elif bounded and np.abs(outputs.sum(axis=1) - 1).max() > 0.01:
+        raise ModelError(f"{path} gives scores that do not add up to 1. End it with a softmax.")
+    return x if bounded else layers.Softmax(name="probabilities")(x)

@@ -1,0 +1,49 @@
+"""What is exported: a Keras model, what its files will say of it, and pictures to prove it on."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from edgecls.anomalies import with_noise
+from edgecls.manifest import Manifest
+from edgecls_export.calibration import CALIBRATION_PICTURES
+from edgecls_train.backend import keras
+from edgecls_train.examples import Examples
+from edgecls_train.run import Run
+from edgecls_train.work import network_work
+
+
+@dataclass(frozen=True)
+class Subject:
+    model: keras.Model  # from pixels, 0 to 255, to probabilities or a picture
+    manifest: Manifest
+    calibration: Examples
+    validation: Examples
+    labelled: bool  # whether the targets of `validation` are the model's classes
+    folder: Path  # where its files go by default
+    fault: str | None = None
+
+
+def from_run(run: Run) -> Subject:
+    model, calibration = run.load_model(), run.load_examples("training")
+    if sigma := run.sigma:  # int8 must cover what it will meet
+        pixels = calibration[: 2 * CALIBRATION_PICTURES].pixels()
+        pixels[::2] = with_noise(pixels[::2], sigma, np.random.default_rng(0))
+        calibration = Examples.of(pixels, calibration.targets[: len(pixels)])
+    manifest = Manifest(
+        task=run.task,
+        architecture=run.architecture,
+        parameters=run.parameters,
+        labels=run.labels,
+        input=run.input,
+        normalization=run.normalization,
+        precision="fp32",
+        operations={},
+        work=asdict(network_work(model, run.input.height, run.input.width)),
+        metrics={f"keras_{name}": value for name, value in run.metrics.items()},
+        provenance=run.provenance,
+        normal=run.normal,
+    )
+    validation, folder = run.load_examples("validation"), run.folder / "export"
+    return Subject(model, manifest, calibration, validation, bool(run.labels), folder, run.fault)

@@ -1,0 +1,57 @@
+from dataclasses import asdict
+
+import click
+
+from edgecls.cli import options, output
+from edgecls.errors import EdgeclsError
+
+_EXAMPLES = 5
+
+
+@click.command("check")
+@click.argument("data", type=click.Path())
+@options.labels
+@click.option("--strict", is_flag=True, help="Fail on an unreadable file, a conflict or a leak.")
+@options.as_json
+def command(data: str, labels: list[str] | None, strict: bool, as_json: bool) -> None:
+    """Count DATA's classes, and find unreadable files, duplicates, conflicts and leaks.
+
+    It changes nothing. It fails if a class is empty, or if too many files are unreadable to train.
+
+    \b
+    Example:
+      edgecls check photos/
+      edgecls check photos.zip --json
+    """
+    from edgecls.checking import Findings, survey
+    from edgecls.datasets import read_dataset
+    from edgecls.datasets.dataset import check_readable
+
+    dataset = read_dataset(data, labels)
+    total = sum(map(len, dataset.splits.values()))
+    with output.counting("Checking", total) as report:
+        found = Findings.of(survey(dataset, report))
+    if as_json:
+        output.print_json(asdict(found))
+    else:
+        splits = found.splits
+        names = dict.fromkeys(label for counts in splits.values() for label in counts)
+        rows = [[n or "(no label)", *(f"{c.get(n, 0):,}" for c in splits.values())] for n in names]
+        output.print_table(["class", *splits], rows)
+        remarks = [*found.errors, *found.remarks(_EXAMPLES)]
+        for line in remarks or ["No unreadable files, duplicates, conflicts or leaks."]:
+            click.echo(output.printable(line))
+        if any(len(groups) > _EXAMPLES for groups in (found.duplicates, found.near_duplicates)):
+            click.echo("--json lists them all.", err=True)
+    check_readable(len(found.unreadable), total, "pictures")
+    if len(dataset.labels) > 1 and "train" in dataset.splits:
+        dataset.check_trainable(data)
+    if strict and (found.unreadable or found.conflicts or found.leaks):
+        raise EdgeclsError("--strict allows no unreadable file, conflict or leak.")
+    if len(dataset.labels) > 1:
+        output.print_next("train", data)
+    else:
+        click.echo(
+            "A classifier needs two classes or more. This can train an autoencoder.", err=True
+        )
+        output.print_next("train", data, "--arch", "conv-autoencoder")

@@ -1,0 +1,102 @@
+"""A `.zip` file of any other layout. It is unpacked into the cache, once."""
+
+import hashlib
+import logging
+import lzma
+import os
+import re
+import shutil
+import time
+import zipfile
+import zlib
+from pathlib import Path, PureWindowsPath
+
+from edgecls.errors import DataError
+from edgecls.files import cache_folder
+
+MAX_FILES = 2_000_000
+MAX_GROWTH = 100  # how many times its own size an archive may unpack to, past the first GiB
+ZIP_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),
+    *(EOFError, OSError, OverflowError, RuntimeError, ValueError),
+)
+_KEPT_SECONDS = 7 * 24 * 3600
+
+
+def unpack(archive: Path) -> Path:
+    """The folder that holds its files. It has the archive's name."""
+    stat = archive.stat()
+    key = hashlib.sha256(ascii((archive.resolve(), stat.st_size, stat.st_mtime_ns)).encode())
+    home = _store() / key.hexdigest()[:16]
+    if not home.exists():
+        _store().mkdir(parents=True, exist_ok=True)
+        for unused in _store().iterdir():
+            if time.time() - unused.stat().st_mtime > _KEPT_SECONDS:
+                shutil.rmtree(unused.rename(unused.with_suffix(".old")), ignore_errors=True)
+        staging = home.with_suffix(f".{os.getpid()}")
+        try:
+            _extract(archive, staging / archive.name)
+            if not home.exists():  # another process may have finished first
+                staging.rename(home)
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+    os.utime(home)
+    return next(home.iterdir())
+
+
+def as_user_knows(text: object) -> str:
+    """A path or a message, with each unpacked file named as in `photos.zip/cat/1.jpg`."""
+    return re.sub(rf"{re.escape(str(_store()))}.[0-9a-f]{{16}}.", "", str(text))
+
+
+def check_growth(archive: Path, members: list[zipfile.ZipInfo]) -> int:
+    """The unpacked size. `zipfile` never gives more than is declared."""
+    size = sum(member.file_size for member in members)
+    if len(members) > MAX_FILES or size > (1 << 30) + MAX_GROWTH * archive.stat().st_size:
+        raise DataError(
+            f"{archive} declares {len(members):,} files of {size / 1e9:,.0f} GB. The limits are "
+            f"{MAX_FILES:,} files, and 1 GiB plus {MAX_GROWTH} times the archive's size."
+        )
+    return size
+
+
+def _store() -> Path:
+    return cache_folder().absolute() / "archives"
+
+
+def _extract(archive: Path, folder: Path) -> None:
+    try:
+        with zipfile.ZipFile(archive) as opened:
+            members = [member for member in opened.infolist() if member.filename]
+            size = check_growth(archive, members)
+            if size > shutil.disk_usage(_store()).free:
+                raise DataError(
+                    f"{archive} unpacks to {size / 1e9:.1f} GB, and {_store()} has less room. "
+                    "Free some, or set EDGECLS_CACHE to a folder on another disk."
+                )
+            if size > 100e6:
+                logging.getLogger("edgecls").warning("Unpacking %s into %s", archive, _store())
+            targets = [folder / _safe_name(archive, member) for member in members]
+            folder.mkdir(parents=True)
+            for member, target in zip(members, targets, strict=True):
+                is_folder = member.filename.endswith(("/", "\\"))
+                (target if is_folder else target.parent).mkdir(parents=True, exist_ok=True)
+                if not is_folder:  # a link comes out as a plain file
+                    with opened.open(member) as packed, target.open("xb") as file:
+                        shutil.copyfileobj(packed, file)
+    except ZIP_DAMAGE as error:
+        raise DataError(
+            f"Cannot unpack {archive}: {str(error).rstrip('.') or 'it is cut short'}. "
+            "Copy it again, or unpack it yourself and give the folder."
+        ) from error
+
+
+def _safe_name(archive: Path, member: zipfile.ZipInfo) -> Path:
+    name = member.filename
+    if not member.flag_bits & 0x800:  # macOS and Info-ZIP write UTF-8 without this flag
+        name = name.encode("cp437", "replace").decode("utf-8", "replace")
+        name = member.filename if "\ufffd" in name else name
+    path = PureWindowsPath(name)  # which splits at both kinds of slash
+    if path.anchor or ".." in path.parts:
+        raise DataError(f"{archive} holds {name!r}, which leads out of it, so it was not unpacked.")
+    return Path(*path.parts)

@@ -1,0 +1,119 @@
+"""The batches that a network is fitted on."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from edgecls.anomalies import with_noise
+from edgecls.pictures import Pixels
+from edgecls_train.augmentation import warp
+from edgecls_train.backend import keras, tf
+from edgecls_train.examples import Examples, class_weights
+from edgecls_train.recipe import Recipe
+
+_PIXELS_PER_BATCH = 1_000_000  # when only predicting
+_CLEANER_SHARE = 16  # one picture in this many gets less noise, so that clean ones are rebuilt too
+
+
+@dataclass(frozen=True)
+class Objective:
+    """What to learn: `target(pictures, classes, rows)` is the output wanted for a batch."""
+
+    target: Callable[..., tf.Tensor]
+    loss: Any
+    metric: Any
+    noise: float = 0.0  # added to what the network sees, and not to its target
+
+
+def classify(classes: int, label_smoothing: float) -> Objective:
+    loss = keras.losses.CategoricalCrossentropy(label_smoothing=label_smoothing)
+    return Objective(lambda _, targets, __: tf.one_hot(targets, classes), loss, "accuracy")
+
+
+def reconstruct(noise: float = 0.0) -> Objective:
+    return Objective(lambda pictures, *_: pictures / 255, _pixel_crossentropy, "mse", noise)
+
+
+def _pixel_crossentropy(wanted: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
+    # Flat, since Keras averages over the last axis, which is slow when that is one channel.
+    flat = (tf.reshape(each, [tf.shape(each)[0], -1]) for each in (wanted, output))
+    return keras.losses.binary_crossentropy(*flat)
+
+
+def in_batches(examples: Examples) -> list[Examples]:
+    return examples.batches(max(1, _PIXELS_PER_BATCH // examples.store[0].size))
+
+
+def training_batches(
+    examples: Examples, objective: Objective, recipe: Recipe, seed: int, first_epoch: int
+) -> tf.data.Dataset:
+    shape = examples.store.shape[1:]
+    size = min(recipe.batch_size, len(examples))
+    total = size * recipe.steps_per_epoch(len(examples))
+    # Evenly spaced marks along the summed weights draw every class equally often, and with
+    # balanced classes each picture once.
+    edges = np.cumsum(class_weights(examples.targets)) * total / len(examples)
+
+    def generate() -> Iterator[tuple[Any, ...]]:
+        random = np.random.default_rng(seed)
+        for epoch in count():
+            drawn = np.searchsorted(edges[:-1], np.arange(total) + random.random())
+            transforms = recipe.augmentation.draw(random, total, *shape[:2]).reshape(-1, size, 8)
+            order = random.permutation(drawn)
+            if epoch >= first_epoch:
+                noise = np.random.default_rng([seed, epoch])
+                for batch, warps in zip(examples[order].batches(size), transforms, strict=True):
+                    yield *_arrays(batch, objective, noise), warps
+
+    def prepare(pixels: Any, seen: Any, targets: Any, rows: Any, warps: Any) -> tuple[Any, ...]:
+        def augmented(batch: Any) -> Any:
+            pictures = tf.cast(batch, tf.float32)
+            return warp(pictures, warps) if recipe.augmentation else pictures
+
+        pictures = augmented(pixels)
+        wanted = objective.target(pictures, targets, rows)
+        return augmented(seen) if objective.noise else pictures, wanted
+
+    return _dataset(generate, shape, extra=(None, 8)).map(prepare).prefetch(2)
+
+
+def validation_batches(examples: Examples, objective: Objective) -> tf.data.Dataset:
+    batches = in_batches(examples)
+    ends = np.cumsum([*map(len, batches)])
+    weights = np.split(class_weights(examples.targets).astype(np.float32), ends[:-1])
+
+    def generate() -> Iterator[tuple[Any, ...]]:
+        while True:
+            noise = np.random.default_rng(0)
+            for batch, batch_weights in zip(batches, weights, strict=True):
+                yield *_arrays(batch, objective, noise), batch_weights
+
+    def prepare(pixels: Any, seen: Any, targets: Any, rows: Any, weights: Any) -> tuple[Any, ...]:
+        wanted = objective.target(tf.cast(pixels, tf.float32), targets, rows)
+        return tf.cast(seen if objective.noise else pixels, tf.float32), wanted, weights
+
+    return _dataset(generate, examples.store.shape[1:], extra=(None,)).map(prepare)
+
+
+def _arrays(batch: Examples, objective: Objective, random: np.random.Generator) -> tuple[Any, ...]:
+    pixels = batch.pixels()
+    seen: Pixels = pixels[:0]
+    if objective.noise:
+        seen = with_noise(pixels, objective.noise, random)
+        cleaner = slice(0, None, _CLEANER_SHARE)
+        seen[cleaner] = with_noise(pixels[cleaner], objective.noise * random.random() ** 2, random)
+    return pixels, seen, batch.targets, batch.rows
+
+
+def _dataset(
+    generate: Callable[[], Iterator[Any]], shape: tuple[int, ...], extra: tuple[int | None, ...]
+) -> tf.data.Dataset:
+    signature = (
+        *[tf.TensorSpec((None, *shape), tf.uint8)] * 2,
+        *[tf.TensorSpec((None,), tf.int32)] * 2,
+        tf.TensorSpec(extra, tf.float32),
+    )
+    return tf.data.Dataset.from_generator(generate, output_signature=signature)
