@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from edgecls.results import Prediction as Prediction
     from edgecls.results import Reconstruction as Reconstruction
     from edgecls.results import Unreadable as Unreadable
+    from edgecls.streams import watch as watch
 
 __version__ = "0.1.0"
 
@@ -34,6 +35,7 @@ _MODULES = {
     "evaluate": "evaluation",
     "load": "model",
     "read_dataset": "datasets",
+    "watch": "streams",
 }
 __all__ = list(_MODULES)
 

@@ -27,6 +27,10 @@ class DataError(EdgeclsError):
     """A data set cannot be read or used."""
 
 
+class StreamError(EdgeclsError):
+    """A camera, stream or video cannot be read."""
+
+
 class ModelError(EdgeclsError):
     """A model or a run is missing, damaged or too new."""
 

@@ -3,19 +3,21 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
 
 @contextmanager
-def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that takes the name `path` only once it is whole and on disk."""
+def atomic_write(path: Path, durable: bool = True) -> Iterator[BinaryIO]:
+    """Open a file that takes the name `path` only once it is whole and, if `durable`, on disk."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         with partial.open("wb") as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         error.filename = str(path)  # a full disk names no file, and the partial one means nothing
@@ -30,8 +32,8 @@ def remove_partial_files(folder: Path) -> None:
         path.unlink()
 
 
-def write_file(path: Path, content: bytes | str) -> None:
-    with atomic_write(path) as file:
+def write_file(path: Path, content: bytes | str, durable: bool = True) -> None:
+    with atomic_write(path, durable) as file:
         file.write(content.encode() if isinstance(content, str) else content)
 
 
@@ -49,3 +51,9 @@ def scratch_file() -> BinaryIO:
         return tempfile.TemporaryFile(dir=cache_folder())
     except OSError:  # a home that cannot be written
         return tempfile.TemporaryFile()
+
+
+def unused_path(folder: Path, stem: str, suffix: str) -> Path:
+    """`stem`, or else `stem-2` and so on, so that nothing is replaced."""
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    return next(path for name in names if not (path := folder / f"{name}{suffix}").exists())

@@ -13,6 +13,7 @@ Result = TypeVar("Result")
 # Quicker work than this spends longer passing the GIL around than it gains from threads.
 _WORTH_A_THREAD = 60e-6
 _MAX_CHUNK = 16
+_SLOW_SOURCE = 0.005
 
 
 def core_count() -> int:
@@ -47,10 +48,14 @@ def _threaded(
     pending: deque[Future[list[Result]]] = deque()
     pool = ThreadPoolExecutor(workers)
     try:
+        asked = perf_counter()
         while chunk := list(islice(items, chunk_size)):
+            # No answer should wait for a slow source's next item.
+            ahead = 0 if chunk_size == 1 and perf_counter() - asked > _SLOW_SOURCE else 3 * workers
             pending.append(pool.submit(list, map(function, chunk)))
-            while pending and (len(pending) > 3 * workers or pending[0].done()):
+            while pending and (len(pending) > ahead or pending[0].done()):
                 yield from pending.popleft().result()
+            asked = perf_counter()
         while pending:
             yield from pending.popleft().result()
     finally:

@@ -1,6 +1,5 @@
 """A run's pictures: curves, the confusion matrix and reconstructions."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +7,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from edgecls.files import atomic_write
 from edgecls.metrics import ClassifierScores
 from edgecls.pictures import Pixels
+from edgecls.plots import save
 from edgecls.results import Floats
 from edgecls_train.fitting import History
 
@@ -60,9 +59,3 @@ def plot_reconstructions(originals: Pixels, outputs: Floats, path: Path) -> None
         axes.imshow(np.hstack(list(pictures)), cmap="gray", vmin=0, vmax=1, interpolation="nearest")
         axes.set(xticks=[], yticks=[], ylabel=name)
     save(figure, path)
-
-
-def save(figure: Figure, path: Path) -> None:
-    with atomic_write(path) as file, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # a script that the font lacks
-        figure.savefig(file, format="png", dpi=110)

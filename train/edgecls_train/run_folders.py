@@ -7,13 +7,12 @@ import shlex
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from edgecls.errors import EdgeclsError
-from edgecls.files import cache_folder, remove_partial_files, write_file
+from edgecls.files import cache_folder, remove_partial_files, unused_path, write_file
 from edgecls_train.checkpoints import FOLDER, JOB, Checkpoints
 from edgecls_train.console import say
 
@@ -26,9 +25,7 @@ class HopelessError(EdgeclsError):
 
 
 def unused_run_folder(name: str) -> Path:
-    name = re.sub(r"[^\w.-]+", "-", name)
-    numbered = (RUNS_FOLDER / (f"{name}-{n}" if n > 1 else name) for n in count(1))
-    return next(path for path in numbered if not path.exists())
+    return unused_path(RUNS_FOLDER, re.sub(r"[^\w.-]+", "-", name), "")
 
 
 def newest_finished() -> Path | None:

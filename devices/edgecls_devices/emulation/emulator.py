@@ -12,7 +12,7 @@ from pathlib import Path
 
 import edgecls
 import edgecls_devices
-from edgecls.errors import EdgeclsError, look_up
+from edgecls.errors import EdgeclsError, look_up, require_extra
 from edgecls.files import cache_folder
 from edgecls_devices.emulation.debian import run_tool, unpack
 from edgecls_devices.emulation.systems import SYSTEMS, System
@@ -70,10 +70,13 @@ def prepare(profile: Profile) -> Emulator:
         raise EdgeclsError("Emulation needs Linux. Use WSL, a container, or the board itself.")
     if not profile.system:
         raise EdgeclsError(f"{profile.name} cannot be emulated: its profile names no system.")
+    require_extra("emulate", "Emulation", "packaging", "pip")
     system = look_up(SYSTEMS, profile.system, "system")
     host = run_tool("dpkg", "--print-architecture").strip()
     qemu = _cached("qemu", host, partial(unpack, _QEMU_RELEASE, host, ["qemu-user"]), announce=True)
-    installed = _cached(profile.system, (system, system.requirements()), system.install, True)
+    installed = _cached(
+        profile.system, (system, system.platform.requirements()), system.install, True
+    )
     describe = partial(_make_board, profile, system, installed)
     board = _cached(f"board-{profile.name}", (profile, installed, _PACKAGES), describe)
     return Emulator(profile, system, qemu, board)

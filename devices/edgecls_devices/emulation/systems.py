@@ -1,15 +1,11 @@
 """The four Raspberry Pi OS systems, with the packages that the README's install gives each."""
 
 import sys
-from contextlib import suppress
 from dataclasses import dataclass
-from importlib import metadata
 from pathlib import Path
 
-from edgecls.errors import require_extra
 from edgecls_devices.emulation.debian import run_tool, unpack
-
-_FROM_APT = ("numpy", "pillow")
+from edgecls_devices.wheels import Platform
 
 
 @dataclass(frozen=True)
@@ -22,24 +18,9 @@ class System:
     more_packages: tuple[str, ...] = ()
 
     @property
-    def machine(self) -> str:
-        return {"arm64": "aarch64", "armhf": "armv7l"}[self.architecture]
-
-    def requirements(self) -> list[str]:
-        """What pip adds there: where it can be, in the version that is installed here."""
-        require_extra("emulate", "Emulation", "packaging", "pip")
-        from packaging.requirements import Requirement
-
-        there = {"platform_machine": self.machine, "python_version": self.python, "extra": ""}
-        wanted = []
-        for requirement in map(Requirement, metadata.requires("edgecls") or ()):
-            applies = not requirement.marker or requirement.marker.evaluate(there)
-            if applies and requirement.name not in _FROM_APT:
-                versions = str(requirement.specifier)
-                with suppress(metadata.PackageNotFoundError):
-                    versions = f"=={metadata.version(requirement.name)}"
-                wanted.append(requirement.name + versions)
-        return wanted
+    def platform(self) -> Platform:
+        machine = {"arm64": "aarch64", "armhf": "armv7l"}[self.architecture]
+        return Platform(machine, self.python, self.glibc_minor)
 
     def install(self, folder: Path) -> None:
         """Put Debian's packages in `folder/root`, and the wheels in `folder/wheels`."""
@@ -52,15 +33,13 @@ class System:
         if not (folder / "root/lib").exists():
             (folder / "root/lib").symlink_to("usr/lib")
 
-        tags = [f"manylinux_2_{minor}" for minor in range(17, self.glibc_minor + 1)]
         # pip cannot see apt's NumPy. On 32-bit Arm it has no wheel to stand in for it.
         resolving = [f"numpy=={self.numpy}"] if self.architecture == "arm64" else ["--no-deps"]
         run_tool(
             *(sys.executable, "-m", "pip", "install", "--target", folder / "wheels"),
-            *("--only-binary=:all:", "--no-compile", f"--python-version={self.python}"),
-            *(f"--platform={tag}_{self.machine}" for tag in tags),
+            *("--no-compile", *self.platform.pip_options()),
             *resolving,
-            *self.requirements(),
+            *self.platform.requirements(),
         )
 
 

@@ -14,6 +14,7 @@ from edgecls.errors import EdgeclsError, OptionError
 
 COMMANDS = (
     "demo",
+    "capture",
     "check",
     "train",
     "export",
@@ -21,6 +22,10 @@ COMMANDS = (
     "evaluate",
     "bench",
     "inspect",
+    "encode",
+    "reconstruct",
+    "serve",
+    "deploy",
     "devices",
     "doctor",
 )

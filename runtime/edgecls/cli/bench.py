@@ -76,11 +76,10 @@ def command(
         (job.max_slowdown is not None and not job.against, "--max-slowdown needs --against."),
         (job.store and not job.model.is_dir(), "--store needs an export folder."),
         (markdown and as_json, "Choose one of --json and --markdown."),
-        (plot and plot.suffix not in (".png", ".svg"), "--plot writes .png or .svg."),
-        (plot and not plot.parent.is_dir(), "The folder for --plot does not exist."),
     ]:
         if mistake:
             raise click.UsageError(message)
+    options.check_output(plot, "--plot", ".png", ".svg")
     if plot:
         require_extra("plot", "--plot", "matplotlib")
 

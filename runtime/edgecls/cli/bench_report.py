@@ -49,7 +49,7 @@ def show(report: Report, as_json: bool, markdown: bool, sustained: bool) -> None
 
 
 def plot(report: Report, path: Path) -> None:
-    from edgecls.latency.plot import plot_stages
+    from edgecls.plots import plot_stages
 
     emulated = "emulated" in report["machine"]
     bars = [

@@ -46,6 +46,38 @@ normalize = click.option(
 threshold = click.option(
     "--threshold", type=float, metavar="SCORE", help="An autoencoder's anomaly limit [its own]."
 )
+inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path())
+split = click.option(
+    "--split", type=click.Choice(["train", "val", "test"]), help="Only this part of a data set."
+)
+min_score = click.option(
+    "--min-score", type=click.FloatRange(0, 1), default=0.0, help="Give no label under this score."
+)
+fps = click.option(
+    "--fps", type=click.FloatRange(1e-6, 1e4), metavar="N", help="Frames a second, at most."
+)
+smooth = click.option(
+    "--smooth",
+    type=click.IntRange(1, 1000),
+    default=1,
+    metavar="N",
+    help="Average the scores of the last N frames.",
+)
+save_limit = click.option(
+    "--save-limit",
+    type=click.FloatRange(0, 1e9),
+    default=500,
+    metavar="MB",
+    help="Stop saving when the folder holds this much [500].",
+)
+
+
+def check_output(file: Path | None, flag: str, *suffixes: str) -> None:
+    """Refuse before the work what would only fail after it."""
+    if file and file.suffix not in suffixes:
+        raise click.UsageError(f"{flag} writes {' or '.join(suffixes)}.")
+    if file and not file.parent.is_dir():
+        raise click.UsageError(f"The folder for {flag} does not exist.")
 
 
 def loading(command: Callable[..., None]) -> Callable[..., None]:

@@ -11,8 +11,14 @@ from time import monotonic
 import click
 
 
+def print_result(line: str) -> None:
+    """Quicker than `click.echo`, for lines that come by the thousand."""
+    sys.stdout.write(line + "\n")
+    sys.stdout.flush()
+
+
 def print_json(value: object) -> None:
-    click.echo(json.dumps(value))
+    print_result(json.dumps(value))
 
 
 def print_table(
@@ -35,12 +41,12 @@ def print_facts(facts: Mapping[str, object]) -> None:
         click.echo(printable(f"{name:{width}}  {value}"))
 
 
-def print_next(*words: object) -> None:
-    click.echo(f"Next: edgecls {shlex.join(map(str, words))}", err=True)
+def print_next(*words: object, prefix: str = "Next") -> None:
+    click.echo(f"{prefix}: edgecls {shlex.join(map(str, words))}", err=True)
 
 
 @contextmanager
-def counting(title: str, total: int) -> Iterator[Callable[[int], None]]:
+def counting(title: str, total: int | None) -> Iterator[Callable[[int], None]]:
     """Give `report(done)`, which keeps a count on a terminal's last line."""
     shown, terminal = monotonic(), sys.stderr.isatty()
 
@@ -48,7 +54,9 @@ def counting(title: str, total: int) -> Iterator[Callable[[int], None]]:
         nonlocal shown
         if terminal and monotonic() - shown > 0.2:
             shown = monotonic()
-            click.echo(f"\r{title}: {done:,} of {total:,}", nl=False, err=True)
+            click.echo(
+                f"\r{title}: {done:,}" + (f" of {total:,}" if total else ""), nl=False, err=True
+            )
 
     try:
         yield report
@@ -76,3 +84,11 @@ def print_markdown_table(
 
 def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|&#~$@]", r"\\\g<0>", printable(text))
+
+
+def spreadsheet_text(cell: object) -> object:
+    """A spreadsheet would run a cell that starts like a formula."""
+    if not isinstance(cell, str):
+        return cell
+    text = printable(cell)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and text != "-" else text

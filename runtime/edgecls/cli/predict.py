@@ -1,117 +1,113 @@
-import csv
-import sys
-from collections.abc import Callable
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from itertools import groupby, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgecls.cli import emulated, options, output
+from edgecls.cli import emulated, options, output, records
+from edgecls.cli.reactions import Answer, chosen_reactions
+from edgecls.stream_names import stream_kind
 
 if TYPE_CHECKING:
-    from edgecls.results import Prediction, Reconstruction, Unreadable
+    from edgecls.model import Model
 
-Record = dict[str, Any]
+
+@dataclass(frozen=True)
+class _Watching:
+    fps: float | None
+    smooth: int
+    frames: int | None
+    live: bool | None
+    min_score: float
 
 
 @click.command("predict")
 @options.model
-@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path())
+@options.inputs
 @click.option("--top", type=click.IntRange(min=1), help="Labels to list [1; 5 in JSON].")
-@click.option(
-    "--min-score", type=click.FloatRange(0, 1), default=0.0, help="Give no label under this score."
-)
-@options.threads
-@options.engine
+@options.min_score
+@options.fps
+@options.smooth
+@click.option("--frames", type=click.IntRange(min=1), metavar="N", help="Stop a stream after N.")
+@click.option("--live/--every-frame", default=None, help="Skip stale frames on stdin, or never.")
+@click.option("--changes", is_flag=True, help="Print a frame only if its label is new.")
+@click.option("--on-change", metavar="COMMAND", help="Run this then, with $EDGECLS_LABEL set.")
+@click.option("--webhook", metavar="URL", help="POST the answer there then.")
+@click.option("--save", type=options.path, metavar="DIR", help="File what is under --min-score.")
+@options.save_limit
+@click.option("--heatmaps", type=options.path, metavar="DIR", help="Draw where anomalies are.")
+@options.loading
 @emulated.device
 @options.as_json
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
-def command(
-    model: Path,
-    inputs: tuple[str, ...],
-    top: int | None,
-    min_score: float,
-    threads: int | None,
-    engine: str | None,
-    device: str | None,
-    as_json: bool,
-    as_csv: bool,
-) -> None:
-    """Label pictures: files, folders, or - for one on stdin.
+def command(model: Path, inputs: tuple[str, ...], loading: dict[str, Any], **flags: Any) -> None:
+    """Label pictures, videos and cameras.
 
-    MODEL is a model file or an export folder. A bad picture is reported, the rest go on, and the
-    exit status is 1. An autoencoder gives each picture's reconstruction error.
+    MODEL is a model file or an export folder. INPUT is a picture, a folder, a video, picamera, usb,
+    an rtsp:// or http:// address, or - for a picture or MJPEG on stdin. A bad picture is reported,
+    the rest go on, and the exit status is 1. An autoencoder answers normal or anomaly.
 
     \b
     Example:
       edgecls predict model.int8.tflite photo.jpg
       edgecls predict model.int8.tflite photos/ --csv > labels.csv
+      edgecls predict model.int8.tflite picamera --smooth 5 --changes
     """
-    from edgecls.datasets.folders import expand_folders
     from edgecls.model import load
-    from edgecls.pictures import MAX_BYTES
 
-    if as_json and as_csv:
+    watching = _Watching(*(flags[name] for name in _Watching.__annotations__))
+    streams = any(map(stream_kind, inputs))
+    for_streams = ("fps", "frames", "changes", "on_change", "webhook")
+    if not streams and (watching.smooth > 1 or any(flags[name] for name in for_streams)):
+        raise click.UsageError(
+            "--fps, --smooth, --frames, --changes, --on-change and --webhook are for streams."
+        )
+    if flags["as_json"] and flags["as_csv"]:
         raise click.UsageError("Choose one of --json and --csv.")
-    emulated.continue_on(device)
-    loaded = load(model, threads, engine)
-    names = expand_folders(inputs)
-    sources = [sys.stdin.buffer.read(MAX_BYTES + 1) if name == "-" else name for name in names]
-    top = top or (5 if as_json else 1)
-    write: Callable[[Record], None] = output.print_json if as_json else _print_line
-    if as_csv:
-        write = _csv_writer(min(top, len(loaded.labels)))
+    emulated.continue_on(flags["device"])
+    loaded = load(model, **loading)
+    top = flags["top"] or (5 if flags["as_json"] else 1)
+    write: records.Writer = output.print_json if flags["as_json"] else records.print_line
     failed = False
-    for name, result in zip(names, loaded.predict_many(sources), strict=True):
-        failed |= bool(result.error)
-        write({"input": name, **_record(result, top, min_score)})
+    with ExitStack() as stack:
+        reactions = chosen_reactions(loaded, flags, stack)
+        if flags["as_csv"]:
+            write = records.csv_writer(min(top, len(loaded.labels)), streams)
+        for answer in stack.enter_context(closing(_answers(loaded, inputs, watching))):
+            record = answer.about | answer.result.to_json(top, watching.min_score)
+            failed |= "error" in record
+            if answer.changed or "error" in record or not flags["changes"]:
+                write(record)
+            for react in () if "error" in record else reactions:
+                react(answer, record)
     if failed:
         raise click.exceptions.Exit(1)
 
 
-def _record(result: "Prediction | Reconstruction | Unreadable", top: int, least: float) -> Record:
-    from edgecls.results import Reconstruction, Unreadable
+def _answers(
+    model: "Model", inputs: tuple[str, ...], watching: _Watching
+) -> Generator[Answer, None, None]:
+    from edgecls.datasets.folders import expand_folders
 
-    if isinstance(result, Unreadable):
-        return {"error": result.error}
-    if isinstance(result, Reconstruction):
-        return {"mse": round(result.mse, 8)}
-    return {
-        "label": result.label if result.score >= least else None,
-        "score": round(result.score, 6),
-        "top": [{"label": label, "score": round(score, 6)} for label, score in result.top(top)],
-    }
-
-
-def _print_line(record: Record) -> None:
-    if "error" in record:
-        click.echo(output.printable(record["error"]), err=True)
-        return
-    if "mse" in record:
-        answer = f"mse {record['mse']:.5f}"
-    else:
-        answer = ", ".join(f"{each['label']} {each['score']:.1%}" for each in record["top"])
-        answer = answer if record["label"] else f"unsure ({answer})"
-    click.echo(output.printable(f"{record['input']}: {answer}"))
+    for is_stream, names in groupby(inputs, lambda name: bool(stream_kind(name))):
+        if is_stream:
+            for name in names:
+                yield from _watched(model, name, watching)
+        else:
+            files = expand_folders(names)
+            for name, result in zip(files, model.predict_many(files), strict=True):
+                yield Answer({"input": name}, result)
 
 
-def _csv_writer(ranks: int) -> Callable[[Record], None]:
-    runners_up = [f"{name}_{n}" for n in range(2, ranks + 1) for name in ("label", "score")]
-    columns = ["input", *(["label", "score", *runners_up] if ranks else ["mse"]), "error"]
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(columns)
+def _watched(model: "Model", name: str, how: _Watching) -> Iterator[Answer]:
+    from edgecls.streams import open_stream, watch
 
-    def write(record: Record) -> None:
-        for rank, each in enumerate(record.get("top", ()), 1):
-            record |= {f"label_{rank}": each["label"], f"score_{rank}": each["score"]}
-        writer.writerow(_as_text(record.get(column)) for column in columns)
-
-    return write
-
-
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run a cell that starts like a formula."""
-    if not isinstance(cell, str):
-        return cell
-    text = output.printable(cell)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and text != "-" else text
+    with open_stream(name, model.manifest.input, how.live) as stream:
+        still = name == "-" and stream.is_one_picture()
+        for seen in islice(watch(model, stream, how.fps, how.smooth, how.min_score), how.frames):
+            where = {"frame": seen.frame.index, "seconds": round(seen.frame.seconds or 0, 3)}
+            about = {"input": stream.name, **({} if still else where)}
+            yield Answer(about, seen.result, seen.frame, seen.changed)

@@ -18,9 +18,9 @@ from edgecls.datasets.dataset import (
     split_named_in,
 )
 from edgecls.errors import DataError
+from edgecls.stream_names import VIDEO_SUFFIXES
 
 MAX_DEPTH = 32
-VIDEO_SUFFIXES = "3gp|avi|h26[45]|m4v|mjpe?g|mkv|mov|mp4|mpe?g|m?ts|webm|wmv"
 _HIDDEN_FOLDERS = (".", "__MACOSX", "__pycache__", "@eaDir")
 _CLUTTER = re.compile(
     r"\..*|Icon\r|.*:Zone\.Identifier|licen[cs]e|readme|.*\.("

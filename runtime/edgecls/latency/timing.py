@@ -64,7 +64,7 @@ def bench(
     path, photos = Path(model), read_photos(pictures, MAX_PICTURES)
     compared = [count for count in (1, 2, 4) if count <= core_count()] if path.is_dir() else [1]
     timings = [
-        _time(load_to_time(file, count, engine_name), photos, seconds)
+        time_model(load_to_time(file, count, engine_name), photos, seconds)
         for file, engine_name in contenders(path, engine)
         for count in ([threads] if threads else compared)
     ]
@@ -97,7 +97,7 @@ def median_ms(work: Callable[[], object], seconds: float) -> float:
     return 1000 * float(np.median(times[_WARM_UP:]))
 
 
-def _time(model: Model, photos: Sequence[bytes], seconds: float) -> Timing:
+def time_model(model: Model, photos: Sequence[bytes], seconds: float) -> Timing:
     footprint = _footprint(model, max(photos, key=len))
     for photo in islice(cycle(photos), _WARM_UP):
         lap(model, photo)

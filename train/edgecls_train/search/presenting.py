@@ -10,9 +10,9 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentF
 from rich.table import Column, Table
 
 from edgecls.files import write_file
+from edgecls.plots import save
 from edgecls_devices import Speed
 from edgecls_train.console import console, say
-from edgecls_train.plots import save
 from edgecls_train.search.trials import Trial, evidence_is_thin, frontier, most_accurate
 from edgecls_train.settings import Settings
 

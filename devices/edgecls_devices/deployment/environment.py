@@ -1,0 +1,116 @@
+"""What a board's virtual environment is made of: our own runtime, and its dependencies."""
+
+import base64
+import hashlib
+import io
+import logging
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import edgecls
+import edgecls_devices
+from edgecls.errors import EdgeclsError
+from edgecls_devices.wheels import FROM_APT, Platform
+
+_OLDEST = {"python": (3, 11), "numpy": (1, 24), "pillow": (9, 4)}
+
+
+@dataclass(frozen=True)
+class Environment:
+    platform: Platform
+    system_versions: dict[str, str]  # of the board's own NumPy and Pillow, where they will do
+    extras: Sequence[str]
+
+    @classmethod
+    def of(cls, board: dict[str, Any], extras: Sequence[str]) -> "Environment":
+        (libc, version), python = board["libc"], board["python"]
+        if libc != "glibc" or _numbers(python) < _OLDEST["python"] or board["machine"] == "armv6l":
+            raise EdgeclsError(
+                f"The board has Python {python} on {board['machine']}. It needs Raspberry Pi OS "
+                "Bookworm or later, or another Linux with glibc and Python 3.11, on Armv7 or later."
+            )
+        platform = Platform(board["machine"], python, _numbers(version)[1])
+        usable = {n: v for n, v in board["versions"].items() if _numbers(v) >= _OLDEST[n]}
+        if platform.is_32_bit_arm and len(usable) < len(FROM_APT):
+            raise EdgeclsError(
+                "On this 32-bit board, run: sudo apt install python3-numpy python3-pil"
+            )
+        return cls(platform, usable, extras)
+
+    @cached_property
+    def name(self) -> str:
+        """The same for the same contents, so that a board installs each only once."""
+        about = self, self.platform.requirements(["", *self.extras])
+        return hashlib.sha256(repr(about).encode() + _own_wheel()).hexdigest()[:16]
+
+    def wheels(self) -> dict[str, bytes]:
+        """By file name. `installer/` has pip, which a board may lack."""
+        logging.getLogger("edgecls").warning("Downloading wheels for %s", self.platform.machine)
+        platform, pinned = self.platform, self.system_versions
+        plain, extra = platform.requirements(), platform.requirements(self.extras)
+        with tempfile.TemporaryDirectory() as temporary:
+            folder = Path(temporary)
+            if platform.is_32_bit_arm:  # where NumPy has no wheel to resolve against
+                self._download(folder, "--no-deps", *plain)
+                self._download(folder, *extra)
+            else:
+                numpy = f"numpy=={pinned['numpy']}" if "numpy" in pinned else "numpy"
+                self._download(folder, numpy, "pillow", *plain, *extra)
+            self._download(folder / "installer", "pip")
+            return {f"edgecls-{edgecls.__version__}-py3-none-any.whl": _own_wheel()} | {
+                path.relative_to(folder).as_posix(): path.read_bytes()
+                for path in folder.rglob("*.whl")
+                if path.name.lower().partition("-")[0] not in pinned
+            }
+
+    def _download(self, folder: Path, *arguments: str) -> None:
+        pip = [sys.executable, "-m", "pip", "download", "--dest", str(folder)]
+        command = [*pip, *self.platform.pip_options(), *arguments]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode:
+            last_line = done.stderr.strip().rpartition("\n")[2]
+            raise EdgeclsError(f"Downloading the board's wheels failed. {last_line}")
+
+
+def _own_wheel() -> bytes:
+    """The very code that is running here. Its name on an index would be somebody else's."""
+    files = {}
+    for package in edgecls, edgecls_devices:
+        home = Path(str(package.__file__)).parent
+        for path in sorted(home.rglob("*")):
+            if path.is_file() and "__pycache__" not in path.parts:
+                files[path.relative_to(home.parent).as_posix()] = path.read_bytes()
+    about = f"edgecls-{edgecls.__version__}.dist-info"
+    for name, text in {
+        "METADATA": f"Metadata-Version: 2.1\nName: edgecls\nVersion: {edgecls.__version__}\n",
+        "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        "entry_points.txt": "[console_scripts]\nedgecls = edgecls.cli:main\n",
+    }.items():
+        files[f"{about}/{name}"] = text.encode()
+    record = "".join(f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in files.items())
+    files[f"{about}/RECORD"] = f"{record}{about}/RECORD,,\n".encode()
+    return zipped(files)
+
+
+def zipped(files: dict[str, bytes]) -> bytes:
+    """The same bytes for the same files."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(zipfile.ZipInfo(name), data)
+    return content.getvalue()
+
+
+def _digest(data: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).decode().rstrip("=")
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")[:2]))

@@ -1,0 +1,245 @@
+"""The steps that run on a board, as a bundle's `__main__`, with only the standard library.
+
+    ~/deployed/NAME/envs/ID/       a virtual environment, which releases share
+    ~/deployed/NAME/releases/N/    model, samples/, job.json, and the links env and previous
+    ~/deployed/NAME/current        a link to one release
+
+Nothing in use is touched until `current` is replaced, which is one rename. So a deploy that is cut
+off earlier changes nothing, and the next one clears away what it left.
+"""
+
+import fcntl
+import hashlib
+import json
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import zipfile
+from contextlib import suppress
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from typing import Any
+
+Job = dict[str, Any]
+
+KEPT_RELEASES = 3
+UNIT = """\
+[Unit]
+Description=edgecls: {name}
+StartLimitIntervalSec=0
+
+[Service]
+ExecStart="%h/deployed/{name}/current/env/bin/python" -I -m {module} {name}
+Restart=on-failure
+RestartSec=2
+NoNewPrivileges=yes
+UMask=0077
+
+[Install]
+WantedBy=default.target
+"""
+
+
+class StepError(Exception):
+    pass
+
+
+def main(bundle: zipfile.ZipFile) -> None:
+    job = json.loads(bundle.read("job.json"))
+    root = Path.home().resolve() / "deployed" / job["name"]
+    os.umask(0o077)
+    root.mkdir(parents=True, exist_ok=True)
+    with (root / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise StepError("Another deploy is under way on this board") from error
+        old = linked(root / "current")
+        tidy(root)
+        try:
+            new = (
+                prepare(bundle, job, root, old)
+                if "model" in job
+                else old and linked(old / "previous")
+            )
+            if not new:
+                raise StepError("There is no earlier model to return to")
+            switch(root, old, new, job["health_seconds"])
+        finally:
+            tidy(root)
+
+
+def prepare(bundle: zipfile.ZipFile, job: Job, root: Path, old: Path | None) -> Path:
+    release = root / "releases" / str(time.time_ns())
+    bundle.extractall(release, [n for n in bundle.namelist() if n != "__main__.py"])
+    if hashlib.sha256((release / "model").read_bytes()).hexdigest() != job["sha256"]:
+        raise StepError("The model was damaged on its way here")
+    environment = root / "envs" / job["environment"]
+    if not (environment / "ready").exists():
+        say("Installing the runtime")
+        wheels = sorted(release.glob("wheels/*.whl"))
+        if not wheels:
+            raise StepError("The runtime that was here has gone. Deploy again")
+        # The system's NumPy and Picamera2 stay in view. pip runs from its own wheel.
+        run(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", environment)
+        pip = [
+            environment / "bin/python",
+            next(release.glob("wheels/installer/*.whl")) / "pip",
+            "--isolated",
+        ]
+        run(*pip, "install", "--no-index", "--no-deps", "--ignore-installed", *wheels)
+        os.sync()
+        (environment / "ready").touch()
+    shutil.rmtree(release / "wheels", ignore_errors=True)
+    (release / "env").symlink_to(environment)
+    if old:
+        (release / "previous").symlink_to(old)
+    say("Checking the samples, and timing the model")
+    result = run(
+        environment / "bin/python", "-I", "-m", "edgecls_devices.deployment.samples", release
+    )
+    say(result.strip(), sys.stdout)
+    return release
+
+
+def switch(root: Path, old: Path | None, new: Path, patience: float) -> None:
+    say("Switching")
+    os.sync()
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # from here on, finish even if the link drops
+    try:
+        activate(root, old, new, patience)
+    except (StepError, OSError) as error:
+        say(f"{error}. Rolling back.")
+        activate(root, new, old, patience)
+        raise StepError(f"{job_of(new)['model']} was not kept") from error
+    say(f"Now in use: {job_of(new)['model']}, as {root / 'current/model'}", sys.stdout)
+
+
+def activate(root: Path, old: Path | None, new: Path | None, patience: float) -> None:
+    if new:
+        (root / "next").symlink_to(new)
+        (root / "next").replace(root / "current")
+    else:
+        (root / "current").unlink()
+    os.sync()
+    was, job = job_of(old), job_of(new)
+    unit = Path.home() / ".config/systemd/user" / f"edgecls-{root.name}.service"
+    if not (new and job["service"]):
+        if unit.exists():
+            with suppress(StepError):
+                run("systemctl", "--user", "disable", "--now", unit.name)
+            unit.unlink()
+        return
+    # A running service picks up a new model by itself, and drops no request.
+    same = all(was.get(key) == job[key] for key in ("environment", "service", "loading"))
+    if not (same and unit.exists() and call(job, "GET", "/healthz")):
+        start_service(root, unit, job)
+    check_health(root, new, patience)
+
+
+def start_service(root: Path, unit: Path, job: Job) -> None:
+    say(f"Starting {unit.name}")
+    if job["service"]["needs_token"] and not (root / "token").exists():
+        write(root / "token", secrets.token_urlsafe(24))
+        say(f"Its token is in {root / 'token'} on the board.")
+    unit.parent.mkdir(parents=True, exist_ok=True)
+    write(unit, UNIT.format(name=root.name, module="edgecls_devices.deployment.service"))
+    try:
+        run("loginctl", "enable-linger")
+    except StepError as error:
+        raise StepError(
+            "The service would stop at logout. Once, on the board, run: "
+            "sudo loginctl enable-linger $USER"
+        ) from error
+    for words in ["daemon-reload"], ["enable", unit.name], ["restart", unit.name]:
+        run("systemctl", "--user", *words)
+
+
+def check_health(root: Path, release: Path, patience: float) -> None:
+    job, deadline = job_of(release), time.monotonic() + patience
+    token = (root / "token").read_text().strip() if job["service"]["needs_token"] else ""
+    sample = (release / "samples/0.jpg").read_bytes()
+    while not (
+        call(job, "GET", "/healthz").get("model") == job["sha256"]
+        and "label" in call(job, "POST", "/predict", sample, token)
+    ):
+        if time.monotonic() > deadline:
+            raise StepError(
+                f"The service failed its health check. On the board, see: "
+                f"journalctl --user-unit edgecls-{root.name}"
+            )
+        time.sleep(0.2)
+
+
+def call(job: Job, method: str, path: str, body: bytes | None = None, token: str = "") -> Job:
+    host = job["service"]["host"]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    connection = HTTPConnection(host, job["service"]["port"], timeout=5)
+    try:
+        connection.request(method, path, body, {"Authorization": f"Bearer {token}"})
+        return dict(json.load(connection.getresponse()))
+    except (OSError, HTTPException, ValueError, TypeError):
+        return {}
+    finally:
+        connection.close()
+
+
+def tidy(root: Path) -> None:
+    """Remove all but the current release, those just before it, and their environments."""
+    kept, release = set(), linked(root / "current")
+    for _ in range(KEPT_RELEASES):
+        if release:
+            kept |= {release, linked(release / "env")}
+            release = linked(release / "previous")
+    (root / "next").unlink(missing_ok=True)
+    for folder in [*root.glob("releases/*"), *root.glob("envs/*")]:
+        if folder not in kept:
+            (folder / "ready").unlink(missing_ok=True)
+            shutil.rmtree(folder)
+
+
+def linked(link: Path) -> Path | None:
+    return link.resolve() if link.exists() else None
+
+
+def job_of(release: Path | None) -> Job:
+    return json.loads((release / "job.json").read_bytes()) if release else {}
+
+
+def write(path: Path, text: str) -> None:
+    partial = path.with_name(f".{path.name}.partial")
+    partial.write_text(text)
+    partial.replace(path)
+
+
+def run(*command: str | Path) -> str:
+    environment = {"XDG_RUNTIME_DIR": f"/run/user/{os.getuid()}", **os.environ}
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
+    except FileNotFoundError as error:
+        raise StepError(f"The board has no {command[0]}") from error
+    if done.returncode:
+        last_line = done.stderr.strip().rpartition("\n")[2].rstrip(".")
+        raise StepError(last_line or f"{command[0]} ended with status {done.returncode}")
+    return done.stdout
+
+
+def say(message: str, file: Any = sys.stderr) -> None:
+    """Before the switch, a dropped link ends the deploy here. After it, nobody need listen."""
+    try:
+        os.write(file.fileno(), f"{message}\n".encode(errors="replace"))
+    except OSError:
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            raise
+
+
+if __name__ == "__main__":
+    try:
+        with zipfile.ZipFile(sys.argv[0]) as opened:
+            main(opened)
+    except (StepError, OSError, zipfile.BadZipFile) as failure:
+        sys.exit(f"{failure}.")

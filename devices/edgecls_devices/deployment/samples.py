@@ -1,0 +1,64 @@
+"""Sample photos and their answers: recorded here, then checked and timed on the board.
+
+Preprocessing and the network are checked apart. Processors round a little differently in each, and
+together that can turn a close call which is nobody's fault.
+"""
+
+import io
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from edgecls.errors import EdgeclsError
+from edgecls.figures import milliseconds
+from edgecls.latency.photos import camera_frame
+from edgecls.latency.timing import time_model
+from edgecls.machine import cpu_name
+from edgecls.model import Model, load
+from edgecls.preprocessing import preprocess
+
+_LEVELS = 2.0  # by which the pixels may differ, on average
+_SCORE = 0.15
+
+
+def record_samples(model: Model, photos: Sequence[bytes]) -> dict[str, bytes]:
+    """The files for a release's `samples` folder."""
+    photos = [camera_frame(), *(photos or map(camera_frame, (1, 2, 3)))]
+    pixels = [preprocess(photo, model.manifest.input) for photo in photos]
+    expected = io.BytesIO()
+    np.savez(expected, pixels=pixels, outputs=[model.infer(each) for each in pixels])
+    return {"expected.npz": expected.getvalue()} | {f"{n}.jpg": p for n, p in enumerate(photos)}
+
+
+def check_samples(release: Path) -> str:
+    model = load(release / "model", **json.loads((release / "job.json").read_bytes())["loading"])
+    with np.load(release / "samples/expected.npz") as expected:
+        pairs = list(zip(expected["pixels"], expected["outputs"], strict=True))
+    photos = [(release / f"samples/{number}.jpg").read_bytes() for number in range(len(pairs))]
+    for number, (photo, (pixels, output)) in enumerate(zip(photos, pairs, strict=True)):
+        levels = np.abs(preprocess(photo, model.manifest.input) - pixels.astype(int)).mean()
+        gaps = np.abs(model.infer(pixels) - output)
+        gap = gaps.max() if model.labels else 10 * gaps.mean()
+        if not (levels <= _LEVELS and gap <= _SCORE):
+            raise EdgeclsError(
+                f"Sample {number} gets another answer on the board: its pixels differ by "
+                f"{levels:.1f} levels, and its scores by {gap:.2f}."
+            )
+    timing = time_model(model, photos, seconds=1)
+    stages = ", ".join(f"{stage} {milliseconds(ms)}" for stage, ms in timing.stages_ms.items())
+    slowed = f" THROTTLED: {', '.join(timing.throttled)}." if timing.throttled else ""
+    return (
+        f"{len(photos)} samples answer as expected on {cpu_name()}.\n"
+        f"Photo to label: {milliseconds(timing.total_ms['mean'])} ms ({stages}), "
+        f"{timing.per_second:.0f} a second, {timing.peak_rss_mb:.0f} MB.{slowed}"
+    )
+
+
+if __name__ == "__main__":
+    try:
+        print(check_samples(Path(sys.argv[1])))
+    except EdgeclsError as error:
+        sys.exit(str(error))

@@ -1,0 +1,92 @@
+"""What `predict` does with an answer besides printing it."""
+
+import math
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from edgecls.cli.records import Record
+
+if TYPE_CHECKING:
+    from edgecls.model import Model
+    from edgecls.streams import Frame
+
+_SECONDS_BETWEEN_SAVES = 1.0  # of a live source, whose next frame is all but the same
+
+
+class Answer(NamedTuple):
+    about: Record
+    result: Any
+    frame: "Frame | None" = None
+    changed: bool = True
+
+
+Reaction = Callable[[Answer, Record], None]
+
+
+def chosen_reactions(model: "Model", flags: dict[str, Any], stack: ExitStack) -> list[Reaction]:
+    if flags["save"] and model.labels and not flags["min_score"]:
+        raise click.UsageError("--save keeps what scores under --min-score. Try --min-score 0.8.")
+    if flags["heatmaps"] and model.labels:
+        raise click.UsageError("--heatmaps is for autoencoders, and this is a classifier.")
+    chosen: list[Reaction] = []
+    if flags["on_change"] or flags["webhook"]:
+        from edgecls.streams.actions import Actions
+
+        actions = Actions(flags["on_change"], flags["webhook"])
+        stack.callback(actions.close)
+        chosen.append(lambda answer, record: actions(record) if answer.changed else None)
+    if flags["save"]:
+        chosen.append(_saver(flags["save"], flags["save_limit"]))
+    if flags["heatmaps"]:
+        chosen.append(_heat_mapper(flags["heatmaps"], flags["save_limit"]))
+    return chosen
+
+
+def _saver(folder: Path, limit_mb: float) -> Reaction:
+    from edgecls.anomalies import ANOMALY
+    from edgecls.collecting import Collection
+
+    collection, is_due = Collection(folder, limit_mb), _pacer()
+
+    def save(answer: Answer, record: Record) -> None:
+        wanted = record["label"] == ANOMALY if "mse" in record else record["label"] is None
+        if wanted and is_due(answer):
+            file = Path(record["input"])
+            picture = answer.frame.picture if answer.frame else file.read_bytes()
+            collection.add(picture, answer.result.label, file.suffix or ".png")
+
+    return save
+
+
+def _heat_mapper(folder: Path, limit_mb: float) -> Reaction:
+    from edgecls.anomalies import ANOMALY
+    from edgecls.collecting import Collection
+    from edgecls.pictures import encode
+    from edgecls.sheets import heat_map
+
+    collection, is_due = Collection(folder, limit_mb), _pacer()
+
+    def draw(answer: Answer, record: Record) -> None:
+        if "frame" not in record or (record["label"] == ANOMALY and is_due(answer)):
+            stem = Path(record["input"]).stem + (f"-{record['frame']}" if "frame" in record else "")
+            collection.add(encode(heat_map(answer.result), "PNG"), None, stem=stem)
+
+    return draw
+
+
+def _pacer() -> Callable[[Answer], bool]:
+    last = -math.inf
+
+    def is_due(answer: Answer) -> bool:
+        nonlocal last
+        if answer.frame and answer.frame.live:
+            if answer.frame.arrived < last + _SECONDS_BETWEEN_SAVES:
+                return False
+            last = answer.frame.arrived
+        return True
+
+    return is_due

@@ -1,0 +1,27 @@
+"""What Prometheus is told."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self.requests = Counter(
+            "edgecls_requests", "Calls to /predict.", ["status"], registry=self.registry
+        )
+        self.labels = Counter(
+            "edgecls_predictions", "Answers.", ["source", "label"], registry=self.registry
+        )
+        self.seconds = Histogram(
+            "edgecls_request_seconds",
+            "From a picture's arrival to its answer.",
+            buckets=_BUCKETS,
+            registry=self.registry,
+        )
+        self.waiting = Gauge("edgecls_queue", "Requests in hand.", registry=self.registry)
+        self.reloads = Counter(
+            "edgecls_model_reloads", "New model files.", ["outcome"], registry=self.registry
+        )

@@ -1,0 +1,42 @@
+"""From a source's name to its frames."""
+
+import os
+import sys
+from functools import partial
+
+from edgecls.manifest import InputSpec
+from edgecls.stream_names import check_stream, without_secrets
+from edgecls.streams import mjpeg
+from edgecls.streams.stream import Stream
+
+PHOTO = InputSpec(480, 640, 3)  # enough to train any model here on
+
+
+def open_stream(
+    source: str | os.PathLike[str], spec: InputSpec = PHOTO, live: bool | None = None
+) -> Stream:
+    """A camera is asked for the smallest size that covers `spec` and keeps its whole view.
+
+    `live` says whether frames on stdin may be skipped, which their pace decides otherwise.
+    """
+    name = os.fspath(source)
+    kind, shown = check_stream(name), without_secrets(name)
+    if kind == "stdin":
+        # Unbuffered, since Python cannot exit while a thread waits on a buffered reader.
+        raw = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
+        return Stream(name, partial(mjpeg.read_pipe, raw, live), reconnects=False)
+    if kind == "mjpeg":
+        return Stream(name, partial(mjpeg.read_file, name))
+    number = name.partition(":")[2] or "0"
+    if kind == "picamera":
+        from edgecls.streams import picamera
+
+        return Stream(name, partial(picamera.read, int(number), spec))
+    from edgecls.streams import usb, video
+
+    if kind == "usb":
+        device = name if name.startswith("/") else f"/dev/video{number}"
+        return Stream(name, partial(usb.read, device, spec))
+    return Stream(
+        shown, partial(video.read_address if kind == "network" else video.read_file, name)
+    )
