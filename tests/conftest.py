@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from edgecls.cli import main
 from edgecls.files import cache_folder
+from processes import program
 from samples import write_photos
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -82,3 +83,28 @@ def cli():
         return result
 
     return invoke
+
+
+@pytest.fixture(scope="session")
+def other_model_file():
+    """A second classifier of the same colours."""
+    return Path(__file__).parent / "stored/format-1/export/model.int8.tflite"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program("chromium"))
+
+
+@pytest.fixture
+def page(browser):
+    """It fails its test if a script throws, or the page's policy blocks anything."""
+    page, complaints = browser.new_page(), []
+    page.on("pageerror", complaints.append)
+    page.on("console", lambda line: "Content Security" in line.text and complaints.append(line))
+    yield page
+    page.close()
+    assert not complaints

@@ -63,7 +63,7 @@ class ExportError(EdgeclsError):
     def __init__(self, export: Export) -> None:
         failures = [f"{v.name} {' and '.join(v.faults)}" for v in export.variants if v.faults]
         super().__init__(
-            f"Not kept: {'; '.join(failures)}. Train for longer or on more pictures, or use --fp16."
+            f"Not kept: {'; '.join(failures)}. Use more pictures or longer training, or --fp16."
         )
         self.export = export
 

@@ -64,6 +64,8 @@ def _steps_for(call: Call, inputs: list[int], position: int) -> list[Step]:
     layer = call.layer
     if isinstance(layer, layers.Activation):
         return [_activation_step(layer.name, layer.activation, inputs)]
+    if isinstance(layer, layers.AveragePooling2D) and layer.padding == "valid":
+        return [_pool_as_convolution(layer, inputs)]
     if not (product := _product(layer)):
         adds = isinstance(layer, layers.Add) and len({x.shape[1:] for x in layer.input}) == 1
         step = Step(
@@ -88,6 +90,20 @@ def _steps_for(call: Call, inputs: list[int], position: int) -> list[Step]:
         return [step]
     name = f"{layer.name}_{layer.activation.__name__}"
     return [step, _activation_step(name, layer.activation, [position])]
+
+
+def _pool_as_convolution(layer: Any, sources: list[int]) -> Linear:
+    """An int8 average pool must keep its input's scale, which is far too coarse for a mean."""
+    channels = layer.output.shape[-1]
+    return Linear(
+        name=layer.name,
+        sources=sources,
+        function=partial(tf.nn.depthwise_conv2d, strides=[1, *layer.strides, 1], padding="VALID"),
+        kernel=np.full((*layer.pool_size, channels, 1), 1 / np.prod(layer.pool_size), np.float32),
+        bias=np.zeros(channels, np.float32),
+        padded=False,
+        depthwise=True,
+    )
 
 
 def _activation_step(name: str, function: Function, sources: list[int]) -> Step:

@@ -8,19 +8,19 @@ from edgecls.results import Floats
 from edgecls_export.calibration import calibrate
 from edgecls_export.equalizing import equalize
 from edgecls_export.network import Network
-from edgecls_export.repair import acceptable_variance, measure_noise, spare_worst
+from edgecls_export.repair import acceptable_variance, measure_noise, spare_worst, tighten
 from edgecls_export.rounding import round_weights
 from edgecls_train.console import say
 from edgecls_train.examples import Examples
 
-# The share of a network's MACs that may stay in float: at first, and if that fails verification.
-_FLOAT_SHARES = (0.06, 0.5)
+# The share of a network's MACs that may stay in float: at first, and each time that fails.
+_FLOAT_SHARES = (0.06, 0.06, 0.5, 0.8)
 
 
 def int8_attempts(
     network: Network, training: Examples, validation_scores: Floats | None
 ) -> Iterator[Network]:
-    """The fastest int8 network that should answer as `network` does, and then a safer one."""
+    """The fastest int8 network that should answer as `network` does, and then safer ones."""
     network = network.copy()
     equalize(network, training)
     round_weights(network, training)
@@ -31,9 +31,13 @@ def int8_attempts(
     say(f"Layers that lose most in int8: {', '.join(worst)}")
 
     wanted = np.inf if validation_scores is None else acceptable_variance(validation_scores)
-    for variance, most_macs in zip((wanted, 0), _FLOAT_SHARES, strict=True):
+    for number, most_macs in enumerate(_FLOAT_SHARES):
+        if number == 1:
+            say("That was not close enough. Narrowing the ranges.")
+            tighten(network, training)
+            noise, wanted = measure_noise(network, training[::-1]), 0
         attempt = network.copy()
-        spared = [attempt.steps[p] for p in spare_worst(network, noise, variance, most_macs)]
+        spared = [attempt.steps[p] for p in spare_worst(network, noise, wanted, most_macs)]
         for step in spared:
             step.range = None
         if spared:

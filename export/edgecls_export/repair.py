@@ -1,17 +1,19 @@
 """Finding the steps whose rounding moves the answers most, and sparing them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from edgecls.results import Floats
 from edgecls_export.calibration import observe
-from edgecls_export.network import Linear, Network
+from edgecls_export.network import Linear, Network, Step
 from edgecls_train.backend import keras, tf
 from edgecls_train.examples import Examples
 
 ACCEPTABLE_FLIPS = 0.004  # the share of new pictures whose label int8 may be expected to change
 _PICTURES = 192
+_NARROWINGS = (1.0, 0.8, 0.65, 0.5, 0.4)
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,26 @@ class Noise:
 
 
 def measure_noise(network: Network, examples: Examples) -> Noise:
-    """One backward pass prices every step: its rounding error times the logits' gradient."""
+    (variances,), macs = _price(network, examples[:_PICTURES], [1.0])
+    return Noise(variances, macs)
+
+
+def tighten(network: Network, examples: Examples) -> None:
+    """Narrow each range for as long as finer levels gain more than clipping the extremes loses."""
+    variances, _ = _price(network, examples, _NARROWINGS)
+    for step, best in list(zip(network.steps, variances.argmin(axis=0), strict=True))[1:]:
+        step.range = _narrowed(step, _NARROWINGS[best]).range
+
+
+def _narrowed(step: Step, share: float) -> Step:
+    return replace(step, range=step.range and (step.range[0] * share, step.range[1] * share))
+
+
+def _price(network: Network, examples: Examples, shares: Sequence[float]) -> tuple[Floats, Floats]:
+    """One backward pass prices every step: its rounding error times the logits' gradient.
+
+    Returns a row of variances for each share of the ranges, and the MACs.
+    """
     steps = network.steps
     last = max(position for position, step in enumerate(steps) if not step.moves_values)
 
@@ -35,14 +56,15 @@ def measure_noise(network: Network, examples: Examples) -> Noise:
         gradients = tf.gradients(logits * direction, outputs, unconnected_gradients="zero")
         variances, macs = [], []
         for step, x, gradient in zip(steps, outputs, gradients, strict=True):
-            effect = tf.reduce_sum(gradient * (step.rounded(x) - x), range(1, x.shape.rank))
-            variances.append(tf.reduce_mean(effect**2))
+            errors = (gradient * (_narrowed(step, share).rounded(x) - x) for share in shares)
+            sums = (tf.reduce_sum(error, range(1, x.shape.rank)) for error in errors)
+            variances.append([tf.reduce_mean(effect**2) for effect in sums])
             per_output = step.kernel.size / len(step.bias) if isinstance(step, Linear) else 1.0
             macs.append(per_output * np.prod(x.shape[1:]))
-        return [tf.stack(variances), tf.constant(macs)]
+        return [tf.stack(variances, axis=1), tf.constant(macs)]
 
-    variances, macs = observe(network, examples[:_PICTURES], effects)
-    return Noise(variances.mean(axis=0), macs[0])
+    variances, macs = observe(network, examples, effects)
+    return variances.mean(axis=0), macs[0]
 
 
 def acceptable_variance(validation_scores: Floats) -> float:

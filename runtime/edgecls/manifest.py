@@ -122,7 +122,8 @@ def _build(cls: Any, values: dict[str, Any]) -> Any:
     if unknown := values.keys() - types.keys():
         raise ModelError(f"its manifest has the unknown field {min(unknown)!r}")
     for name, expected in types.items():
-        if name not in values or not isinstance(values[name], expected):
+        value = values.get(name)
+        if name not in values or isinstance(value, bool) or not isinstance(value, expected):
             raise ModelError(f"its manifest's field {name!r} is missing or of the wrong type")
     return cls(**values)
 

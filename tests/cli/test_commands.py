@@ -114,7 +114,7 @@ def test_bench_splits_the_time_into_stages(cli, model_file, photo):
     ("arguments", "status", "message"),
     [
         (["predict", "absent.tflite", "a.jpg"], 1, "absent.tflite: No such file"),
-        (["predict", __file__, "a.jpg"], 1, "no edgecls manifest"),
+        (["predict", __file__, "a.jpg"], 1, "not a TFLite or ONNX model"),
         (["inspect", "."], 1, "holds no exported model"),
         (["train", "absent"], 1, "absent does not exist"),
         (["train", "."], 1, "holds no pictures"),

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -11,6 +12,7 @@ from edgecls.variants import VARIANT_NAMES, store_ranking
 from edgecls_export import ExportError, export, exporting, tflite
 from edgecls_export.fusing import fuse
 from edgecls_export.onnx import convert as convert_to_onnx
+from edgecls_export.subject import from_run
 from edgecls_export.verification import Reference
 from edgecls_train.backend import keras, layers, tf
 from edgecls_train.fitting import outputs_of
@@ -100,10 +102,10 @@ def test_folding_is_exact_and_complete_wherever_it_can_be(first, normalization):
 
 @pytest.fixture
 def ruined_int8(monkeypatch):
-    def convert(network, precision, convert=exporting.tflite.convert):
+    def convert(network, precision, *output, convert=exporting.tflite.convert):
         if precision == "int8":
             next(step for step in network.steps if step.activation).range = (0, 1e-4)
-        return convert(network, precision)
+        return convert(network, precision, *output)
 
     monkeypatch.setattr(exporting.tflite, "convert", convert)
 
@@ -155,9 +157,9 @@ def test_only_a_clear_loss_of_accuracy_fails(count, changed, fails, run, model_f
     """Both lose about 2 points. One changed answer in 50 does not show it clearly."""
     pool = run.load_examples("training")
     validation = pool[np.arange(count) % len(pool)]
-    reference = Reference(run.load_model(), run.labels, pool[:0], validation, max_drop=1)
+    reference = Reference(replace(from_run(run), calibration=pool[:0], validation=validation), 1)
     spoiled = np.linspace(0, count - 1, changed).astype(int)
     validation.targets[spoiled] = (reference.outputs[spoiled].argmax(axis=1) + 1) % 3
     reference.outputs[spoiled] = np.eye(3)[validation.targets[spoiled]]
-    _, faults = reference.judge(edgecls.load(model_file))
+    *_, faults = reference.judge(edgecls.load(model_file))
     assert any("loses" in fault for fault in faults) == fails

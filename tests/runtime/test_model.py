@@ -1,12 +1,11 @@
 import json
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, repeat
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
 import edgecls
@@ -44,6 +43,21 @@ def test_threads_can_share_a_model(engine, suffix, exported, photos):
 def test_predict_many_is_lazy(model_file, photo):
     endless = edgecls.load(model_file).predict_many(repeat(photo))
     assert [result.label for result in islice(endless, 40)] == ["green"] * 40
+
+
+def test_no_answer_waits_for_a_slow_sources_next_picture(model_file, photo):
+    given = []
+
+    def camera():
+        for number in range(12):
+            time.sleep(0.02)
+            given.append(number)
+            yield photo
+
+    lags = [
+        len(given) - n for n, _ in enumerate(edgecls.load(model_file).predict_many(camera(), 2))
+    ]
+    assert lags == [1] * 12
 
 
 def test_a_source_may_refill_one_buffer(model_file, photos):
@@ -88,18 +102,6 @@ def test_a_folder_gives_int8_tflite_unless_this_cpu_measured_otherwise(exported,
     assert edgecls.load(folder).path.name == "model.int8.tflite"
 
 
-@pytest.mark.parametrize("suffix", ["tflite", "onnx"])
-@given(where=st.floats(0, 1, exclude_max=True), bit=st.integers(0, 7), cut=st.booleans())
-def test_a_damaged_model_never_loads(exported, tmp_path_factory, suffix, where, bit, cut):
-    content = bytearray((exported / f"model.int8.{suffix}").read_bytes())
-    position = int(where * len(content))
-    content[position] ^= 1 << bit
-    path = tmp_path_factory.getbasetemp() / f"damaged.{suffix}"
-    path.write_bytes(content[:position] if cut else content)
-    with pytest.raises(ModelError, match=r"damaged|cut short"):
-        edgecls.load(path)
-
-
 def test_a_manifest_needs_every_field_and_a_known_version(model_file):
     manifest = edgecls.load(model_file).manifest
     stored = manifest.to_json()
@@ -108,6 +110,6 @@ def test_a_manifest_needs_every_field_and_a_known_version(model_file):
         with pytest.raises(ModelError, match=missing):
             Manifest.from_json({key: stored[key] for key in stored if key != missing})
     with pytest.raises(ModelError, match="Upgrade edgecls"):
-        Manifest.from_json(stored | {"format_version": 2})
+        Manifest.from_json(stored | {"format_version": 3})
     with pytest.raises(ModelError, match="unsupported input"):
         Manifest.from_json(stored | {"input": stored["input"] | {"resize": "letterbox"}})

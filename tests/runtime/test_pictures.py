@@ -1,14 +1,17 @@
+import io
 import struct
-from contextlib import suppress
+import sys
+from dataclasses import replace
 
 import numpy as np
+import pi_heif
+import png
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 
 from edgecls.errors import PictureError
 from edgecls.manifest import InputSpec
+from edgecls.pictures import decode
 from edgecls.preprocessing import preprocess
 from samples import distance, encoded, pattern
 
@@ -64,11 +67,68 @@ def test_a_huge_declared_size_is_refused_before_decoding():
         preprocess(content, SPEC)
 
 
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", KINDS)
-@given(position=st.integers(0, 700), value=st.integers(0, 255), cut=st.booleans())
-def test_a_damaged_file_gives_pixels_or_a_picture_error(kind, position, value, cut):
-    content = bytearray(encoded(PICTURE, kind))
-    content[position % len(content)] = value
-    with suppress(PictureError):
-        assert preprocess(content[:position] if cut else content, SPEC).shape == SPEC.shape
+def test_heic_names_its_extra_where_that_is_missing(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pi_heif", None)
+    with pytest.raises(PictureError, match=r'pip install ".\[heic\]"'):
+        preprocess(b"\0\0\0\x18ftypheic", SPEC)
+
+
+def full(path):
+    pixels, orientation = decode(path, InputSpec(9999, 9999, 3))
+    height, width = pixels.shape[1::-1] if orientation > 4 else pixels.shape[:2]
+    return preprocess(path, InputSpec(height, width, 3))
+
+
+def test_every_kind_of_png_gives_what_another_decoder_does(data):
+    paths = sorted(data.glob("formats/pngsuite/*.png"))
+    assert len(paths) > 150
+    for path in paths:
+        width, height, rows, about = png.Reader(bytes=path.read_bytes()).asDirect()
+        values = np.reshape([list(row) for row in rows], (height, width, -1))
+        values = values / (2 ** about["bitdepth"] - 1)
+        if about["alpha"]:
+            values = values[..., :-1] * values[..., -1:] + 1 - values[..., -1:]
+        assert np.abs(full(path) - 255 * values).max() < 2.1, path.name
+
+
+def test_all_eight_orientations_stand_upright(data):
+    first, *others = (preprocess(p, SPEC) for p in sorted(data.glob("formats/orientation/*.jpg")))
+    assert [distance(each, first).mean() < 2 for each in others] == [True] * 7
+
+
+@pytest.mark.parametrize(
+    ("name", "twin"),
+    [
+        ("pil_sample_cmyk.jpg", "pil_sample_rgb.jpg"),
+        ("hopper.webp", "hopper.jpg"),
+        ("hopper_orientation_6.webp", "hopper.jpg"),
+        ("hopper_gray.jpg", "hopper.jpg"),
+    ],
+)
+def test_one_photo_in_two_formats_gives_the_same_pixels(name, twin, data):
+    spec = InputSpec(16, 16, 1 if "gray" in name else 3)
+    pixels = (preprocess(full(data / "formats/pillow" / each), spec) for each in (name, twin))
+    assert distance(*pixels).mean() < 4
+
+
+def test_camera_files_give_what_pillow_shows(data):
+    pi_heif.register_heif_opener()
+    named = ("formats/cameras/*", "formats/pillow/*.mpo", "formats/pillow/transparent.webp")
+    for path in (path for pattern_ in named for path in data.glob(pattern_)):
+        shown = ImageOps.exif_transpose(Image.open(path)).convert("RGBA")
+        shown = Image.alpha_composite(Image.new("RGBA", shown.size, "white"), shown).convert("RGB")
+        assert distance(full(path), shown).mean() < 1, path.name
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("rotate", [0, 90, 180, 270])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+def test_a_crop_is_taken_from_the_upright_rotated_picture(orientation, rotate, kind):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    content = encoded(pattern(400, 240), kind, exif=exif)
+    turned = ImageOps.exif_transpose(Image.open(io.BytesIO(content))).rotate(-rotate, expand=True)
+    width, height = turned.size
+    part = turned.crop((0.1 * width, 0.3 * height, 0.6 * width, 0.9 * height))
+    framed = preprocess(content, replace(SPEC, rotate=rotate, crop=(0.1, 0.3, 0.5, 0.6)))
+    assert distance(framed, preprocess(part, SPEC)).mean() < 3

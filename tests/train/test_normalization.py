@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 from edgecls.errors import EdgeclsError
+from edgecls.normalizations import NORMALIZATIONS
 from edgecls_export import onnx, tflite
 from edgecls_export.fusing import fuse
 from edgecls_train.backend import keras
-from edgecls_train.normalization import NORMALIZATIONS, find_normalization, normalization_layer
+from edgecls_train.normalization import find_normalization, normalization_layer
 
 PICTURES = np.random.default_rng(0).integers(0, 230, (3, 6, 8, 3), np.uint8)
 FLAT = np.full((1, 6, 8, 3), 77, np.uint8)
@@ -124,7 +125,7 @@ def test_what_cannot_be_traced_is_named(function, message):
 @pytest.mark.parametrize(
     ("source", "choice", "message"),
     [
-        ("", "zscore", "Choose from: rescale, minmax"),
+        ("", "zscore", "Choose from: rescale, symmetric"),
         ("", "absent.py:f", "does not exist"),
         ("g = 1", "mine.py:f", "defines no function 'f'"),
         ("import nothing_like_it", "mine.py:f", "ModuleNotFoundError"),

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -36,6 +37,11 @@ FIELD = (1, 0.90), (2, 0.965), (4, 0.983), (8, 0.98), (40, 0.99)
 
 def test_the_fastest_within_about_a_point_wins():
     assert fastest_accurate_enough(trials(2000, *FIELD)).candidate.ms == 4
+
+
+def test_a_probe_that_fine_tuning_does_not_confirm_was_lucky():
+    field, (second_opinion,) = trials(2000, *FIELD), trials(2000, (4, 0.96))
+    assert fastest_accurate_enough([*field, replace(second_opinion, tuned=True)]).candidate.ms == 8
 
 
 def test_with_few_pictures_even_a_tie_goes_to_the_largest():
@@ -95,6 +101,7 @@ def test_a_few_right_answers_do_not_make_scores_certain():
 def test_no_fold_trains_on_a_copy_of_a_picture_that_it_holds_out():
     pixels = np.random.default_rng(0).integers(0, 256, (30, 4, 4, 1), np.uint8)
     examples = Examples.of(np.tile(pixels, (2, 1, 1, 1)), np.arange(60) % 2)
+    examples = replace(examples, groups=examples.rows % 30)
     problem = Problem(
         ["a", "b"], InputSpec(4, 4, 1), False, examples[:50], examples[50:], None, True
     )

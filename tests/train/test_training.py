@@ -11,13 +11,14 @@ from edgecls.errors import DataError, EdgeclsError, ModelError, OptionError
 from edgecls_train import open_run, train
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.augmentation import Augmentation, safe_to_mirror, warp
-from edgecls_train.examples import Examples, hold_out
+from edgecls_train.examples import Examples
 from edgecls_train.feeding import classify
 from edgecls_train.fitting import fit, outputs_of
 from edgecls_train.recipe import Recipe
+from edgecls_train.splitting import hold_out
 from samples import COLOURS, write_photos
 
-QUICK = {"arch": "cnn", "size": 12, "epochs": 2}
+QUICK = {"arch": "cnn", "size": 12, "epochs": 2, "fast": True}
 
 
 def weights(run):
@@ -119,9 +120,8 @@ def test_a_newer_run_is_refused(run, tmp_path):
 def test_validation_is_stratified_and_shares_no_picture_with_training():
     pixels = np.random.default_rng(0).integers(0, 256, (110, 4, 4, 1), np.uint8)
     targets = np.repeat([0, 1], [100, 10])
-    training, validation = hold_out(
-        Examples.of(np.tile(pixels, (2, 1, 1, 1)), np.tile(targets, 2)), "ab", 0
-    )
+    twice = Examples.of(np.tile(pixels, (2, 1, 1, 1)), np.tile(targets, 2))
+    training, validation = hold_out(replace(twice, groups=twice.rows % 110), "ab", 0)
     assert list(np.bincount(validation.targets)) == [20, 2]
     assert not {p.tobytes() for p in training.pixels()} & {p.tobytes() for p in validation.pixels()}
 

@@ -51,7 +51,7 @@ def training_batches(
     examples: Examples, objective: Objective, recipe: Recipe, seed: int, first_epoch: int
 ) -> tf.data.Dataset:
     shape = examples.store.shape[1:]
-    size = min(recipe.batch_size, len(examples))
+    size = _shareable(min(recipe.batch_size, len(examples)))
     total = size * recipe.steps_per_epoch(len(examples))
     # Evenly spaced marks along the summed weights draw every class equally often, and with
     # balanced classes each picture once.
@@ -81,9 +81,12 @@ def training_batches(
 
 
 def validation_batches(examples: Examples, objective: Objective) -> tf.data.Dataset:
-    batches = in_batches(examples)
-    ends = np.cumsum([*map(len, batches)])
-    weights = np.split(class_weights(examples.targets).astype(np.float32), ends[:-1])
+    balance = class_weights(examples.targets).astype(np.float32)
+    batches, weights, start = [], [], 0
+    for batch in in_batches(examples):  # filled up with pictures that do not count
+        batches.append(batch[np.arange(_shareable(len(batch))) % len(batch)])
+        counted = balance[start : (start := start + len(batch))]
+        weights.append(np.pad(counted, (0, len(batches[-1]) - len(batch))))
 
     def generate() -> Iterator[tuple[Any, ...]]:
         while True:
@@ -96,6 +99,11 @@ def validation_batches(examples: Examples, objective: Objective) -> tf.data.Data
         return tf.cast(seen if objective.noise else pixels, tf.float32), wanted, weights
 
     return _dataset(generate, examples.store.shape[1:], extra=(None,)).map(prepare)
+
+
+def _shareable(size: int) -> int:
+    """Keras fails on a batch that its devices cannot share evenly."""
+    return size + -size % tf.distribute.get_strategy().num_replicas_in_sync
 
 
 def _arrays(batch: Examples, objective: Objective, random: np.random.Generator) -> tuple[Any, ...]:

@@ -47,7 +47,7 @@ def command(model: Path, labels: list[str] | None, normalize: str | None, as_jso
         "rotate": spec.rotate,
         "crop": spec.crop and ",".join(f"{each:.4g}" for each in spec.crop),
         "normalization": manifest.normalization + (", in the graph" if file.manifest else ""),
-        "labels": listed(manifest.labels, 100),
+        "labels": listed(manifest.labels, 30),
         "normal class": manifest.normal,
         "threshold": manifest.threshold,
         **{n.replace("_", " "): figures.metric(n, value) for n, value in manifest.metrics.items()},

@@ -71,7 +71,7 @@ def read_metadata(file: ModelFile) -> Metadata:
         graph = next(_root(buffer.data(0)).tables(3))
         return Metadata(_labels(graph, file), _mean_and_deviation(graph))
     except (struct.error, StopIteration, IndexError, ValueError) as error:
-        raise ModelError(f"Cannot load {file.path}: its TFLite metadata is damaged.") from error
+        raise ModelError(f"Cannot load {file.path}: its metadata is cut short or damaged.") from error
 
 
 def _root(content: bytes) -> _Table:
@@ -81,8 +81,9 @@ def _root(content: bytes) -> _Table:
 def _labels(graph: _Table, file: ModelFile) -> list[str] | None:
     for listed in (each for output in graph.tables(3) for each in output.tables(6)):
         if listed.scalar(2, "b") == AXIS_LABELS:
-            text = file.attachment(listed.data(0).decode())
-            return parse_labels(text.decode("utf-8-sig")) if text else None
+            if (text := file.attachment(listed.data(0).decode())) is None:
+                raise ValueError("the labels that it lists are missing")
+            return parse_labels(text.decode("utf-8-sig"))
     return None
 
 

@@ -22,10 +22,10 @@ def present(
 ) -> None:
     best = most_accurate(trials)
     shown = sorted(dict.fromkeys([*frontier(trials), winner, best]), key=lambda t: t.candidate.ms)
-    figures = ("accuracy", "behind", f"ms on {speed.device}", "range")
+    figures = ("accuracy", "behind", "ms", "range")
     table = Table(
         "",
-        "candidate",
+        Column("candidate", no_wrap=True),
         *(Column(name, justify="right") for name in figures),
         box=None,
         padding=(0, 1, 0, 0),
@@ -38,7 +38,7 @@ def present(
         table.add_row("→" * chosen, _name(trial), *cells, style="bold" if chosen else None)
     console.print(table)
     say("Accuracy is on held-out pictures. Points behind the best count a close call as a half.")
-    say(f"Times are estimates, from {speed.method}.")
+    say(f"Times are estimates for {speed.device}, from {speed.method}.")
     reason = _reason(winner, best, settings)
     say(f"Chose {_name(winner)}, at {winner.candidate.estimate} on {speed.device}: {reason}.")
 

@@ -37,7 +37,7 @@ from edgecls_train.work import network_work, preprocessing_work, typical_photos
 # The pictures are first read as the from-scratch network would take them.
 PICTURES = ARCHITECTURES[FROM_SCRATCH]
 
-_MOST_CHALLENGERS = 3
+_MOST_FINALISTS = 4
 _WITHIN_REACH = 0.035  # the shortfall that fine-tuning might bring within tolerance
 _SHORTEST_FIT = 300  # steps. Fewer gain nothing over the frozen features.
 _LONG_FIT = 1500
@@ -112,8 +112,10 @@ def _run_finals(
     if tuner.pool.large:  # the probes saw a fraction of the pictures, so they undersell backbones
         tune_best_of(trials, _LONG_FIT)
     if for_speed and not evidence_is_thin(trials[0].targets):
-        for _ in range(_MOST_CHALLENGERS):
+        for _ in range(_MOST_FINALISTS):
             best, limit = most_accurate(trials), least_ms(trials) / SAME_SPEED
+            if tune_best_of([choose()]):  # the leader has to confirm its probe first
+                continue
             faster = [trial for trial in trials if trial.candidate.ms < limit]
             challenger = tune_best_of([t for t in faster if t.shortfall(best)[0] < _WITHIN_REACH])
             if challenger is None or not challenger.keeps_up_with(best):

@@ -81,14 +81,20 @@ def most_accurate(trials: Sequence[Trial]) -> Trial:
 
 def least_ms(trials: Sequence[Trial]) -> float:
     """The time of the fastest trial that keeps up with the most accurate."""
-    best = most_accurate(trials)
-    return min(trial.candidate.ms for trial in trials if trial.keeps_up_with(best))
+    return min(trial.candidate.ms for trial in _keeping_up(trials))
 
 
 def fastest_accurate_enough(trials: Sequence[Trial]) -> Trial:
     best, limit = most_accurate(trials), SAME_SPEED * least_ms(trials)
-    fast = [t for t in trials if t.candidate.ms <= limit and t.keeps_up_with(best)]
+    fast = [trial for trial in _keeping_up(trials) if trial.candidate.ms <= limit]
     return best if best in fast else min(fast, key=lambda trial: trial.loss)
+
+
+def _keeping_up(trials: Sequence[Trial]) -> list[Trial]:
+    """Of a hundred probes, some keep up by luck. Fine-tuning one is a second opinion on it."""
+    best = most_accurate(trials)
+    refuted = {t.candidate for t in trials if t.tuned and not t.keeps_up_with(best)}
+    return [t for t in trials if t.keeps_up_with(best) and t.candidate not in refuted]
 
 
 def evidence_is_thin(targets: Indices) -> bool:

@@ -1,0 +1,232 @@
+"""Each board is a real sshd on loopback, with a home of its own and no package index."""
+
+import getpass
+import hashlib
+import io
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import zipfile
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pytest
+
+from edgecls.errors import EdgeclsError
+from edgecls_devices.deployment import Deployment, deploying
+from edgecls_devices.deployment.bundle import make_bundle
+from edgecls_devices.deployment.environment import Environment, zipped
+from processes import free_port, is_listening, program, running, wait_for
+
+ROOT = Path(__file__).parents[2]
+
+
+@dataclass
+class Board:
+    name: str
+    home: Path
+    config: Path
+    port: int
+
+    def model(self):
+        with suppress(FileNotFoundError):
+            return (self.home / "deployed/main/current/model").read_bytes()
+
+    def serves(self, file):
+        health = httpx.get(f"http://127.0.0.1:{self.port}/healthz").json()
+        return health["model"] == hashlib.sha256(file.read_bytes()).hexdigest()
+
+    def facts(self):
+        probe = Path(deploying.__file__).with_name("probe.py").read_bytes()
+        return json.loads(deploying._ssh(self.name, self.config, deploying._PROBE, probe))
+
+    def send(self, bundle):
+        command = ["ssh", "-F", self.config, self.name, deploying._RUN_BUNDLE]
+        return subprocess.run(command, input=bundle, capture_output=True)
+
+
+@contextmanager
+def board_at(folder, name, config):
+    (home := folder / f"home of {name}").mkdir()
+    (tools := folder / f"{name}-bin").mkdir()
+    (tools / "python3").symlink_to(Path(sys.executable).resolve())
+    (tools / "loginctl").symlink_to(shutil.which("true"))
+    (tools / "systemctl").write_text(
+        f"#!{sys.executable}\n{(ROOT / 'tests/systemctl.py').read_text()}"
+    )
+    (tools / "systemctl").chmod(0o755)
+    # The service refuses root, so root logs in as if it were an ordinary user.
+    user = f"{program('unshare')} --user --map-user=1000 " if os.geteuid() == 0 else ""
+    port, key = free_port(), folder / "key"
+    (settings := folder / f"{name}.sshd").write_text(
+        f"ListenAddress 127.0.0.1:{port}\nHostKey {key}\nAuthorizedKeysFile {key}.pub\n"
+        "PidFile none\nStrictModes no\nUsePAM no\nPasswordAuthentication no\n"
+        f'SetEnv "HOME={home}" PATH={tools}:/usr/bin:/bin\n'
+        f'ForceCommand {user}sh -c "$SSH_ORIGINAL_COMMAND"\n'
+    )
+    with config.open("a") as file:
+        file.write(
+            f"Host {name}\n HostName 127.0.0.1\n Port {port}\n User {getpass.getuser()}\n"
+            f" IdentityFile {key}\n IdentitiesOnly yes\n BatchMode yes\n"
+            f" UserKnownHostsFile {folder / 'known'}\n StrictHostKeyChecking yes\n"
+        )
+    with (folder / "known").open("a") as file:
+        file.write(f"[127.0.0.1]:{port} {Path(f'{key}.pub').read_text()}")
+    with running(program("sshd"), "-D", "-f", settings, "-E", folder / f"{name}.log"):
+        wait_for(lambda: is_listening(port))
+        yield Board(name, home, config, free_port())
+    with suppress(OSError):
+        os.kill(int((home / "service.pid").read_text()), signal.SIGKILL)
+
+
+@pytest.fixture(scope="module")
+def boards(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("boards")
+    subprocess.run(
+        [program("ssh-keygen"), "-qN", "", "-t", "ed25519", "-f", folder / "key"], check=True
+    )
+    with ExitStack() as stack:
+        yield [stack.enter_context(board_at(folder, n, folder / "config")) for n in ("a", "b", "c")]
+
+
+@pytest.fixture(scope="module")
+def serving(boards, model_file):
+    board = boards[0]
+    deploying.deploy(model_file, board.name, board.config, service=True, port=board.port)
+    return board
+
+
+@pytest.fixture
+def board(serving, model_file):
+    yield serving
+    assert serving.serves(model_file)
+    assert serving.model() == model_file.read_bytes()
+
+
+def test_the_unit_is_valid_and_the_runtime_is_the_boards_own(board, photo, tmp_path):
+    (unit,) = board.home.glob(".config/systemd/user/*.service")
+    places = {"HOME": str(board.home), "XDG_RUNTIME_DIR": str(tmp_path)}
+    verify = [program("systemd-analyze"), "--user", "verify", unit]
+    result = subprocess.run(verify, env=places, capture_output=True, text=True)
+    assert (result.returncode, result.stdout + result.stderr) == (0, "")
+    current = board.home / "deployed/main/current"
+    there = [current / "env/bin/edgecls", "predict", current / "model", photo]
+    assert b": green " in subprocess.check_output(there, env={})
+
+
+def test_a_new_model_takes_over_without_a_restart_and_rolls_back(
+    board, cli, other_model_file, photos, tmp_path, capfd, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    odd = shutil.copy(other_model_file, "$(touch hacked); 'é' `touch hacked`.tflite")
+    process = (board.home / "service.pid").read_text()
+    cli("deploy", odd, board.name, "--ssh-config", board.config, "--samples", photos / "test")
+    assert board.serves(other_model_file)
+    assert "17 samples answer as expected" in capfd.readouterr().out
+    cli("deploy", board.name, "--rollback", "--ssh-config", board.config)
+    assert (board.home / "service.pid").read_text() == process
+    assert not [
+        *tmp_path.glob("hacked"),
+        *board.home.parent.glob("*/hacked"),
+        *Path.home().glob("hacked"),
+    ]
+    cli("deploy", board.name, "--rollback", "--ssh-config", board.config, status=1)
+
+
+@pytest.mark.parametrize("host", ["-oProxyCommand=id", "a;id", "$(id)@a", "a b", "a\n", "me@-a"])
+def test_an_odd_host_never_reaches_ssh(host, cli, model_file, monkeypatch):
+    monkeypatch.setattr(subprocess, "run", None)
+    assert "is not a host" in cli("deploy", "--", model_file, host, status=2).stderr
+
+
+def test_an_unknown_host_key_is_refused(board, model_file, tmp_path):
+    (config := tmp_path / "config").write_text(board.config.read_text().replace("/known", "/none"))
+    with pytest.raises(EdgeclsError, match="connection to a failed"):
+        deploying.deploy(model_file, board.name, config)
+
+
+def test_damage_or_wrong_answers_leave_the_old_model(board, cli, other_model_file, tmp_path):
+    (tmp_path / "cut.tflite").write_bytes(other_model_file.read_bytes()[:-9])
+    cli("deploy", tmp_path / "cut.tflite", board.name, "--ssh-config", board.config, status=1)
+    bundle = make_bundle(other_model_file, board.facts(), Deployment())
+    assert b"cut short" in board.send(bundle[: len(bundle) // 2]).stderr
+    with zipfile.ZipFile(io.BytesIO(bundle)) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    assert b"damaged on its way" in board.send(zipped(files | {"model": files["model"][1:]})).stderr
+    stored = np.load(io.BytesIO(files["samples/expected.npz"]))
+    np.savez(wrong := io.BytesIO(), pixels=stored["pixels"], outputs=stored["outputs"] + 0.3)
+    result = board.send(zipped(files | {"samples/expected.npz": wrong.getvalue()}))
+    assert b"gets another answer" in result.stderr
+
+
+def test_a_failed_health_check_rolls_back_by_itself(board, other_model_file, capfd):
+    with socket.socket() as taken:
+        taken.bind(("127.0.0.1", 0))
+        with pytest.raises(EdgeclsError, match="failed on a"):
+            port = taken.getsockname()[1]
+            deploying.deploy(
+                other_model_file, board.name, board.config, port=port, health_seconds=5
+            )
+    assert "failed its health check" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("step", ["Installing", "Checking", "Switching"])
+def test_a_deploy_that_is_killed_leaves_the_old_model(step, board, other_model_file, tmp_path):
+    """The board's process dies as it announces the step. The ONNX file needs a new runtime."""
+    model = other_model_file.with_suffix(".onnx") if step == "Installing" else other_model_file
+    with zipfile.ZipFile(io.BytesIO(make_bundle(model, board.facts(), Deployment()))) as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    dying = (
+        "import os, threading\nwrite = os.write\n"
+        f"def die(file, text):\n    if text.startswith(b'{step}'):\n"
+        f"        threading.Timer({0.5 * (step != 'Switching')}, os.killpg, [0, 9]).start()\n"
+        f"        threading.Event().wait({5 * (step == 'Switching')})\n"
+        "    return write(file, text)\nos.write = die\n"
+    )
+    result = board.send(zipped(files | {"__main__.py": dying.encode() + files["__main__.py"]}))
+    assert (result.returncode != 0, b"Now in use" in result.stdout) == (True, False)
+
+
+def test_the_playbook_updates_three_boards_and_stops_at_a_failure(
+    boards, board, model_file, other_model_file, tmp_path
+):
+    def play(model):
+        command = [program("ansible-playbook"), "-i", "a,b,c", ROOT / "devices/deploy.yml"]
+        variables = {"model": str(model), "batches": 1, "ansible_ssh_args": f"-F {board.config}"}
+        environment = os.environ | {
+            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+            "ANSIBLE_HOME": str(tmp_path),
+            "ANSIBLE_REMOTE_TMP": str(tmp_path / "remote"),
+            "ANSIBLE_SSH_TRANSFER_METHOD": "piped",
+            "LC_ALL": "C.UTF-8",
+        }
+        options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
+        return subprocess.run([*command, "-e", json.dumps(variables)], env=environment, **options)
+
+    result = play(other_model_file)
+    assert [each.model() for each in boards] == [other_model_file.read_bytes()] * 3, result.stdout
+    assert board.serves(other_model_file)
+    shutil.rmtree(releases := boards[1].home / "deployed/main/releases")
+    releases.touch()
+    assert play(model_file).returncode
+    assert boards[2].model() == other_model_file.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("machine", "engine"), [("aarch64", "ai_edge_litert"), ("armv7l", "tflite_runtime")]
+)
+def test_a_pi_gets_arm_wheels_and_keeps_its_own_numpy(machine, engine):
+    versions = {"numpy": "1.24.2", "pillow": "9.4.0"}
+    facts = {"machine": machine, "python": "3.11", "libc": ["glibc", "2.36"], "versions": versions}
+    names = Environment.of(facts, ["serve"]).wheels()
+    assert all(machine in name or name.endswith("-any.whl") for name in names)
+    packages = {name.partition("-")[0] for name in names}
+    assert {"edgecls", engine, "pic_scale", "starlette", "anyio", "installer/pip"} <= packages
+    assert not packages & versions.keys()

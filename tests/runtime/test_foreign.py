@@ -1,0 +1,129 @@
+import json
+
+import numpy as np
+import onnx
+import pytest
+from onnx import TensorProto, helper, numpy_helper
+
+import edgecls
+from edgecls.errors import ModelError, OptionError
+from edgecls.labels import parse_labels
+from edgecls.manifest import InputSpec
+from edgecls.preprocessing import preprocess
+
+
+@pytest.fixture
+def coral(data):
+    return data / "models/coral/mobilenet_v1_0.5_160_quant.tflite"
+
+
+@pytest.mark.parametrize("flags", [[], ["--normalize", "symmetric"], ["--normalize", "none"]])
+def test_corals_mobilenet_names_the_cat(flags, coral, cli):
+    labels, cat = (coral.with_name(name) for name in ("imagenet_labels.txt", "cat.bmp"))
+    answer = json.loads(cli("predict", coral, cat, "--labels", labels, "--json", *flags).stdout)
+    assert "cat" in answer["label"]
+    assert 0.3 < answer["score"] <= 1
+
+
+def test_the_onnx_zoos_network_reads_mnist_once_its_normalisation_is_given(data, cli):
+    model = data / "models/onnx-zoo/mnist-12.onnx"
+    assert "Give --normalize" in cli("evaluate", model, data / "mnist", status=2).stderr
+    result = cli("evaluate", model, data / "mnist", "--normalize", "rescale", "--json")
+    assert json.loads(result.stdout)["accuracy"] >= 0.985
+    about = json.loads(cli("inspect", model, "--json").stdout)
+    assert (about["input"]["channels"], about["normalization"]) == (1, "unknown")
+    assert json.loads(cli("bench", model, "--profile", "--json").stdout)["operations"]["shares"]
+
+
+def test_an_int8_input_takes_its_range_from_the_file(data):
+    model = edgecls.load(data / "models/mlperf-tiny/pretrainedResnet_quant.tflite")
+    results = model.predict_many(sorted(data.glob("catsdogs/train/cats/*"))[:100])
+    assert [result.label for result in results].count("3") > 40  # CIFAR-10's cat
+    with pytest.raises(OptionError, match="does not suit"):
+        edgecls.load(model.path, normalize="rescale")
+
+
+def channel_means(path, shape, kind=TensorProto.FLOAT, last=None, outputs=3):
+    """A classifier whose logit for each channel is ten times that channel's mean."""
+    axes = [1, 2] if shape[-1] == 3 else [2, 3]
+    nodes = [
+        helper.make_node("Cast", ["x"], ["real"], to=TensorProto.FLOAT),
+        helper.make_node("ReduceMean", ["real"], ["means"], axes=axes, keepdims=0),
+        helper.make_node("MatMul", ["means", "gain"], ["logits"]),
+        helper.make_node(last or "Identity", ["logits"], ["y"]),
+    ]
+    ends = (
+        [helper.make_tensor_value_info(*end)]
+        for end in (("x", kind, shape), ("y", 1, [1, outputs]))
+    )
+    gain = numpy_helper.from_array(10 * np.eye(3, outputs, dtype=np.float32), "gain")
+    graph = helper.make_graph(nodes, "means", *ends, [gain])
+    onnx.save(
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path
+    )
+    return path
+
+
+@pytest.mark.parametrize("shape", [[1, 6, 8, 3], ["batch", 3, 6, 8]])
+@pytest.mark.parametrize("last", [None, "Softmax", "LogSoftmax"])
+@pytest.mark.parametrize("kind", [TensorProto.FLOAT, TensorProto.FLOAT16])
+def test_any_layout_and_ending_gives_the_same_probabilities(shape, last, kind, photo, tmp_path):
+    path = channel_means(tmp_path / "a.onnx", shape, kind, last)
+    result = edgecls.load(path, labels=["r", "g", "g"], normalize="symmetric").predict(photo)
+    powers = np.exp(10 * (preprocess(photo, InputSpec(6, 8, 3)) / 127.5 - 1).mean(axis=(0, 1)))
+    np.testing.assert_allclose(result.probabilities, powers / powers.sum(), atol=1e-3)
+    assert result.labels == ["r", "g", "g (2)"]
+
+
+@pytest.mark.parametrize("last", [None, "Sigmoid"])
+def test_one_output_is_the_second_of_two_classes(last, tmp_path):
+    path = channel_means(tmp_path / "a.onnx", [1, 6, 8, 3], last=last, outputs=1)
+    model = edgecls.load(path, labels=["dark", "light"], normalize="symmetric")
+    results = [model.predict(np.full((6, 8, 3), level, np.uint8)) for level in (100, 155)]
+    assert [(r.label, round(r.score, 2)) for r in results] == [("dark", 0.9), ("light", 0.9)]
+
+
+def test_what_is_no_classifier_or_has_other_labels_is_refused(model_file, tmp_path):
+    with pytest.raises(ModelError, match="of a fixed size"):
+        edgecls.load(channel_means(tmp_path / "a.onnx", [1, 3, "h", "w"]), normalize="none")
+    with pytest.raises(OptionError, match="3 classes, and there are 2 labels"):
+        edgecls.load(
+            channel_means(tmp_path / "b.onnx", [1, 6, 8, 3]), labels=["a", "b"], normalize="none"
+        )
+    with pytest.raises(OptionError, match="its own labels and normalisation"):
+        edgecls.load(model_file, normalize="rescale")
+
+
+@pytest.mark.parametrize("share", [0.001, 0.3, 0.99])
+def test_another_tools_file_that_is_cut_short_is_refused(share, coral, data, tmp_path):
+    for path in coral, data / "models/onnx-zoo/mnist-12.onnx":
+        (tmp_path / "cut").write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+        with pytest.raises(ModelError, match="cut short"):
+            edgecls.load(tmp_path / "cut", normalize="none")
+
+
+@pytest.mark.parametrize("precision", ["int8", "fp32"])
+def test_standard_metadata_alone_gives_the_labels_and_the_normalisation(
+    precision, exported, photo, tmp_path
+):
+    ours = exported / f"model.{precision}.tflite"
+    content = ours.read_bytes().replace(b"edgecls", b"another").replace(b"manifest", b"whatever")
+    (tmp_path / "a.tflite").write_bytes(content)
+    model = edgecls.load(tmp_path / "a.tflite")
+    assert model.manifest.normalization == "from its metadata"
+    assert model.predict(photo).scores == edgecls.load(ours).predict(photo).scores
+
+
+@pytest.mark.parametrize(
+    ("text", "labels"),
+    [
+        ("cat\r\ndog \r\n\r\n", ["cat", "dog"]),
+        ("0 Class 1\n1 Class 2\n", ["Class 1", "Class 2"]),
+        ("  1: dog\n  0: cat, tabby", ["cat, tabby", "dog"]),
+        ("1 a\n2 b\n3 c", ["a", "b", "c"]),
+        ("1 euro\n2 euro", ["1 euro", "2 euro"]),
+        ("0\n1", ["0", "1"]),
+    ],
+)
+def test_labels_come_with_or_without_an_index(text, labels):
+    assert parse_labels(text) == labels
