@@ -10,7 +10,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt \
-		--editable ".[all]" --group dev
+		--compile-bytecode --editable ".[all]" --group dev
 	touch $@
 
 demo: install

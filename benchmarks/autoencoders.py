@@ -3,28 +3,21 @@
 python benchmarks/autoencoders.py [--out FOLDER] [codes] [denoise] [anomaly]
 """
 
-import argparse
-import tempfile
-from pathlib import Path
-
 import numpy as np
 from sklearn.neighbors import KNeighborsClassifier
 
 from edgecls import evaluate, load, read_dataset
-from edgecls_export import export
-from edgecls_train import train
-from harness import data_folder, print_header, print_row
+from harness import data_folder, exported, print_header, print_row, run_cases
 
 FORMATS = ("tflite", "onnx")
 
 
-def exported(out, name, **options):
-    run = train(data_folder() / "mnist", out=out / name, resume=True, **options)
-    return export(run, int8=True).folder
+def trained(out, name, *flags):
+    return exported(out, name, "mnist", *flags).parent, read_dataset(data_folder() / "mnist")
 
 
-def codes(out, mnist):
-    folder = exported(out, "codes", arch="deep-autoencoder")
+def codes(out):
+    folder, mnist = trained(out, "deep-autoencoder", "--arch", "deep-autoencoder")
     train, test = mnist.splits["train"], mnist.splits["test"]
     for suffix in FORMATS:
         model = load(folder / f"model.int8.{suffix}")
@@ -33,18 +26,19 @@ def codes(out, mnist):
         print_row(f"Nearest neighbour on {model.code_size} codes", suffix, f"{accuracy:.2%}")
 
 
-def denoise(out, mnist):
+def denoise(out):
     for arch in "deep-autoencoder", "conv-autoencoder":
-        folder = exported(out, f"denoise-{arch}", arch=arch, denoise=True)
+        folder, mnist = trained(out, f"denoise-{arch}", "--arch", arch, "--denoise")
         for suffix in FORMATS:
             scores = evaluate(load(folder / f"model.int8.{suffix}"), mnist, noise=0.3)
             print_row(f"`{arch}`, noise of 0.3", suffix, f"{scores.gain_db:+.2f} dB")
 
 
-def anomaly(out, mnist):
+def anomaly(out):
     figures = {suffix: [] for suffix in FORMATS}
-    for digit in mnist.labels:
-        folder = exported(out, f"normal-{digit}", arch="deep-autoencoder", normal=digit)
+    for digit in range(10):
+        flags = "--arch", "deep-autoencoder", "--normal", digit
+        folder, mnist = trained(out, f"normal-{digit}", *flags)
         for suffix in FORMATS:
             models = [load(folder / f"model.{p}.{suffix}") for p in ("int8", "fp32")]
             labels = (
@@ -61,17 +55,6 @@ def anomaly(out, mnist):
             )
 
 
-def main():
-    cases = {case.__name__: case for case in (codes, denoise, anomaly)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*")
-    parser.add_argument("--out", type=Path)
-    arguments = parser.parse_args()
-    out = arguments.out or Path(tempfile.mkdtemp(prefix="edgecls-benchmark-"))
-    print_header("Figure", "Format", "int8")
-    for name in arguments.cases or cases:
-        cases[name](out, read_dataset(data_folder() / "mnist"))
-
-
 if __name__ == "__main__":
-    main()
+    print_header("Figure", "Format", "int8")
+    run_cases(__doc__, codes, denoise, anomaly)

@@ -1,12 +1,20 @@
 """What the benchmarks share: the data, and the command line as a user runs it."""
 
+import argparse
 import json
 import os
+import random
 import subprocess
 import sys
+import tempfile
+from collections.abc import Callable
+from itertools import cycle
 from pathlib import Path
 from time import perf_counter
 from typing import Any
+
+EDGECLS = [str(Path(sys.executable).with_name("edgecls"))]
+BY_HAND = [sys.executable, str(Path(__file__).with_name("by_hand.py"))]
 
 
 def data_folder() -> Path:
@@ -36,3 +44,41 @@ def print_row(*cells: object) -> None:
 def print_header(*headings: str) -> None:
     print_row(*headings)
     print_row(*["---"] * len(headings))
+
+
+def exported(out: Path, name: str, data: str, *flags: object) -> Path:
+    """A run's int8 TFLite file. One that is already in `out` is used again."""
+    path = out / name / "export" / "model.int8.tflite"
+    if not path.exists():
+        train_and_export(data_folder() / data, out / name, "--resume", *flags)
+    return path
+
+
+def many_photos(out: Path, count: int) -> Path:
+    """That many different photos of cats and dogs: random parts of the 2,000, at their size."""
+    from PIL import Image
+
+    folder, chance = out / f"photos-{count}", random.Random(0)
+    if not folder.exists():
+        originals = sorted(data_folder().glob("catsdogs/train/*/*"))
+        chance.shuffle(originals)
+        for number, path in zip(range(count), cycle(originals)):
+            image = Image.open(path).convert("RGB")
+            left, top, right, bottom = (0.3 * chance.random() * side for side in image.size * 2)
+            box = left, top, image.width - right, image.height - bottom
+            (home := out / "partial" / path.parent.name).mkdir(parents=True, exist_ok=True)
+            image.resize(image.size, box=box).save(home / f"{number}.jpg", quality=90)
+        (out / "partial").rename(folder)
+    return folder
+
+
+def run_cases(description: str, *cases: Callable[[Path], None]) -> None:
+    named = {case.__name__: case for case in cases}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("cases", nargs="*", help=f"of {', '.join(named)} [all]")
+    parser.add_argument("--out", type=Path, help="where runs and inputs are kept, and found again")
+    arguments = parser.parse_args()
+    out = arguments.out or Path(tempfile.mkdtemp(prefix="edgecls-benchmark-"))
+    out.mkdir(parents=True, exist_ok=True)
+    for name in arguments.cases or named:
+        named[name](out.resolve())

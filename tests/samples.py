@@ -4,6 +4,8 @@ import io
 import struct
 
 import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
 from PIL import Image, ImageDraw
 
 COLOURS = {"blue": (40, 60, 210), "green": (40, 190, 60), "red": (210, 40, 40)}
@@ -49,3 +51,24 @@ def idx(array):
 
 def distance(a, b):
     return np.abs(np.asarray(a, int) - np.asarray(b, int))
+
+
+def write_channel_means(path, shape, kind=TensorProto.FLOAT, last=None, outputs=3):
+    """A classifier whose logit for each channel is ten times that channel's mean."""
+    axes = [1, 2] if shape[-1] == 3 else [2, 3]
+    nodes = [
+        helper.make_node("Cast", ["x"], ["real"], to=TensorProto.FLOAT),
+        helper.make_node("ReduceMean", ["real"], ["means"], axes=axes, keepdims=0),
+        helper.make_node("MatMul", ["means", "gain"], ["logits"]),
+        helper.make_node(last or "Identity", ["logits"], ["y"]),
+    ]
+    ends = (
+        [helper.make_tensor_value_info(*end)]
+        for end in (("x", kind, shape), ("y", 1, [1, outputs]))
+    )
+    gain = numpy_helper.from_array(10 * np.eye(3, outputs, dtype=np.float32), "gain")
+    graph = helper.make_graph(nodes, "means", *ends, [gain])
+    onnx.save(
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path
+    )
+    return path

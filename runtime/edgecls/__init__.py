@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from edgecls.results import Unreadable as Unreadable
     from edgecls.streams import watch as watch
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `edgecls --help` does not wait for NumPy.
 _MODULES = {

@@ -43,7 +43,7 @@ def normal_class(labels: Sequence[str]) -> str | None:
     return next((label for label in labels if label.lower() in _NORMAL_NAMES), None)
 
 
-def with_noise(pixels: Pixels, sigma: float, random: np.random.Generator) -> Pixels:
+def with_noise(pixels: Pixels, sigma: float, random: "np.random.Generator") -> Pixels:
     """Add Gaussian noise, on a scale of 0 to 1, and clip as any picture file would."""
     noisy = random.standard_normal(pixels.shape, np.float32) * np.float32(255 * sigma) + pixels
     return (noisy.clip(0, 255) + 0.5).astype(np.uint8)

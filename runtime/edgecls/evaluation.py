@@ -35,7 +35,7 @@ def evaluate(
     A few unreadable pictures are logged and not counted. Many are an error. For an autoencoder,
     `normal` names the class that is no anomaly, and `noise` is added to what it sees.
     """
-    dataset = data if isinstance(data, Dataset) else read_dataset(data)
+    dataset = data if isinstance(data, Dataset) else read_dataset(data, needed="test")
     if not model.labels:
         return _autoencoder_scores(model, dataset, normal, noise)
     if normal or noise:

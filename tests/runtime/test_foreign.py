@@ -1,15 +1,15 @@
 import json
 
 import numpy as np
-import onnx
 import pytest
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto
 
 import edgecls
 from edgecls.errors import ModelError, OptionError
 from edgecls.labels import parse_labels
 from edgecls.manifest import InputSpec
 from edgecls.preprocessing import preprocess
+from samples import write_channel_means
 
 
 @pytest.fixture
@@ -43,32 +43,11 @@ def test_an_int8_input_takes_its_range_from_the_file(data):
         edgecls.load(model.path, normalize="rescale")
 
 
-def channel_means(path, shape, kind=TensorProto.FLOAT, last=None, outputs=3):
-    """A classifier whose logit for each channel is ten times that channel's mean."""
-    axes = [1, 2] if shape[-1] == 3 else [2, 3]
-    nodes = [
-        helper.make_node("Cast", ["x"], ["real"], to=TensorProto.FLOAT),
-        helper.make_node("ReduceMean", ["real"], ["means"], axes=axes, keepdims=0),
-        helper.make_node("MatMul", ["means", "gain"], ["logits"]),
-        helper.make_node(last or "Identity", ["logits"], ["y"]),
-    ]
-    ends = (
-        [helper.make_tensor_value_info(*end)]
-        for end in (("x", kind, shape), ("y", 1, [1, outputs]))
-    )
-    gain = numpy_helper.from_array(10 * np.eye(3, outputs, dtype=np.float32), "gain")
-    graph = helper.make_graph(nodes, "means", *ends, [gain])
-    onnx.save(
-        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path
-    )
-    return path
-
-
 @pytest.mark.parametrize("shape", [[1, 6, 8, 3], ["batch", 3, 6, 8]])
 @pytest.mark.parametrize("last", [None, "Softmax", "LogSoftmax"])
 @pytest.mark.parametrize("kind", [TensorProto.FLOAT, TensorProto.FLOAT16])
 def test_any_layout_and_ending_gives_the_same_probabilities(shape, last, kind, photo, tmp_path):
-    path = channel_means(tmp_path / "a.onnx", shape, kind, last)
+    path = write_channel_means(tmp_path / "a.onnx", shape, kind, last)
     result = edgecls.load(path, labels=["r", "g", "g"], normalize="symmetric").predict(photo)
     powers = np.exp(10 * (preprocess(photo, InputSpec(6, 8, 3)) / 127.5 - 1).mean(axis=(0, 1)))
     np.testing.assert_allclose(result.probabilities, powers / powers.sum(), atol=1e-3)
@@ -77,7 +56,7 @@ def test_any_layout_and_ending_gives_the_same_probabilities(shape, last, kind, p
 
 @pytest.mark.parametrize("last", [None, "Sigmoid"])
 def test_one_output_is_the_second_of_two_classes(last, tmp_path):
-    path = channel_means(tmp_path / "a.onnx", [1, 6, 8, 3], last=last, outputs=1)
+    path = write_channel_means(tmp_path / "a.onnx", [1, 6, 8, 3], last=last, outputs=1)
     model = edgecls.load(path, labels=["dark", "light"], normalize="symmetric")
     results = [model.predict(np.full((6, 8, 3), level, np.uint8)) for level in (100, 155)]
     assert [(r.label, round(r.score, 2)) for r in results] == [("dark", 0.9), ("light", 0.9)]
@@ -85,10 +64,12 @@ def test_one_output_is_the_second_of_two_classes(last, tmp_path):
 
 def test_what_is_no_classifier_or_has_other_labels_is_refused(model_file, tmp_path):
     with pytest.raises(ModelError, match="of a fixed size"):
-        edgecls.load(channel_means(tmp_path / "a.onnx", [1, 3, "h", "w"]), normalize="none")
+        edgecls.load(write_channel_means(tmp_path / "a.onnx", [1, 3, "h", "w"]), normalize="none")
     with pytest.raises(OptionError, match="3 classes, and there are 2 labels"):
         edgecls.load(
-            channel_means(tmp_path / "b.onnx", [1, 6, 8, 3]), labels=["a", "b"], normalize="none"
+            write_channel_means(tmp_path / "b.onnx", [1, 6, 8, 3]),
+            labels=["a", "b"],
+            normalize="none",
         )
     with pytest.raises(OptionError, match="its own labels and normalisation"):
         edgecls.load(model_file, normalize="rescale")

@@ -1,9 +1,11 @@
 import pytest
 
 import edgecls
+from edgecls.cli.train import NETWORKS
 from edgecls_export import export
 from edgecls_train import train
 from edgecls_train.architectures import ARCHITECTURES
+from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras
 
 
@@ -33,3 +35,7 @@ def test_every_architecture_goes_from_photos_to_a_verified_int8_file(name, photo
         assert model.manifest.input.shape == (32, 40, 3)
         scores = edgecls.evaluate(model, photos)
         assert scores.accuracy > 0.6 if run.labels else scores.mse < 0.05
+
+
+def test_the_command_line_lists_every_network():
+    assert ("auto", *BACKBONES, *ARCHITECTURES) == NETWORKS

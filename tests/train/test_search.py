@@ -17,7 +17,13 @@ from edgecls_train.problem import Problem
 from edgecls_train.search.candidates import Candidate
 from edgecls_train.search.heads import fit_head
 from edgecls_train.search.pool import make_pool
-from edgecls_train.search.trials import Trial, fastest_accurate_enough, frontier, most_accurate
+from edgecls_train.search.trials import (
+    Trial,
+    fastest_accurate_enough,
+    frontier,
+    most_accurate,
+    to_finish,
+)
 
 
 def trials(count, *ms_and_accuracy, rare_share=0.5):
@@ -39,9 +45,10 @@ def test_the_fastest_within_about_a_point_wins():
     assert fastest_accurate_enough(trials(2000, *FIELD)).candidate.ms == 4
 
 
-def test_a_probe_that_fine_tuning_does_not_confirm_was_lucky():
-    field, (second_opinion,) = trials(2000, *FIELD), trials(2000, (4, 0.96))
-    assert fastest_accurate_enough([*field, replace(second_opinion, tuned=True)]).candidate.ms == 8
+@pytest.mark.parametrize(("accuracy", "tuned"), [(0.982, True), (0.96, False)])
+def test_the_winner_is_fine_tuned_unless_that_clearly_hurts(accuracy, tuned):
+    probe, other = trials(2000, (4, 0.983), (4, accuracy))
+    assert to_finish(probe, [probe, replace(other, tuned=True)]).tuned == tuned
 
 
 def test_with_few_pictures_even_a_tie_goes_to_the_largest():

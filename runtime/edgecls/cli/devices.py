@@ -7,7 +7,12 @@ from edgecls.cli import options, output
 
 @click.command("devices")
 @click.option(
-    "--prepare", "to_prepare", metavar="NAME", multiple=True, help="Set up its emulation."
+    "--prepare",
+    "to_prepare",
+    metavar="NAME",
+    multiple=True,
+    shell_complete=options.devices,
+    help="Set up its emulation.",
 )
 @options.as_json
 def command(to_prepare: tuple[str, ...], as_json: bool) -> None:

@@ -36,3 +36,4 @@ def command(as_json: bool) -> None:
             click.echo(f"- {problem}")
     if found.problems:
         raise click.exceptions.Exit(1)
+    output.print_next("predict", "model.int8.tflite", "photo.jpg")

@@ -2,10 +2,15 @@
 
 import click
 
+from edgecls.cli import options
+
 ARGUMENTS = "edgecls.arguments"
 
 device = click.option(
-    "--device", metavar="NAME", help="Run on this board under emulation. See `edgecls devices`."
+    "--device",
+    metavar="NAME",
+    shell_complete=options.devices,
+    help="Run on this board under emulation. See `edgecls devices`.",
 )
 
 

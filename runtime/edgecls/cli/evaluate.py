@@ -56,7 +56,9 @@ def command(
     loaded = load(model, **loading)
     if min_accuracy is not None and not loaded.labels:
         raise click.UsageError("--min-accuracy is for classifiers, and this is an autoencoder.")
-    scores = evaluate(loaded, read_dataset(data, names, bgr), **for_autoencoders)
+    scores = evaluate(
+        loaded, read_dataset(data, names, bgr, None if names else "test"), **for_autoencoders
+    )
     if as_json:
         output.print_json(scores.to_json())
     elif isinstance(scores, ClassifierScores):

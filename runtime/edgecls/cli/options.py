@@ -1,7 +1,8 @@
 """Arguments and options that several commands share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -24,13 +25,29 @@ def _read_labels(_: click.Context, __: click.Parameter, value: str | None) -> li
         raise click.BadParameter(message) from error
 
 
+def offering(names: Callable[[], Iterable[str]]) -> Callable[..., list[str]]:
+    """Tab completion for an option whose names are only checked later, by whoever owns them."""
+    return lambda _, __, typed: [name for name in names() if name.startswith(typed)]
+
+
+def _table(module: str, name: str) -> Callable[..., list[str]]:
+    return offering(lambda: getattr(import_module(module), name))
+
+
+devices = offering(lambda: import_module("edgecls_devices").all_profiles())
+normalizations = _table("edgecls.normalizations", "NORMALIZATIONS")
 path = click.Path(path_type=Path)
 model = click.argument("model", type=path)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 threads = click.option(
     "--threads", type=click.IntRange(1, 256), metavar="N", help="Threads for each picture [1]."
 )
-engine = click.option("--engine", metavar="NAME", help="litert or onnxruntime.")
+engine = click.option(
+    "--engine",
+    metavar="NAME",
+    help="litert or onnxruntime.",
+    shell_complete=_table("edgecls.engines", "ENGINES"),
+)
 labels = click.option(
     "--labels",
     metavar="A,B,...|FILE",
@@ -41,6 +58,7 @@ bgr = click.option("--bgr", is_flag=True, help="The arrays came from OpenCV, so 
 normalize = click.option(
     "--normalize",
     metavar="NAME",
+    shell_complete=normalizations,
     help="For another tool's model: rescale, symmetric, none or imagenet.",
 )
 threshold = click.option(

@@ -34,7 +34,7 @@ def read_inputs(inputs: Sequence[str], split: str | None) -> list[Given]:
             given.append(Given(name, name, ""))
             continue
         try:
-            dataset = read_dataset(name)
+            dataset = read_dataset(name, needed=split)
         except DataError:
             if not path.is_dir() or not (files := find_pictures(path)):
                 raise

@@ -1,3 +1,4 @@
+import os
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -90,14 +91,16 @@ def command(model: Path, inputs: tuple[str, ...], loading: dict[str, Any], **fla
 def _answers(
     model: "Model", inputs: tuple[str, ...], watching: _Watching
 ) -> Generator[Answer, None, None]:
-    from edgecls.datasets.folders import expand_folders
-
     for is_stream, names in groupby(inputs, lambda name: bool(stream_kind(name))):
         if is_stream:
             for name in names:
                 yield from _watched(model, name, watching)
         else:
-            files = expand_folders(names)
+            files = list(names)
+            if any(map(os.path.isdir, files)):
+                from edgecls.datasets.folders import expand_folders
+
+                files = expand_folders(files)
             for name, result in zip(files, model.predict_many(files), strict=True):
                 yield Answer({"input": name}, result)
 

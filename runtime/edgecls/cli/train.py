@@ -7,6 +7,11 @@ import click
 from edgecls import figures
 from edgecls.cli import options, output
 
+# Listed here, since the tables that define them take seconds to import.
+NETWORKS = (
+    *("auto", "mobilenetv4", "mobilenetv2", "efficientnet-lite0", "tiny", "mlp", "cnn", "resnet18"),
+    *("autoencoder", "deep-autoencoder", "conv-autoencoder"),
+)
 _SWITCHES = ("bgr", "denoise", "fast")  # left off, they keep the value that a resumed run had
 
 
@@ -30,11 +35,15 @@ def _read_crop(_: click.Context, __: click.Parameter, value: str | None) -> obje
 @click.option(
     "--arch",
     metavar="NAME",
-    help="auto [the default]; pretrained: mobilenetv4, mobilenetv2, efficientnet-lite0; "
-    "from scratch: tiny, mlp, cnn, resnet18, "
-    "autoencoder, deep-autoencoder, conv-autoencoder.",
+    shell_complete=options.offering(lambda: NETWORKS),
+    help=f"{', '.join(NETWORKS)} [auto].",
 )
-@click.option("--device", metavar="NAME|FILE", help="The board whose speed counts [pi4].")
+@click.option(
+    "--device",
+    metavar="NAME|FILE",
+    shell_complete=options.devices,
+    help="The board whose speed counts [pi4].",
+)
 @click.option("--budget-ms", type=float, metavar="MS", help="Take the most accurate within this.")
 @click.option("--prefer", type=click.Choice(["speed", "accuracy"]), help="What auto seeks [speed].")
 @click.option("--weights", type=click.Path(), metavar="FILE", help="A backbone's .safetensors.")
@@ -55,6 +64,7 @@ def _read_crop(_: click.Context, __: click.Parameter, value: str | None) -> obje
 @click.option(
     "--normalize",
     metavar="NAME",
+    shell_complete=options.normalizations,
     help="rescale, symmetric, none, minmax, standardize, imagenet, or FILE.py:FUNCTION.",
 )
 @click.option("--epochs", type=int, help="Passes over the training pictures.")

@@ -31,15 +31,19 @@ READERS: dict[str, Callable[[Path], Dataset | None]] = {
 
 
 def read_dataset(
-    data: str | os.PathLike[str], labels: Sequence[str] | None = None, bgr: bool = False
+    data: str | os.PathLike[str],
+    labels: Sequence[str] | None = None,
+    bgr: bool = False,
+    needed: str | None = None,
 ) -> Dataset:
     """Read a path, or the name of a well-known data set if no such path exists.
 
     `labels` names the classes of arrays, and `bgr` says that their channels are in OpenCV's order.
+    If only one split is `needed`, the others may be left packed.
     """
     path = Path(data)
     if path.exists():
-        dataset = _read(path)
+        dataset = (needed and read_idx_folder(path, needed)) or _read(path)
     elif str(data) in NAMED:
         dataset = NAMED[str(data)]()
     else:

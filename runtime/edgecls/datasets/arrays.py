@@ -31,6 +31,10 @@ def role_of(name: str) -> tuple[str, str] | None:
     return split, "labels" if "labels" in roles else "pictures"
 
 
+def in_split(name: str, split: str | None) -> bool:
+    return split is None or (role_of(name) or ("",))[0] == split
+
+
 def from_arrays(arrays: Mapping[str, Array]) -> Dataset:
     names: dict[str, dict[str, str]] = {"pictures": {}, "labels": {}}
     for name in arrays:

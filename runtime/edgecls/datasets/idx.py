@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgecls.datasets.arrays import from_arrays
+from edgecls.datasets.arrays import from_arrays, in_split
 from edgecls.datasets.dataset import Dataset
 from edgecls.errors import DataError
 from edgecls.files import scratch_file
@@ -19,14 +19,15 @@ MAX_BYTES = 8 << 30
 _NAME = re.compile(r"([^.].*)[-.]idx\d-ubyte(\.gz)?", re.IGNORECASE)
 
 
-def read_idx_folder(folder: Path) -> Dataset | None:
+def read_idx_folder(folder: Path, only: str | None = None) -> Dataset | None:
     # Keyed by stem: people unpack a file and keep the archive beside it.
     files = {
         match[1]: path
         for path in sorted(folder.glob("*"))
         if (match := _NAME.fullmatch(path.name)) and path.is_file()
     }
-    return from_arrays({path.name: _read(path) for path in files.values()}) if files else None
+    wanted = [path for path in files.values() if in_split(path.name, only)]
+    return from_arrays({path.name: _read(path) for path in wanted}) if wanted else None
 
 
 def _read(path: Path) -> Pixels:

@@ -71,7 +71,9 @@ def read_metadata(file: ModelFile) -> Metadata:
         graph = next(_root(buffer.data(0)).tables(3))
         return Metadata(_labels(graph, file), _mean_and_deviation(graph))
     except (struct.error, StopIteration, IndexError, ValueError) as error:
-        raise ModelError(f"Cannot load {file.path}: its metadata is cut short or damaged.") from error
+        raise ModelError(
+            f"Cannot load {file.path}: its metadata is cut short or damaged."
+        ) from error
 
 
 def _root(content: bytes) -> _Table:

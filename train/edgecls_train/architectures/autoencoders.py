@@ -17,7 +17,8 @@ def _dense(widths: list[int], pictures: keras.KerasTensor, code_size: int) -> ke
     x = layers.Flatten()(pictures)
     for width in widths:
         x = layers.Dense(width, activation="relu")(x)
-    x = layers.Dense(code_size or 32, activation="relu", name=CODE)(x)
+    alive = keras.initializers.Constant(2)  # from zero, a quarter of the code dies at once
+    x = layers.Dense(code_size or 32, activation="relu", bias_initializer=alive, name=CODE)(x)
     for width in reversed(widths):
         x = layers.Dense(width, activation="relu")(x)
     x = layers.Dense(math.prod(shape), activation="sigmoid")(x)

@@ -29,6 +29,7 @@ from edgecls_train.search.trials import (
     fastest_accurate_enough,
     least_ms,
     most_accurate,
+    to_finish,
 )
 from edgecls_train.search.tuning import Tuner
 from edgecls_train.settings import Settings
@@ -37,7 +38,7 @@ from edgecls_train.work import network_work, preprocessing_work, typical_photos
 # The pictures are first read as the from-scratch network would take them.
 PICTURES = ARCHITECTURES[FROM_SCRATCH]
 
-_MOST_FINALISTS = 4
+_MOST_CHALLENGERS = 3
 _WITHIN_REACH = 0.035  # the shortfall that fine-tuning might bring within tolerance
 _SHORTEST_FIT = 300  # steps. Fewer gain nothing over the frozen features.
 _LONG_FIT = 1500
@@ -66,7 +67,8 @@ def search(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fi
     )
     tuner = Tuner(pool, weights, lesson, settings, problem.mirror, checkpoints)
     trials += [tuner.trial(each) for each in allowed if not each.cuts]
-    winner = _run_finals(trials, allowed, tuner, settings)
+    chosen = _run_finals(trials, allowed, tuner, settings)
+    winner = to_finish(chosen, trials)
 
     fit = tuner.finish(winner.candidate, winner.tuned)
     problem = problem.at(winner.candidate.spec)
@@ -77,7 +79,9 @@ def search(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fi
     summarize(fit.model)
     if not winner.tuned:
         say("The backbone stays frozen under a linear head, so fitting flags had no part in it.")
-    present(trials, winner, settings, speed, checkpoints.run_folder)
+    elif not chosen.tuned:
+        say("The chosen candidate was then fine-tuned on the whole training split.")
+    present(trials, chosen, settings, speed, checkpoints.run_folder)
     architecture = winner.candidate.architecture
     normalization = "imagenet" if winner.candidate.cuts else "rescale"
     scores = softmax(winner.calibration.apply(winner.logits), axis=1)
@@ -112,10 +116,8 @@ def _run_finals(
     if tuner.pool.large:  # the probes saw a fraction of the pictures, so they undersell backbones
         tune_best_of(trials, _LONG_FIT)
     if for_speed and not evidence_is_thin(trials[0].targets):
-        for _ in range(_MOST_FINALISTS):
+        for _ in range(_MOST_CHALLENGERS):
             best, limit = most_accurate(trials), least_ms(trials) / SAME_SPEED
-            if tune_best_of([choose()]):  # the leader has to confirm its probe first
-                continue
             faster = [trial for trial in trials if trial.candidate.ms < limit]
             challenger = tune_best_of([t for t in faster if t.shortfall(best)[0] < _WITHIN_REACH])
             if challenger is None or not challenger.keeps_up_with(best):

@@ -81,20 +81,26 @@ def most_accurate(trials: Sequence[Trial]) -> Trial:
 
 def least_ms(trials: Sequence[Trial]) -> float:
     """The time of the fastest trial that keeps up with the most accurate."""
-    return min(trial.candidate.ms for trial in _keeping_up(trials))
+    best = most_accurate(trials)
+    return min(trial.candidate.ms for trial in trials if trial.keeps_up_with(best))
 
 
 def fastest_accurate_enough(trials: Sequence[Trial]) -> Trial:
     best, limit = most_accurate(trials), SAME_SPEED * least_ms(trials)
-    fast = [trial for trial in _keeping_up(trials) if trial.candidate.ms <= limit]
+    fast = [t for t in trials if t.candidate.ms <= limit and t.keeps_up_with(best)]
     return best if best in fast else min(fast, key=lambda trial: trial.loss)
 
 
-def _keeping_up(trials: Sequence[Trial]) -> list[Trial]:
-    """Of a hundred probes, some keep up by luck. Fine-tuning one is a second opinion on it."""
-    best = most_accurate(trials)
-    refuted = {t.candidate for t in trials if t.tuned and not t.keeps_up_with(best)}
-    return [t for t in trials if t.keeps_up_with(best) and t.candidate not in refuted]
+def to_finish(winner: Trial, trials: Sequence[Trial]) -> Trial:
+    """The winner's fine-tuned trial, unless that is clearly worse than its probe.
+
+    The contest favours the probe: it won among a hundred, and a fold tunes on half the pictures.
+    """
+    for tuned in (t for t in trials if t.tuned and t.candidate == winner.candidate):
+        excess, error = _mean_and_error(tuned.losses - winner.losses, winner.targets)
+        if excess <= 2 * error:
+            return tuned
+    return winner
 
 
 def evidence_is_thin(targets: Indices) -> bool:

@@ -1,0 +1,167 @@
+"""What somebody would write for each job without edgecls. Each imports only what it needs.
+
+python benchmarks/by_hand.py JOB ARGUMENT ...
+"""
+
+import sys
+
+
+def bare_engine(path):
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(model_path=str(path), num_threads=1)
+    interpreter.allocate_tensors()
+    entrance, way_out = interpreter.get_input_details()[0], interpreter.get_output_details()[0]
+    first, last = entrance["index"], way_out["index"]
+
+    def run(pixels):
+        interpreter.set_tensor(first, pixels[None])
+        interpreter.invoke()
+        return interpreter.get_tensor(last)[0]
+
+    return run, (int(entrance["shape"][2]), int(entrance["shape"][1]))
+
+
+def with_pillow(model):
+    import numpy as np
+    from PIL import Image
+
+    run, size = bare_engine(model)
+    return lambda file: run(np.asarray(Image.open(file).convert("RGB").resize(size)))
+
+
+def first_label(model, photo):
+    print(with_pillow(model)(photo).argmax())
+
+
+def label_folder(model, folder):
+    from pathlib import Path
+
+    import cv2
+
+    cv2.setNumThreads(1)
+    run, size = bare_engine(model)
+    for path in sorted(Path(folder).rglob("*.jpg")):
+        picture = cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)
+        print(path, run(cv2.resize(picture, size, interpolation=cv2.INTER_AREA)).argmax())
+
+
+def label_video(model, path):
+    import cv2
+
+    run, size = bare_engine(model)
+    video = cv2.VideoCapture(str(path))
+    while (frame := video.read()[1]) is not None:
+        small = cv2.resize(frame, size, interpolation=cv2.INTER_AREA)
+        print(run(cv2.cvtColor(small, cv2.COLOR_BGR2RGB)).argmax())
+
+
+def _mnist_test(folder):
+    import gzip
+
+    import numpy as np
+
+    with (
+        gzip.open(f"{folder}/t10k-images-idx3-ubyte.gz") as images,
+        gzip.open(f"{folder}/t10k-labels-idx1-ubyte.gz") as labels,
+    ):
+        pictures = np.frombuffer(images.read(), np.uint8, offset=16).reshape(-1, 28, 28, 1)
+        return pictures, np.frombuffer(labels.read(), np.uint8, offset=8)
+
+
+def accuracy(run, pictures, labels):
+    return sum(run(p).argmax() == label for p, label in zip(pictures, labels, strict=True)) / len(
+        labels
+    )
+
+
+def evaluate_mnist(model, folder):
+    print(accuracy(bare_engine(model)[0], *_mnist_test(folder)))
+
+
+def encode_mnist(encoder, folder, out):
+    import numpy as np
+
+    run, _ = bare_engine(encoder)
+    np.save(out, [run(picture) for picture in _mnist_test(folder)[0]])
+
+
+def decode_folder(folder):
+    from pathlib import Path
+
+    from PIL import Image
+
+    for path in Path(folder).rglob("*.jpg"):
+        with Image.open(path) as image:
+            image.load()
+
+
+def flask_app(model):
+    import io
+
+    from flask import Flask, request
+
+    app, scores_for = Flask(__name__), with_pillow(model)
+
+    @app.post("/predict")
+    def predict():
+        scores = scores_for(io.BytesIO(request.get_data()))
+        return {"label": int(scores.argmax()), "score": float(scores.max())}
+
+    return app
+
+
+def resnet_epochs(folder):
+    """Prints the seconds of the second epoch, which has no tracing in it."""
+    import time
+
+    import numpy as np
+
+    from edgecls.manifest import InputSpec
+    from edgecls_train.architectures import ARCHITECTURES
+    from edgecls_train.backend import keras, layers, tf
+
+    pictures = tf.keras.preprocessing.image.ImageDataGenerator(
+        shear_range=0.2,
+        zoom_range=0.2,
+        horizontal_flip=True,
+        preprocessing_function=lambda p: (p - np.min(p)) / (np.max(p) - np.min(p)),
+        validation_split=0.1,
+    )
+    training, validation = (
+        pictures.flow_from_directory(folder, (224, 224), batch_size=32, subset=subset)
+        for subset in ("training", "validation")
+    )
+    spec, classes = InputSpec(224, 224, 3), training.num_classes
+    model = ARCHITECTURES["resnet18"].model("resnet18", spec, classes, layers.Identity())
+    model.compile("adam", "categorical_crossentropy", metrics=["accuracy"])
+    ends = []
+    clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
+    model.fit(training, validation_data=validation, epochs=2, callbacks=[clock], verbose=0)
+    print(ends[1] - ends[0])
+
+
+def ultralytics(folder, work):
+    """Prints its ms a photo. The network is untrained, which changes no time."""
+    import os
+    import time
+    from pathlib import Path
+
+    os.environ.update(YOLO_OFFLINE="true", YOLO_CONFIG_DIR=work, ORT_DISABLE_TELEMETRY="1")
+    os.chdir(work)
+    from ultralytics import YOLO, settings
+
+    settings.update(sync=False)
+    model = YOLO(YOLO("yolo26n-cls.yaml").export(format="onnx", imgsz=224), task="classify")
+    paths = [p for p in sorted(Path(folder).glob("*/*")) if p.read_bytes().startswith(b"\xff\xd8")]
+    rounds = []
+    for _ in range(4):
+        start = time.perf_counter()
+        for path in paths:
+            model.predict(path, verbose=False)
+        rounds.append(1000 * (time.perf_counter() - start) / len(paths))
+    print(sorted(rounds)[1])
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,275 @@
+"""Every feature, from Python and the command line, beside a script for the same job and model.
+
+python benchmarks/speed.py [--out FOLDER] [CASE ...]
+
+A ratio is the script's time over ours, so above 1 is faster. `ULTRALYTICS_PYTHON` names a Python
+that has Ultralytics, and adds it to the comparison.
+"""
+
+import io
+import os
+import subprocess
+import zipfile
+from contextlib import redirect_stdout
+from functools import partial
+from itertools import pairwise
+from time import perf_counter
+
+import cv2
+import numpy as np
+import simplejpeg
+from PIL import Image
+
+import by_hand
+import edgecls
+from edgecls.latency.timing import median_ms
+from harness import (
+    BY_HAND,
+    EDGECLS,
+    data_folder,
+    exported,
+    many_photos,
+    print_header,
+    print_row,
+    run_cases,
+)
+
+cv2.setNumThreads(1)
+REDUCED = {
+    2: cv2.IMREAD_REDUCED_COLOR_2,
+    4: cv2.IMREAD_REDUCED_COLOR_4,
+    8: cv2.IMREAD_REDUCED_COLOR_8,
+}
+
+
+def weather(out):
+    return exported(out, "weather-seed0", "weather")
+
+
+def catsdogs(out):
+    return exported(out, "catsdogs-seed0", "catsdogs")
+
+
+def mlp(out):
+    return exported(out, "mlp", "mnist", "--arch", "mlp")
+
+
+def seconds(work):
+    start = perf_counter()
+    work()
+    return perf_counter() - start
+
+
+def quick(work):
+    return median_ms(work, 0.05) / 1000
+
+
+def compare(name, beside, goal, ours, theirs, floor=None, clock=seconds, rounds=5):
+    """They take turns, and the median of the rounds' ratios counts."""
+    times = np.array([[clock(way) for way in (ours, theirs, floor) if way] for _ in range(rounds)])
+    ratio, *to_floor = np.median(times[:, 1:] / times[:, :1], axis=0)
+    report(
+        name,
+        beside,
+        goal,
+        np.median(times[:, 0]),
+        ratio,
+        f"{1 / to_floor[0]:.2f}×" if floor else "",
+    )
+
+
+def report(name, beside, goal, time, ratio, floor=""):
+    shown = f"{time:.3g} s" if time >= 1 else f"{1000 * time:.3g} ms"
+    verdict = f"{ratio:.2f}×" + (" MISSED" if goal and ratio < goal else "")
+    print_row(name, beside, shown, verdict, f"{goal:.3g}×" if goal else "", floor)
+
+
+def process(*words, cores=None):
+    pin = cores and partial(os.sched_setaffinity, 0, cores)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    return partial(subprocess.run, [*map(str, words)], check=True, preexec_fn=pin, **quiet)
+
+
+def pictures(out):
+    model = edgecls.load(weather(out))
+    run, size = by_hand.bare_engine(model.path)
+    ready = np.zeros(model.manifest.input.shape, np.uint8)
+    photo = Image.open(data_folder() / "formats/cameras/jolla.jpg")
+
+    def opencv(source, interpolation, flag=cv2.IMREAD_COLOR_RGB):
+        if isinstance(source, bytes):
+            source = cv2.imdecode(np.frombuffer(source, np.uint8), flag)
+        return run(cv2.resize(source, size, interpolation=interpolation)).argmax()
+
+    def floor(source):
+        if isinstance(source, bytes) and simplejpeg.is_jpeg(source):
+            simplejpeg.decode_jpeg(source, min_width=size[0], min_height=size[1])
+        elif isinstance(source, bytes):
+            cv2.imdecode(np.frombuffer(source, np.uint8), cv2.IMREAD_COLOR_RGB)
+        run(ready)
+
+    for name, shape, kind, goal in [
+        ("12 MP JPEG", (4000, 3000), "JPEG", 3),
+        ("1080p JPEG", (1920, 1080), "JPEG", 1.5),
+        ("300 px JPEG", (300, 225), "JPEG", None),
+        ("300 px PNG", (300, 225), "PNG", None),
+        ("1080p array", (1920, 1080), None, None),
+    ]:
+        source = np.asarray(photo.resize(shape))
+        if kind:
+            Image.fromarray(source).save(file := io.BytesIO(), kind, quality=85)
+            source = file.getvalue()
+        peers = [("OpenCV, `INTER_AREA`", 1, cv2.INTER_AREA)]
+        if goal:
+            flag = REDUCED[max(n for n in REDUCED if shape[1] / n >= size[1])]
+            peers = [
+                ("OpenCV", goal, cv2.INTER_LINEAR),
+                ("OpenCV, reduced", 1, cv2.INTER_LINEAR, flag),
+            ]
+        for beside, wanted, *how in peers:
+            ways = (
+                partial(model.predict, source),
+                partial(opencv, source, *how),
+                partial(floor, source),
+            )
+            compare(name, beside, wanted, *ways, clock=quick, rounds=15)
+
+
+def arrays(out):
+    for name, path, goal in ("0.5 ms model", catsdogs(out), 1 / 1.05), ("`mlp`", mlp(out), 1 / 3):
+        model = edgecls.load(path)
+        pixels = np.random.default_rng(0).integers(0, 256, model.manifest.input.shape, np.uint8)
+        ways = partial(model.predict, pixels), partial(by_hand.bare_engine(path)[0], pixels)
+        compare(f"A ready array, {name}", "Bare LiteRT", goal, *ways, clock=quick, rounds=21)
+
+
+def batches(out):
+    model = edgecls.load(catsdogs(out))
+    paths = sorted(many_photos(out, 3000).glob("*/*"))
+    ways = (lambda n=n: sum(1 for _ in model.predict_many(paths, n)) for n in (2, 1))
+    compare("`predict_many`, 3,000 photos", "One thread", 1.8, *ways)
+    large = [*EDGECLS, "predict", model.path, many_photos(out, 30_000)]
+    ways = process(*large), process(*large, cores={0})
+    compare("`predict FOLDER`, 30,000 photos", "One core", 1.8, *ways, rounds=1)
+    for name, folder in (
+        ("500", data_folder() / "catsdogs/test/cats"),
+        ("3,000", paths[0].parents[1]),
+    ):
+        ways = (
+            process(*w, model.path, folder)
+            for w in ([*EDGECLS, "predict"], [*BY_HAND, "label_folder"])
+        )
+        compare(f"`predict FOLDER`, {name} photos", "An OpenCV script", 1, *ways, rounds=3)
+
+
+def evaluating(out):
+    model, folder = edgecls.load(mlp(out)), data_folder() / "mnist"
+    mnist, (run, _) = edgecls.read_dataset(folder), by_hand.bare_engine(model.path)
+    test = mnist.splits["test"]
+    ways = (
+        partial(edgecls.evaluate, model, mnist),
+        partial(by_hand.accuracy, run, test.pictures, test.targets),
+    )
+    compare("`evaluate`, MNIST, Python", "A LiteRT loop", 1, *ways, rounds=15)
+    ways = (
+        process(*w, model.path, folder)
+        for w in ([*EDGECLS, "evaluate"], [*BY_HAND, "evaluate_mnist"])
+    )
+    compare("`evaluate`, MNIST, command", "A LiteRT script", 1, *ways, rounds=15)
+
+
+def starting(out):
+    given = weather(out), data_folder() / "catsdogs/test/cats"
+    given = given[0], min(given[1].iterdir())
+    ways = process(*EDGECLS, "predict", *given), process(*BY_HAND, "first_label", *given)
+    compare("`predict`, start to first label", "A Pillow script", 1 / 1.3, *ways, rounds=31)
+    peak = subprocess.check_output(
+        ["/usr/bin/time", "-f", "%M", *ways[0].args[0]], stderr=subprocess.STDOUT
+    )
+    print_row("Its peak memory", "", f"{int(peak.split()[-1]) / 1024:.0f} MB", "", "70 MB", "")
+
+
+def checking(out):
+    for count, goal in (3000, None), (30_000, 3):
+        folder = many_photos(out, count)
+        ways = process(*EDGECLS, "check", folder), process(*BY_HAND, "decode_folder", folder)
+        compare(f"`check`, {count:,} photos", "Decoding with Pillow", goal, *ways, rounds=3)
+
+
+def videos(out):
+    model, still = weather(out), data_folder() / "formats/cameras/jolla.jpg"
+    for name, size, frames in (
+        ("480p.mp4", "640x480", 900),
+        ("1080p.mp4", "1920x1080", 300),
+        ("1080p.mjpeg", "1920x1080", 300),
+    ):
+        if not (path := out / name).exists():
+            pan = f"scale=2400:-2,zoompan=z=1.3:x=on/2:d={frames}:s={size}"
+            process("ffmpeg", "-i", still, "-vf", pan, "-q:v", 4, "-pix_fmt", "yuvj420p", path)()
+        ways = (
+            process(*EDGECLS, "predict", model, path),
+            process(*BY_HAND, "label_video", model, path),
+        )
+        compare(f"`predict`, {frames} frames of {name}", "An OpenCV script", 1, *ways, rounds=3)
+    with redirect_stdout(io.StringIO()):
+        loaded = edgecls.load(model)
+        ours = seconds(lambda: sum(1 for _ in edgecls.watch(loaded, out / "480p.mp4")))
+        theirs = seconds(partial(by_hand.label_video, model, out / "480p.mp4"))
+    report("`watch`, 900 frames of 480p.mp4", "An OpenCV loop", 1, ours, theirs / ours)
+
+
+def encoding(out):
+    model = edgecls.load(exported(out, "deep-autoencoder", "mnist", "--arch", "deep-autoencoder"))
+    encoder, folder = (
+        zipfile.ZipFile(model.path).extract("encoder.tflite", out),
+        data_folder() / "mnist",
+    )
+    compare(
+        "`encode`, MNIST's 10,000",
+        "A LiteRT script",
+        1,
+        process(
+            *EDGECLS, "encode", model.path, folder, "--split", "test", "--out", out / "codes.npy"
+        ),
+        process(*BY_HAND, "encode_mnist", encoder, folder, out / "codes.npy"),
+        rounds=9,
+    )
+
+
+def foreign(out):
+    path = data_folder() / "models/coral/mobilenet_v1_0.5_160_quant.tflite"
+    photo = min(data_folder().glob("catsdogs/test/cats/*"))
+    ways = partial(edgecls.load(path).predict, photo), partial(by_hand.with_pillow(path), photo)
+    compare("Another tool's model, 300 px", "Pillow", 1, *ways, clock=quick, rounds=15)
+
+
+def training(out):
+    from edgecls_train import train
+    from edgecls_train.checkpoints import Stage
+
+    folder, ends, save = data_folder() / "weather/train", [], Stage.save
+    Stage.save = lambda *arguments: (save(*arguments), ends.append(perf_counter()))
+    train(folder, arch="resnet18", epochs=3, out=out / f"resnet18-{os.getpid()}")
+    ours = min(later - earlier for earlier, later in pairwise(ends))
+    theirs = float(subprocess.check_output([*BY_HAND, "resnet_epochs", folder]).split()[-1])
+    report("A `resnet18` epoch on weather", "`ImageDataGenerator`", 1.5, ours, theirs / ours)
+
+
+def ultralytics(out):
+    if not (python := os.environ.get("ULTRALYTICS_PYTHON")):
+        return
+    for name, path in ("weather", weather(out)), ("catsdogs", catsdogs(out)):
+        folder, model = data_folder() / name / "test", edgecls.load(path)
+        paths = [p for p in sorted(folder.glob("*/*")) if p.read_bytes().startswith(b"\xff\xd8")]
+        printed = subprocess.check_output([python, BY_HAND[1], "ultralytics", folder, out])
+        ours = np.median(
+            [seconds(lambda m=model, p=paths: [*map(m.predict, p)]) for _ in range(3)]
+        ) / len(paths)
+        ratio = float(printed.split()[-1]) / 1000 / ours
+        report(f"A {name} photo, from its path", "Ultralytics", None, ours, ratio)
+
+
+if __name__ == "__main__":
+    print_header("Work", "Beside", "Ours", "Speed", "Goal", "Time over the floor")
+    cases = pictures, arrays, batches, evaluating, starting, checking, videos, encoding, foreign
+    run_cases(__doc__, *cases, training, ultralytics)

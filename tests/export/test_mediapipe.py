@@ -1,0 +1,46 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import edgecls
+from edgecls.preprocessing import preprocess
+from edgecls_export import export
+from edgecls_train import train
+from processes import program
+
+CLASSIFY = """
+import sys
+import mediapipe, numpy
+from mediapipe.tasks.python import BaseOptions, vision
+
+options = vision.ImageClassifierOptions(BaseOptions(model_asset_path=sys.argv[1]))
+with vision.ImageClassifier.create_from_options(options) as classifier:
+    for pixels in numpy.load(sys.argv[2]):
+        result = classifier.classify(mediapipe.Image(mediapipe.ImageFormat.SRGB, pixels))
+        best = result.classifications[0].categories[0]
+        print(best.category_name, best.score)
+"""
+
+
+@pytest.mark.skipif("EDGECLS_EVERYTHING" not in os.environ, reason="needs EDGECLS_EVERYTHING")
+def test_mediapipe_gives_our_labels_for_weather(data, tmp_path):
+    """It has an environment of its own, for its pins, and no network, since it reports usage."""
+    uv, environment = [sys.executable, "-m", "uv", "-q"], tmp_path / "environment"
+    subprocess.run([*uv, "venv", "--python", sys.executable, environment], check=True)
+    subprocess.run([*uv, "pip", "install", "--python", environment, "mediapipe==1.5.0"], check=True)
+    run = train(data / "weather/train", fast=True, size=64, out=tmp_path / "run")
+    model = edgecls.load(export(run, int8=True, formats=["tflite"]).folder / "model.int8.tflite")
+    photos = sorted(data.glob("weather/test/*/*"))
+    np.save(tmp_path / "pixels.npy", [preprocess(photo, run.input) for photo in photos])
+
+    offline = [program("unshare"), "--map-root-user", "--net", environment / "bin/python"]
+    command = [*offline, "-c", CLASSIFY, model.path, tmp_path / "pixels.npy"]
+    labels, scores = zip(
+        *map(str.split, subprocess.check_output(command, text=True).splitlines()), strict=True
+    )
+    ours = list(model.predict_many(photos))
+    assert list(labels) == [result.label for result in ours]
+    assert np.abs(np.float32(scores) - [result.score for result in ours]).max() < 0.05

@@ -1,0 +1,110 @@
+"""The manual's commands and examples, run in order in a folder that has the files they name."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import click
+import pytest
+
+import edgecls_train
+from edgecls.cli import COMMANDS, main
+from processes import program
+from samples import write_channel_means
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# These wait for hardware, a host or Ctrl-C, and have tests of their own. Here they are only parsed.
+ONLY_PARSED = re.compile(r"picamera|rpicam|edgecls (serve|deploy)|--prepare|--device pi(4|-32bit)")
+
+
+def blocks(page):
+    return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def parse(words):
+    root = click.Context(main)
+    main.get_command(root, words[0]).make_context(words[0], words[1:], parent=root)
+
+
+@pytest.fixture(scope="module")
+def belongings(photos, photo, exported, run, tmp_path_factory):
+    from edgecls_train.backend import keras
+
+    folder = tmp_path_factory.mktemp("belongings")
+    shutil.copytree(photos, folder / "photos")
+    shutil.copy(photo, folder / "photo.jpg")
+    for suffix in "tflite", "onnx":
+        shutil.copy(exported / f"model.int8.{suffix}", folder)
+    (folder / "labels.txt").write_text("0 blue\n1 green\n2 red\n")
+    model, pixels = run.load_model(), keras.Input(run.input.shape)
+    keras.Model(pixels, model((pixels + 1) * 127.5)).save(folder / "keras_model.h5")
+    clip = ["-loop", "1", "-i", photo, "-t", "1", "-s", "64x48", folder / "clip.mp4"]
+    subprocess.run([program("ffmpeg"), "-v", "error", *clip], check=True)
+    write_channel_means(folder / "theirs.onnx", [1, 3, 8, 8])
+    return folder
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
+def test_a_pages_commands_and_examples_work(
+    page, belongings, run, cli, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(shutil.copytree(belongings, tmp_path / "here"))
+    if page.name in ("bench.md", "export.md"):
+        shutil.copytree(run.folder, "runs/first")
+    train = edgecls_train.train  # whole runs are for the benchmarks
+    monkeypatch.setattr(edgecls_train, "train", lambda *a, **k: train(*a, **k | {"fast": True}))
+    for language, text in blocks(page):
+        if language == "python":
+            exec(compile(text, page.name, "exec"), {})
+            if "photo.jpg" in text and text.splitlines()[-1].startswith("print("):
+                assert capsys.readouterr().out.splitlines()[-1] == "green"
+        for line in re.findall(r"(?m)^(?:.*\| )?edgecls .*", text) if language == "sh" else ():
+            command, _, target = line.partition("#")[0].partition(">")
+            words = shlex.split(command.partition("edgecls ")[2])
+            parse(words)
+            if not ONLY_PARSED.search(line):
+                printed = cli(*words).stdout
+                Path(target.strip() or os.devnull).write_text(printed)
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_help_example_parses(name, cli):
+    examples = re.findall(r"(?m)^ +edgecls ([^>\n]*)", cli(name, "--help").stdout)
+    assert examples
+    for example in examples:
+        parse(shlex.split(example))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, heading in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if heading:
+            assert f"# {heading.replace('-', ' ')}\n" in target.read_text().lower()
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("edgecls re", "reconstruct"),
+        ("edgecls train x --resu", "--resume"),
+        ("edgecls train x --arch conv", "conv-autoencoder"),
+        ("edgecls bench m --device pi-z", "pi-zero2"),
+    ],
+)
+def test_bash_completes(typed, offered):
+    script = f"""
+        eval "$(_EDGECLS_COMPLETE=bash_source edgecls)"
+        COMP_WORDS=({typed}); COMP_CWORD={typed.count(" ")}
+        _edgecls_completion edgecls; echo "${{COMPREPLY[@]}}"
+    """
+    places = f"{Path(program('edgecls')).parent}:{os.environ['PATH']}"
+    shown = subprocess.check_output(
+        [program("bash"), "-c", script], env=os.environ | {"PATH": places}
+    )
+    assert shown.decode().split() == [offered]
