@@ -16,6 +16,7 @@
         cmd: edgecls_devices/deployment/probe.py
         executable: python3 -I
       register: board
+      no_log: true  # a camera's address may hold its password
       changed_when: false
 
     - name: Make a place for its bundle here
@@ -27,6 +28,15 @@
 
     - name: Deploy
       block:
+        - name: Note the board's description
+          ansible.builtin.copy:
+            content: "{{ board.stdout_lines[-1] }}"
+            dest: "{{ here.path }}/board.json"
+            mode: "0600"
+          delegate_to: localhost
+          changed_when: false
+          no_log: true
+
         - name: Build its bundle
           ansible.builtin.command:
             argv: "{{ command + flags }}"
@@ -37,7 +47,7 @@
               - deploy
               - "{{ model }}"
               - "--bundle={{ here.path }}/deploy.pyz"
-              - "--board={{ board.stdout_lines[-1] }}"
+              - "--board={{ here.path }}/board.json"
           delegate_to: localhost
           changed_when: false
 

@@ -41,7 +41,9 @@ def belongings(photos, photo, exported, run, tmp_path_factory):
         shutil.copy(exported / f"model.int8.{suffix}", folder)
     (folder / "labels.txt").write_text("0 blue\n1 green\n2 red\n")
     model, pixels = run.load_model(), keras.Input(run.input.shape)
-    keras.Model(pixels, model((pixels + 1) * 127.5)).save(folder / "keras_model.h5")
+    keras.Model(pixels, model(keras.layers.Rescaling(127.5, 127.5)(pixels))).save(
+        folder / "keras_model.h5"
+    )
     clip = ["-loop", "1", "-i", photo, "-t", "1", "-s", "64x48", folder / "clip.mp4"]
     subprocess.run([program("ffmpeg"), "-v", "error", *clip], check=True)
     write_channel_means(folder / "theirs.onnx", [1, 3, 8, 8])

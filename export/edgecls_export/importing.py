@@ -3,7 +3,6 @@
 import hashlib
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import h5py
@@ -55,9 +54,13 @@ def from_keras_file(
     raw = keras.Model(pixels, keras.tree.flatten(network(x))[0])
     model = keras.Model(pixels, _probabilities(raw, calibration[:64], path))
     fault = Answers.of(model, validation, names).fault() if labelled else None
+    ramp = np.ravel(
+        find_normalization(normalize)(np.resize(np.arange(256, dtype="f4"), spec.shape))
+    ).tobytes()
     provenance = {
         "imported": path.name,
-        "sha256": hashlib.sha256(path.read_bytes()).hexdigest(),
+        # Files with other labels or another normalisation are another model's.
+        "digest": hashlib.sha256(path.read_bytes() + ascii(names).encode() + ramp).hexdigest(),
         "edgecls": edgecls.__version__,
     }
     manifest = Manifest(
@@ -120,24 +123,22 @@ def _pictures(
 ) -> tuple[Examples, Examples, bool]:
     """Pictures to calibrate on, others to verify on, and whether those have the model's labels."""
     try:
-        dataset = dataset.matched_to(names)
-        labelled = all(split.targets is not None for split in dataset.splits.values())
+        splits = dataset.matched_to(names).splits
+        with_labels = {name: each for name, each in splits.items() if each.targets is not None}
     except DataError:
-        labelled = False
-    if not labelled:
+        with_labels = {}
+    if not with_labels:
         say("The pictures do not have the model's labels, so only agreement is verified.")
+    splits = with_labels or dataset.splits
     first, *others = (
-        decode_split(sample_of(split, _MOST_PICTURES, 0), spec, name).balanced_sample(len(split), 0)
-        for name, split in list(dataset.splits.items())[:2]
+        decode_split(sample_of(splits[name], _MOST_PICTURES, 0), spec, name)
+        for name in [name for name in ("train", "val", "test") if name in splits][:2]
     )
     if len(first) < _FEWEST_PICTURES:
         raise DataError(f"--data needs {_FEWEST_PICTURES} pictures or more. A hundred are better.")
-    calibration, validation = (
-        (first, others[0]) if others else (first[: len(first) // 2], first[len(first) // 2 :])
-    )
-    if not labelled:
-        validation = replace(validation, targets=np.zeros_like(validation.targets))
-    return calibration, validation, labelled
+    by_class = first[np.argsort(first.targets, kind="stable")]
+    calibration, validation = (first, others[0]) if others else (by_class[::2], by_class[1::2])
+    return calibration.balanced_sample(len(first), 0), validation, bool(with_labels)
 
 
 def _probabilities(model: keras.Model, examples: Examples, path: Path) -> keras.KerasTensor:

@@ -1,5 +1,6 @@
 """Writing files and folders so that nobody ever sees half of one."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -57,3 +58,10 @@ def unused_path(folder: Path, stem: str, suffix: str) -> Path:
     """`stem`, or else `stem-2` and so on, so that nothing is replaced."""
     names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
     return next(path for name in names if not (path := folder / f"{name}{suffix}").exists())
+
+
+def raise_if_disk_is_full(error: BaseException) -> None:
+    """For a handler that would otherwise blame the file that was being read."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        error.filename = error.filename or str(cache_folder())
+        raise error

@@ -10,9 +10,9 @@ def parse_labels(text: str) -> list[str]:
     """A label on each line, with or without its index before it."""
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     indexed = {int(m[1]): m[2] for line in lines if (m := _INDEXED.fullmatch(line))}
-    # "1 euro" and "2 euro" are names.
-    first = 1 if 0 not in indexed and len(set(indexed.values())) == len(lines) > 2 else 0
-    if sorted(indexed) == list(range(first, first + len(lines))):
+    first = 1 if 0 not in indexed and len(lines) > 2 else 0
+    amounts = len(set(indexed.values())) == 1  # "1 euro" and "2 euro" are names
+    if not amounts and sorted(indexed) == list(range(first, first + len(lines))):
         return [indexed[index] for index in sorted(indexed)]
     return lines
 

@@ -136,7 +136,7 @@ def load(
         path, engine, threads = choose_variant(path, engine, threads)
     file = read_model_file(path)
     manifest, chosen = file.manifest, choose_engine(file, engine)
-    if threshold is not None and (manifest is None or manifest.labels or not threshold > 0):
+    if threshold is not None and (manifest is None or manifest.labels or not 0 < threshold < 1e9):
         raise OptionError("--threshold is a score above 0, and is for autoencoders.")
     if manifest is None:
         from edgecls.foreign import adopt

@@ -12,7 +12,7 @@ KINDS = {
     "stdin": r"-",
     "picamera": r"picamera2?(:\d+)?",
     "usb": r"usb(:\d+)?|/dev/(video\d+|v4l/.+)",
-    "network": r"(rtsps?|https?)://.+",
+    "network": r"\w+://.+",
     "mjpeg": r".+\.mjpe?g",
     "video": rf".+\.({VIDEO_SUFFIXES})",
 }
@@ -27,7 +27,8 @@ def stream_kind(name: str) -> str | None:
 
 def check_stream(name: str) -> str:
     """Its kind, if it has one and what that needs is installed."""
-    if (kind := stream_kind(name)) is None:
+    kind = stream_kind(name)
+    if kind is None or (kind == "network" and not re.match("(rtsp|http)s?:", name, re.I)):
         raise OptionError(
             f"{without_secrets(name)} is not a source. Give picamera, usb, /dev/video0, an "
             "rtsp:// or http:// address, a video file, or - for MJPEG on stdin."
@@ -37,6 +38,13 @@ def check_stream(name: str) -> str:
     return kind
 
 
-def without_secrets(text: str) -> str:
-    """Addresses without their passwords and queries, which would end up in logs and webhooks."""
-    return re.sub(r"(\w+://)(?:\S*@)?([^\s?']*)[^\s']*", r"\1\2", text)
+def without_secrets(name: str) -> str:
+    """An address's scheme and host. Any other part may be a password, and would end up in logs."""
+    scheme, separator, rest = name.partition("://")
+    if not separator:
+        return name
+    authority, *path = re.split("[/?#]", rest, maxsplit=1)
+    host = authority.rpartition("@")[2]
+    # With an @ further on, what looks like a host and port may be a user and half a password.
+    doubtful = "@" in "".join(path) and "@" not in authority
+    return f"{scheme}://{host.partition(':')[0] if doubtful else host}"

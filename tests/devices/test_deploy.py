@@ -130,6 +130,7 @@ def test_a_new_model_takes_over_without_a_restart_and_rolls_back(
     cli("deploy", odd, board.name, "--ssh-config", board.config, "--samples", photos / "test")
     assert board.serves(other_model_file)
     assert "17 samples answer as expected" in capfd.readouterr().out
+    cli("deploy", odd, board.name, "--ssh-config", board.config)
     cli("deploy", board.name, "--rollback", "--ssh-config", board.config)
     assert (board.home / "service.pid").read_text() == process
     assert not [

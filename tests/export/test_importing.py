@@ -47,6 +47,9 @@ def test_one_sigmoid_gives_two_classes_and_normalisation_is_asked_for(photos, tm
         export(tmp_path / "mine.h5", data=photos)
     options = {"labels": ["other", "red"], "normalize": "rescale", "formats": ["tflite"]}
     loaded = edgecls.load(export(tmp_path / "mine.h5", data=photos, **options).folder)
+    options["labels"] = ["rest", "red"]
+    again = export(tmp_path / "mine.h5", data=photos, **options | {"formats": ["onnx"]}).folder
+    assert [path.name for path in again.glob("model.*")] == ["model.fp32.onnx"]
     assert [loaded.predict(photos / "test" / name / "0.jpg").label for name in RGB] == [
         "red",
         "other",

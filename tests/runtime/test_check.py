@@ -40,7 +40,7 @@ def test_it_fails_where_training_would(copy, cli):
     assert "no training pictures for: empty" in cli("check", copy, status=1).stderr
     for path in copy.glob("train/red/*"):
         path.write_text("not a picture")
-    assert "30 of the 114" in cli("check", copy, status=1).stderr
+    assert "30 of the 90" in cli("check", copy, status=1).stderr
 
 
 def test_imbalance_is_measured(copy):

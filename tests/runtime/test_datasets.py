@@ -114,7 +114,12 @@ def test_classes_match_by_name_across_splits(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "places", [("seg_train", "seg_test"), ("training_set/training_set", "test_set/test_set")]
+    "places",
+    [
+        ("seg_train", "seg_test"),
+        ("TrainData", "testdata"),
+        ("training_set/training_set", "test_set/test_set"),
+    ],
 )
 def test_splits_are_found_as_archives_name_them(places, tmp_path):
     for place in places:

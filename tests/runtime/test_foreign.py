@@ -103,6 +103,7 @@ def test_standard_metadata_alone_gives_the_labels_and_the_normalisation(
         ("  1: dog\n  0: cat, tabby", ["cat, tabby", "dog"]),
         ("1 a\n2 b\n3 c", ["a", "b", "c"]),
         ("1 euro\n2 euro", ["1 euro", "2 euro"]),
+        ("0 kg\n1 kg", ["0 kg", "1 kg"]),
         ("0\n1", ["0", "1"]),
     ],
 )

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -37,6 +39,8 @@ def labels_of(data, split="train"):
         CLEAN.replace("é", "e\u0301").replace("4.JPG,dog", "4.JPG,Dog"),
         CLEAN.replace(".jpg", "").replace(".JPG", ""),
         CLEAN.replace("\n", "\nC:\\Users\\me\\images\\", 4),
+        "file,labelled by,class\n" + CLEAN.partition("\n")[2].replace(",", ",Ann,"),
+        "file,dog,cat\n" + CLEAN.partition("\n")[2].replace("cat", "0,1").replace("dog", "1,0"),
         CLEAN + CLEAN.partition("\n")[0],
         'n,class,note,image\n1,cat,"a,b",1.jpg\n2,dog,,2.jpg\n3,cat,,café 3\n4,dog,,IMG_4\n',
     ],
@@ -55,19 +59,51 @@ def test_a_column_or_the_files_name_gives_the_split(folder):
     assert labels_of(folder, "test") == {"2.jpg": "dog"}
 
 
+@pytest.mark.parametrize("index", ["no", "Unnamed: 0", ""])
+def test_row_numbers_are_not_taken_for_pictures_that_lost_their_zeros(index, tmp_path):
+    for number in range(12):
+        (tmp_path / f"{number:03}.jpg").touch()
+    rows = (f"{row},{11 - row},{row // 6}.0\n" for row in range(12))
+    (tmp_path / "a.csv").write_text(f"{index},image_id,label\n" + "".join(rows))
+    assert labels_of(tmp_path) == {f"{number:03}.jpg": str(1 - number // 6) for number in range(12)}
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        {"train.csv": "id,sex,label\n1,f,cat\n2,m,dog", "test.csv": "id,sex\n1,m"},
+        {"train/_classes.csv": "filename, cat, dog\n1.jpg, 1, 0\n2.jpg, 0, 1"},
+        {"annotations/all.csv": "/kaggle/input/train/images/1.jpg,cat\ntrain/images/2.jpg,dog"},
+    ],
+)
+def test_downloaded_layouts_get_their_labels(tables, tmp_path):
+    pictures = dict.fromkeys(["train/images/1.jpg", "train/images/2.jpg", "test/images/1.jpg"], "")
+    for name, text in (tables | pictures).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert labels_of(tmp_path) == {"1.jpg": "cat", "2.jpg": "dog"}
+    assert read_dataset(tmp_path).labels == ["cat", "dog"]
+
+
+def test_a_log_beside_a_flat_folder_is_only_mentioned(folder, caplog):
+    (folder / "images/log.csv").write_text("file,time,celsius\n1.jpg,9:00,20\n")
+    assert len(read_dataset(folder / "images").splits["train"]) == 4
+    assert "Not using a table" in caplog.text
+
+
 def test_a_missing_file_is_unreadable_and_a_missing_label_is_left_out(folder, caplog):
     (folder / "labels.csv").write_text(CLEAN.replace("1.jpg,cat", "gone.jpg,cat\n1.jpg,"))
     found = check(folder)
     assert (found.classes, found.unreadable) == ({"cat": 1, "dog": 2}, [str(folder / "gone.jpg")])
-    assert "no label: lines 3" in caplog.text
+    assert re.search(r"no row labels them: .*1.jpg", caplog.text)
 
 
 def test_class_folders_outrank_a_table_beside_them(folder):
-    (folder / "images").rename(folder / "pets")
+    (folder / "images").rename(folder / "valid")
     (folder / "birds").mkdir()
-    (folder / "pets/1.jpg").rename(folder / "birds/1.jpg")
+    (folder / "valid/1.jpg").rename(folder / "birds/1.jpg")
     (folder / "predictions.csv").write_text(CLEAN)
-    assert read_dataset(folder).labels == ["birds", "pets"]
+    assert read_dataset(folder).labels == ["birds", "valid"]
     assert labels_of(folder / "predictions.csv") == LABELS
 
 
@@ -76,8 +112,11 @@ def test_class_folders_outrank_a_table_beside_them(folder):
     [
         (CLEAN.encode("cp1252"), "CSV UTF-8"),
         (b"a,b\n3,4\n", "No column"),
+        (b'1.jpg,"cat\n2.jpg,dog\n', "line 1: a quote"),
+        (b"a,b,label\n1,2,cat\n2,1,dog\n", "a, b all name pictures"),
+        (b"file,species,class_confidence\n1.jpg,cat,0.9\n", 'heading "label"'),
         (b"file,kind,colour\n1.jpg,cat,red\n", 'heading "label"'),
-        (b"file,label,split\n1.jpg,cat,later\n", "line 2: the split"),
+        (b"file,label,split\n1.jpg,cat,val\n2.jpg,dog,later\n", "line 3: the split is 'later'"),
         (b"id,label\n1,cat\n2,dog\n", "line 3: '2' could be"),
     ],
 )

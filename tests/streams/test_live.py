@@ -12,6 +12,7 @@ import pytest
 
 import edgecls
 from edgecls.errors import StreamError
+from edgecls.stream_names import without_secrets
 from edgecls.streams import Stream, mjpeg, open_stream
 from processes import EDGECLS, free_port, is_listening, program, running, wait_for
 
@@ -78,9 +79,7 @@ def test_rtsp_is_labelled_and_survives_its_servers_restart(rtsp, model_file, cap
 
 
 def test_an_address_that_never_answers_is_an_error_without_its_password():
-    with pytest.raises(
-        StreamError, match=r"Cannot read rtsp://127.0.0.1:\d+/a: Connection refused"
-    ):
+    with pytest.raises(StreamError, match=r"Cannot read rtsp://127.0.0.1:\d+: Connection refused"):
         list(open_stream(f"rtsp://me:secret@127.0.0.1:{free_port()}/a?key=secret"))
 
 
@@ -115,3 +114,16 @@ def test_http_mjpeg_is_live_and_keeps_its_bytes(http, frames):
 
 def test_a_video_file_over_http_gives_every_frame_once(http, video):
     assert [frame.index for frame in open_stream(http + video.name)] == list(range(24))
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "me:my secret@cam/1",
+        "cam/user=me&password=secret",
+        "cam?u=me@a.org&p=secret",
+        "cam:secret/@x",
+    ],
+)
+def test_no_part_of_an_address_that_may_be_secret_is_shown(rest):
+    assert without_secrets(f"rtsp://{rest}") == "rtsp://cam"

@@ -80,6 +80,7 @@ def test_a_bad_frame_is_reported_and_the_rest_go_on(cli, model_file, frames):
     [
         ("absent.mp4", None, "No such file"),
         ("text.mp4", b"not a video", "Invalid data"),
+        ("-", b"\0\0\0\1\x67" + bytes(20), "--codec mjpeg"),
         ("absent.mjpeg", None, "No such file"),
         ("usb:97", None, "lists the cameras"),
         ("picamera", None, "python3-picamera2"),
@@ -91,8 +92,22 @@ def test_a_source_that_cannot_be_opened_gets_one_line(
     monkeypatch.chdir(tmp_path)
     if content:
         (tmp_path / name).write_bytes(content)
-    (line,) = cli("predict", model_file, name, status=1).stderr.splitlines()
+    (line,) = cli("predict", model_file, name, status=1, stdin=content).stderr.splitlines()
     assert message in line
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv"])
+def test_a_video_that_is_cut_short_says_so_and_the_batch_goes_on(
+    name, cli, model_file, video, ffmpeg, photo, tmp_path
+):
+    ffmpeg("-i", video, "-c", "copy", "-movflags", "faststart", path := tmp_path / name)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    first, *_, ending, last = records(cli("predict", model_file, path, photo, "--json", status=1))
+    assert (first["label"], "cut short" in ending["error"], last["label"]) == (
+        "blue",
+        True,
+        "green",
+    )
 
 
 def test_fps_follows_the_videos_own_clock(cli, model_file, video):
@@ -117,6 +132,7 @@ def test_a_change_runs_the_command_and_calls_the_webhook(
 
     class Hook(BaseHTTPRequestHandler):
         def do_POST(self):
+            assert self.headers["Authorization"] == "Basic YTpi"
             posted.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
             self.send_response(500 if len(posted) == 1 else 204)
             self.end_headers()
@@ -125,7 +141,7 @@ def test_a_change_runs_the_command_and_calls_the_webhook(
     (odd := tmp_path / "$(touch hacked).mp4").symlink_to(video)
     with HTTPServer(("127.0.0.1", 0), Hook) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        hook = f"http://127.0.0.1:{server.server_port}/secret"
+        hook = f"http://a:b@127.0.0.1:{server.server_port}/secret"
         command = 'echo "$EDGECLS_LABEL $EDGECLS_INPUT" >> log'
         try:
             cli("predict", model_file, odd.name, "--webhook", hook, "--on-change", command)

@@ -8,7 +8,7 @@ import numpy as np
 from edgecls.anomalies import normal_class
 from edgecls.checking import Findings, Survey, survey
 from edgecls.datasets import Dataset, Split, read_dataset
-from edgecls.datasets.dataset import absent, check_readable, listed, same_class
+from edgecls.datasets.dataset import absent, listed, same_class
 from edgecls.errors import DataError, OptionError
 from edgecls.manifest import CLASSIFIER, InputSpec
 from edgecls_train.architectures import Architecture
@@ -86,14 +86,11 @@ def read_data(
 
 
 def checked(dataset: Dataset) -> tuple[Survey, Findings]:
-    """What `edgecls check` finds. Many unreadable pictures are an error."""
+    """What `edgecls check` finds."""
     with progress("Checking", sum(map(len, dataset.splits.values()))) as report:
         seen = survey(dataset, lambda done: report(done, "") if done % 64 == 0 else None)
     for error in seen.errors.values():
         say(f"Left out: {error}")
-    for name, split in dataset.splits.items():
-        unreadable = int(np.sum(~seen.readable[seen.splits == name]))
-        check_readable(unreadable, len(split), f"pictures ({name})")
     findings = Findings.of(seen)
     if remarks := list(findings.remarks(examples=0)):
         say(f"{' '.join(remarks)} `edgecls check` has the details.")
@@ -101,21 +98,19 @@ def checked(dataset: Dataset) -> tuple[Survey, Findings]:
 
 
 def make_problem(seen: Survey, architecture: Architecture, settings: Settings) -> Problem:
-    dataset, groups = seen.dataset, group_pictures(seen)
-    readable = {name: seen.readable[seen.splits == name] for name in dataset.splits}
-    splits = {name: s.take(np.flatnonzero(readable[name])) for name, s in dataset.splits.items()}
-    spec, small = choose_input(splits["train"], architecture, settings)
+    dataset, groups = seen.readable_part(), group_pictures(seen)
+    if dataset.labels:
+        dataset.check_trainable("The readable data")
+    spec, small = choose_input(dataset.splits["train"], architecture, settings)
     decoded = {
-        name: decode_split(split, spec, name, groups[seen.splits == name][readable[name]])
-        for name, split in splits.items()
+        name: decode_split(split, spec, name, groups[seen.readable & (seen.splits == name)])
+        for name, split in dataset.splits.items()
     }
     labels, seed = dataset.labels, settings.seed
     if "val" in decoded:
         training, validation = without_leaks(decoded["train"], decoded["val"], labels, seed)
     else:
         training, validation = hold_out(decoded["train"], labels, seed)
-    if empty := absent(labels, training.targets):
-        raise DataError(f"No training pictures are left for: {listed(empty)}.")
     if unchecked := absent(labels, validation.targets):
         say(f"Validation has no pictures of, and so says nothing about: {listed(unchecked)}.")
     mirror = safe_to_mirror(labels, spec.channels, dataset.numbered)

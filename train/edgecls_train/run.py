@@ -17,7 +17,7 @@ import numpy as np
 from edgecls.datasets.archives import ZIP_DAMAGE
 from edgecls.datasets.numpy_files import mapped_npz
 from edgecls.errors import DataError, ModelError
-from edgecls.files import atomic_write, write_file
+from edgecls.files import atomic_write, raise_if_disk_is_full, write_file
 from edgecls.manifest import InputSpec, check_version
 from edgecls_train.backend import keras
 from edgecls_train.checkpoints import Checkpoints
@@ -123,4 +123,5 @@ def _reading(path: Path) -> Iterator[Path]:
     try:
         yield path
     except (*ZIP_DAMAGE, DataError, KeyError, TypeError) as error:
+        raise_if_disk_is_full(error)
         raise ModelError(f"{path} is missing or damaged. Restore it, or train again.") from error

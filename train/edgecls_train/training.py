@@ -14,7 +14,8 @@ import edgecls
 from edgecls.datasets.dataset import listed
 from edgecls.errors import DataError, EdgeclsError, OptionError, look_up
 from edgecls.manifest import CLASSIFIER
-from edgecls_devices import find_speed
+from edgecls.normalizations import NORMALIZATIONS
+from edgecls_devices import all_profiles, find_speed
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras, tf
@@ -50,7 +51,9 @@ def train(
 
     With `resume`, go on with the unfinished run in `out`, or else the newest, as it was begun.
     """
-    place = data and (os.path.abspath(data) if Path(data).exists() else str(data))  # noqa: PTH100
+    place = data and _anywhere(data)
+    for name in options.keys() & {"test", "weights", "normalize", "device"}:
+        options[name] = options[name] and _anywhere(options[name])
     folder = Path(out) if out else newest_unfinished(place or None) if resume else None
     job = Checkpoints(folder).read_job() if folder and resume else {}
     if folder and resume and (folder / RECORD).exists():
@@ -117,6 +120,14 @@ def _train(
     write_report(run, fitted, answers, own, findings)
     run.save(model, fitted.history, problem.training, problem.validation)
     return run
+
+
+def _anywhere(name: PathLike) -> str:
+    """A file's name as it holds in any directory, so that a run can be resumed from there."""
+    text = os.fspath(name)
+    is_name = text in NORMALIZATIONS or text in all_profiles()
+    is_file = not is_name and any(map(os.path.exists, (text, text.rpartition(":")[0])))
+    return os.path.abspath(text) if is_file else text  # noqa: PTH100
 
 
 def _settings(options: dict[str, Any], stored: dict[str, Any] | None) -> Settings:

@@ -39,7 +39,7 @@ class Deployment:
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", self.name):
             raise OptionError(f"--name takes letters, digits, - and _, not {self.name!r}.")
-        if self.camera and stream_kind(self.camera) in (None, "stdin"):
+        if self.camera and stream_kind(self.camera) not in ("picamera", "usb", "network"):
             raise OptionError("--camera takes picamera, usb, /dev/video0, or a stream's address.")
 
 

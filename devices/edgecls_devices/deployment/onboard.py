@@ -9,6 +9,7 @@ off earlier changes nothing, and the next one clears away what it left.
 """
 
 import fcntl
+import getpass
 import hashlib
 import json
 import os
@@ -61,13 +62,7 @@ def main(bundle: zipfile.ZipFile) -> None:
         old = linked(root / "current")
         tidy(root)
         try:
-            new = (
-                prepare(bundle, job, root, old)
-                if "model" in job
-                else old and linked(old / "previous")
-            )
-            if not new:
-                raise StepError("There is no earlier model to return to")
+            new = prepare(bundle, job, root, old) if "model" in job else earlier(old)
             switch(root, old, new, job["health_seconds"])
         finally:
             tidy(root)
@@ -96,13 +91,24 @@ def prepare(bundle: zipfile.ZipFile, job: Job, root: Path, old: Path | None) -> 
         (environment / "ready").touch()
     shutil.rmtree(release / "wheels", ignore_errors=True)
     (release / "env").symlink_to(environment)
-    if old:
-        (release / "previous").symlink_to(old)
+    # Deploying the same model again must not push the one before it out of reach.
+    before = linked(old / "previous") if old and job_of(old)["sha256"] == job["sha256"] else old
+    if before:
+        (release / "previous").symlink_to(before)
     say("Checking the samples, and timing the model")
     result = run(
         environment / "bin/python", "-I", "-m", "edgecls_devices.deployment.samples", release
     )
     say(result.strip(), sys.stdout)
+    return release
+
+
+def earlier(current: Path | None) -> Path:
+    """The release to roll back to. The service stays set up as it is now."""
+    if not (release := current and linked(current / "previous")):
+        raise StepError("There is no earlier model to return to")
+    service = {"service": job_of(current)["service"]}
+    write(release / "job.json", json.dumps(job_of(release) | service))
     return release
 
 
@@ -149,7 +155,8 @@ def start_service(root: Path, unit: Path, job: Job) -> None:
     unit.parent.mkdir(parents=True, exist_ok=True)
     write(unit, UNIT.format(name=root.name, module="edgecls_devices.deployment.service"))
     try:
-        run("loginctl", "enable-linger")
+        if not Path("/var/lib/systemd/linger", getpass.getuser()).exists():
+            run("loginctl", "enable-linger")
     except StepError as error:
         raise StepError(
             "The service would stop at logout. Once, on the board, run: "

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -14,7 +14,7 @@ from edgecls import jpeg
 from edgecls.checking.likeness import THUMBNAIL
 from edgecls.datasets import Dataset
 from edgecls.datasets.archives import as_user_knows
-from edgecls.datasets.dataset import Indices
+from edgecls.datasets.dataset import Indices, check_readable
 from edgecls.errors import PictureError
 from edgecls.manifest import InputSpec
 from edgecls.parallel import ordered_map
@@ -48,6 +48,15 @@ class Survey:
     @cached_property
     def readable(self) -> NDArray[np.bool_]:
         return ~np.isin(np.arange(len(self.copies)), list(self.errors))
+
+    def readable_part(self) -> Dataset:
+        """The data without its unreadable pictures. Many of those in any split are an error."""
+        splits = {}
+        for name, split in self.dataset.splits.items():
+            kept = np.flatnonzero(self.readable[self.splits == name])
+            check_readable(len(split) - len(kept), len(split), f"pictures ({name})")
+            splits[name] = split.take(kept)
+        return replace(self.dataset, splits=splits)
 
     def name(self, position: int) -> str:
         """A file's path, or a row of an array as in `train[7]`."""

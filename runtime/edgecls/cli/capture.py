@@ -63,4 +63,6 @@ def command(
     if sum(path.is_dir() for path in out.iterdir()) > 1:
         output.print_next("train", out)
     else:
-        output.print_next("capture", stream.name, "--label", "ANOTHER", "--out", out)
+        output.print_next(
+            "capture", "SOURCE" if "://" in source else source, "--label", "ANOTHER", "--out", out
+        )

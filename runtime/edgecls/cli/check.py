@@ -25,12 +25,11 @@ def command(data: str, labels: list[str] | None, strict: bool, as_json: bool) ->
     """
     from edgecls.checking import Findings, survey
     from edgecls.datasets import read_dataset
-    from edgecls.datasets.dataset import check_readable
 
     dataset = read_dataset(data, labels)
     total = sum(map(len, dataset.splits.values()))
     with output.counting("Checking", total) as report:
-        found = Findings.of(survey(dataset, report))
+        found = Findings.of(seen := survey(dataset, report))
     if as_json:
         output.print_json(asdict(found))
     else:
@@ -43,9 +42,9 @@ def command(data: str, labels: list[str] | None, strict: bool, as_json: bool) ->
             click.echo(output.printable(line))
         if any(len(groups) > _EXAMPLES for groups in (found.duplicates, found.near_duplicates)):
             click.echo("--json lists them all.", err=True)
-    check_readable(len(found.unreadable), total, "pictures")
+    usable = seen.readable_part()
     if len(dataset.labels) > 1 and "train" in dataset.splits:
-        dataset.check_trainable(data)
+        usable.check_trainable(data)
     if strict and (found.unreadable or found.conflicts or found.leaks):
         raise EdgeclsError("--strict allows no unreadable file, conflict or leak.")
     if len(dataset.labels) > 1:

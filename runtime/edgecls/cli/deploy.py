@@ -29,7 +29,7 @@ from edgecls.cli import options, output
 )
 @click.option("--ssh-config", type=options.path, metavar="FILE", help="In place of ~/.ssh/config.")
 @click.option("--bundle", type=options.path, metavar="FILE", help="Write the deploy to this file.")
-@click.option("--board", metavar="JSON", help="For --bundle: the board, as the playbook probes it.")
+@click.option("--board", type=options.path, metavar="FILE", help="For --bundle: its description.")
 @options.loading
 def command(
     model: str | None,
@@ -37,7 +37,7 @@ def command(
     rollback: bool,
     ssh_config: Path | None,
     bundle: Path | None,
-    board: str | None,
+    board: Path | None,
     **flags: Any,
 ) -> None:
     """Put MODEL on a board over SSH: install, check, time, and only then switch.
@@ -56,7 +56,7 @@ def command(
         roll_back(host or model, ssh_config, **flags)
     elif model and bundle and board:
         try:
-            write_bundle(model, json.loads(board), bundle, **flags)
+            write_bundle(model, json.loads(board.read_bytes()), bundle, **flags)
         except (json.JSONDecodeError, KeyError) as error:
             raise click.UsageError("--board takes what deployment/probe.py prints.") from error
     elif model and host and not bundle:

@@ -35,9 +35,10 @@ def read_inputs(inputs: Sequence[str], split: str | None) -> list[Given]:
             continue
         try:
             dataset = read_dataset(name, needed=split)
-        except DataError:
-            if not path.is_dir() or not (files := find_pictures(path)):
+        except DataError as error:
+            if split or not path.is_dir() or not (files := find_pictures(path)):
                 raise
+            click.echo(output.printable(f"Going on without labels. {error}"), err=True)
             given += [Given(str(file), file, "") for file in files]  # they need no classes
             continue
         parts = [n for n in ("train", "val", "test") if n in dataset.splits and split in (n, None)]

@@ -10,6 +10,7 @@ import click
 
 from edgecls.cli import emulated, options, output, records
 from edgecls.cli.reactions import Answer, chosen_reactions
+from edgecls.errors import StreamError
 from edgecls.stream_names import stream_kind
 
 if TYPE_CHECKING:
@@ -106,11 +107,16 @@ def _answers(
 
 
 def _watched(model: "Model", name: str, how: _Watching) -> Iterator[Answer]:
+    from edgecls.results import Unreadable
     from edgecls.streams import open_stream, watch
 
     with open_stream(name, model.manifest.input, how.live) as stream:
         still = name == "-" and stream.is_one_picture()
-        for seen in islice(watch(model, stream, how.fps, how.smooth, how.min_score), how.frames):
-            where = {"frame": seen.frame.index, "seconds": round(seen.frame.seconds or 0, 3)}
-            about = {"input": stream.name, **({} if still else where)}
-            yield Answer(about, seen.result, seen.frame, seen.changed)
+        sightings = watch(model, stream, how.fps, how.smooth, how.min_score)
+        try:
+            for seen in islice(sightings, how.frames):
+                where = {"frame": seen.frame.index, "seconds": round(seen.frame.seconds or 0, 3)}
+                about = {"input": stream.name, **({} if still else where)}
+                yield Answer(about, seen.result, seen.frame, seen.changed)
+        except StreamError as error:
+            yield Answer({"input": stream.name}, Unreadable(str(error)))

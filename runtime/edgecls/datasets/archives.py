@@ -12,7 +12,7 @@ import zlib
 from pathlib import Path, PureWindowsPath
 
 from edgecls.errors import DataError
-from edgecls.files import cache_folder
+from edgecls.files import cache_folder, raise_if_disk_is_full
 
 MAX_FILES = 2_000_000
 MAX_GROWTH = 100  # how many times its own size an archive may unpack to, past the first GiB
@@ -85,6 +85,7 @@ def _extract(archive: Path, folder: Path) -> None:
                     with opened.open(member) as packed, target.open("xb") as file:
                         shutil.copyfileobj(packed, file)
     except ZIP_DAMAGE as error:
+        raise_if_disk_is_full(error)
         raise DataError(
             f"Cannot unpack {archive}: {str(error).rstrip('.') or 'it is cut short'}. "
             "Copy it again, or unpack it yourself and give the folder."

@@ -120,7 +120,9 @@ def _as_labels(array: Array, name: str) -> Array:
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim == 1 and array.dtype.kind in "US":
-        return np.char.decode(array, "utf-8") if array.dtype.kind == "S" else array
+        return (
+            np.char.decode(array, "utf-8", "backslashreplace") if array.dtype.kind == "S" else array
+        )
     if array.dtype.kind in "biuf" and np.isfinite(array).all():
         if array.ndim == 2 and np.isin(array, (0, 1)).all() and (array.sum(axis=1) == 1).all():
             return array.argmax(axis=1)

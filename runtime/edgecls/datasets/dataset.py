@@ -128,7 +128,8 @@ def check_readable(unreadable: int, total: int, name: str) -> None:
 
 def split_named_in(name: str) -> str | None:
     """The split that a name such as `Training_Set`, `seg_test` or `valid.csv` stands for."""
-    words = re.findall("[a-z]+", re.sub("set$", "", name.lower()))
+    spaced = re.sub("([a-z])([A-Z])", r"\1 \2", name)
+    words = re.findall("[a-z]+", re.sub("(data)?(set)?$", "", spaced.lower()))
     return next((SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES), None)
 
 

@@ -28,6 +28,7 @@ _CLUTTER = re.compile(
     rf"|{VIDEO_SUFFIXES})",
     re.IGNORECASE,
 )
+_log = logging.getLogger("edgecls")
 _RUN_MARKS = ("run.json", ".training")
 
 
@@ -69,8 +70,19 @@ def read_folders(root: Path) -> Dataset | None:
         if len(split):
             splits[name] = split
     if not splits:
+        if packed := min(root.glob("*.zip"), default=None):
+            raise DataError(f"{root} holds no pictures, but {packed.name} may. Unpack it.")
         raise DataError(f"{root} holds no pictures. Put them in one folder for each class.")
     return Dataset(labels, splits)
+
+
+def class_folders(root: Path) -> list[Path]:
+    """Those of the training split that are not empty."""
+    try:
+        place = _split_folders(root).get("train")
+    except DataError:
+        return []
+    return [each for each in entries(place)[1] if any(entries(each))] if place else []
 
 
 def _split_folders(root: Path) -> dict[str, Path]:
@@ -80,7 +92,11 @@ def _split_folders(root: Path) -> dict[str, Path]:
     others = [folder for folder in folders if folder not in splits.values()]
     # "train" and "test" can be the names of classes too, beside "bus" and "car".
     if splits and not (others and all(not entries(folder)[1] for folder in folders)):
-        if strays := [folder.name for folder in others if find_pictures(folder)]:
+        strays = [folder.name for folder in others if find_pictures(folder)]
+        sorted_splits = all(entries(_unwrapped(each))[1] for each in splits.values())
+        if strays and sorted_splits and not any(entries(_unwrapped(each))[1] for each in others):
+            _log.warning("Left out, as neither train, val nor test: %s", listed(strays))
+        elif strays:
             raise DataError(
                 f"{root} has {listed(strays)} beside {listed([f.name for f in splits.values()])}. "
                 "Keep one folder each for train, val and test, with the classes inside them."
@@ -127,7 +143,7 @@ def _classes(folder: Path) -> dict[str, list[Path]]:
             )
         return {}
     if loose:
-        logging.getLogger("edgecls").warning(
+        _log.warning(
             "Left out, as in no class folder: %s", listed([str(path) for path in loose], 3)
         )
     return classes

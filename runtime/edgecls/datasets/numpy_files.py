@@ -14,7 +14,7 @@ from edgecls.datasets.archives import ZIP_DAMAGE, check_growth
 from edgecls.datasets.arrays import Array, from_arrays, role_of
 from edgecls.datasets.dataset import Dataset
 from edgecls.errors import DataError
-from edgecls.files import scratch_file
+from edgecls.files import raise_if_disk_is_full, scratch_file
 
 
 def read_npz(path: Path) -> Dataset | None:
@@ -65,6 +65,7 @@ def _explained(path: Path) -> Iterator[None]:
     try:
         yield
     except (*ZIP_DAMAGE, MemoryError, SyntaxError, TypeError, tokenize.TokenError) as error:
+        raise_if_disk_is_full(error)
         raise DataError(
             f"Cannot read {path}: {str(error).rstrip('.')}. "
             "It must be whole, and hold plain numbers or text, not Python objects."

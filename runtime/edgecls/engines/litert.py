@@ -1,5 +1,7 @@
 """LiteRT with XNNPACK, or its forerunner `tflite-runtime` on 32-bit Arm."""
 
+from typing import Any
+
 from edgecls.engines import Port, Session
 from edgecls.pictures import Pixels
 from edgecls.results import Floats
@@ -27,6 +29,11 @@ def open_session(content: bytes, threads: int) -> Session:
 def read_ports(content: bytes) -> tuple[list[Port], ...]:
     interpreter = Interpreter(model_content=content)
     return tuple(
-        [Port(tuple(p["shape"].tolist()), p["dtype"].__name__, *p["quantization"]) for p in ports]
+        [Port(_shape(port), port["dtype"].__name__, *port["quantization"]) for port in ports]
         for ports in (interpreter.get_input_details(), interpreter.get_output_details())
     )
+
+
+def _shape(port: dict[str, Any]) -> tuple[int | None, ...]:
+    """`shape` would give 1 for a side that is left open."""
+    return tuple(side if side >= 0 else None for side in port["shape_signature"].tolist())

@@ -7,7 +7,7 @@ import numpy as np
 
 from edgecls.engines import Engine, Port, Session
 from edgecls.errors import ModelError, OptionError
-from edgecls.foreign.feeding import choose_normalization, feeder, input_layout
+from edgecls.foreign.feeding import DTYPES, choose_normalization, feeder, input_layout
 from edgecls.foreign.metadata import read_metadata
 from edgecls.labels import distinct
 from edgecls.manifest import CLASSIFIER, InputSpec, Manifest
@@ -58,8 +58,9 @@ def _only_ports(inputs: list[Port], outputs: list[Port]) -> tuple[Port, Port]:
             f"it has {len(inputs)} inputs and {len(outputs)} outputs, and a classifier has one each"
         )
     sides = [side or 1 for side in outputs[0].shape]
-    if math.prod(sides) != max(sides, default=1):
-        raise ModelError(f"it gives shape {outputs[0].shape}, not a score for each class")
+    if math.prod(sides) != max(sides, default=1) or outputs[0].dtype not in DTYPES:
+        shape, dtype, *_ = outputs[0]
+        raise ModelError(f"it gives {dtype} of shape {shape}, not a score for each class")
     return inputs[0], outputs[0]
 
 

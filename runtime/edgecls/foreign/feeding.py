@@ -13,6 +13,7 @@ from edgecls.manifest import MAX_SIDE, InputSpec
 from edgecls.normalizations import ASK_FOR_NORMALIZATION, NORMALIZATIONS, Normalization
 from edgecls.pictures import Pixels
 
+DTYPES = ("float32", "float16", "uint8", "int8")
 _TELLING_RANGES = {"none": (0, 255), "rescale": (0, 1), "symmetric": (-1, 1)}
 _FEWEST_LEVELS = 16
 
@@ -31,7 +32,7 @@ def input_layout(port: Port) -> tuple[InputSpec, bool]:
         or len(shape) != 3
         or shape[2] not in (1, 3)
         or not all(0 < side <= MAX_SIDE for side in shape)
-        or port.dtype not in ("float32", "float16", "uint8", "int8")
+        or port.dtype not in DTYPES
     ):
         raise ModelError(
             f"it takes {port.dtype} of shape {port.shape}. A classifier takes one grey or RGB "

@@ -5,6 +5,7 @@ import logging
 import math
 import threading
 from collections.abc import Callable
+from contextlib import nullcontext
 from time import monotonic
 from typing import Any
 
@@ -30,6 +31,7 @@ class Camera:
         self.source, self.current, self.service = source, current, service
         self.latest: Sighting | None = None
         self.problem = "No frame has come yet."
+        self._pipe = open_stream(source) if source == "-" else None  # which cannot be opened again
 
     def run(self, stop: threading.Event, count: Callable[[str | None], None]) -> None:
         """A camera that is missing at boot may yet be plugged in. A video is played in a loop."""
@@ -64,7 +66,7 @@ class Camera:
         width, height = map(math.ceil, least_size(model.manifest.input))
         spec = InputSpec(max(height, PHOTO.height // 2), max(width, PHOTO.width // 2), 3)
         service, started = self.service, monotonic()
-        with open_stream(self.source, spec) as stream:
+        with nullcontext(self._pipe) if self._pipe else open_stream(self.source, spec) as stream:
             for seen in watch(model, stream, service.fps, service.smooth, service.min_score):
                 if not seen.result.error:
                     self.latest = seen
@@ -72,5 +74,5 @@ class Camera:
                 early = 0 if seen.frame.live else started + (seen.frame.seconds or 0) - monotonic()
                 if stop.wait(max(0, early)) or model is not self.current.loaded.model:
                     return
-        if self.source == "-":
+        if self._pipe:
             stop.wait()

@@ -5,12 +5,15 @@ import logging
 import os
 import subprocess
 import threading
+from base64 import b64encode
 from collections import deque
 from http.client import HTTPException
 from typing import Any
+from urllib.parse import unquote_to_bytes, urlsplit
 from urllib.request import Request, urlopen
 
 from edgecls.errors import OptionError
+from edgecls.stream_names import without_secrets
 
 TIMEOUT_SECONDS = 10
 MOST_WAITING = 100
@@ -74,13 +77,16 @@ def _run(command: str, record: dict[str, Any]) -> None:
 
 
 def _post(address: str, record: dict[str, Any]) -> None:
+    headers = {"Content-Type": "application/json"}
     try:
+        parts = urlsplit(address)
+        user, _, host = parts.netloc.rpartition("@")
+        if user:
+            headers["Authorization"] = f"Basic {b64encode(unquote_to_bytes(user)).decode()}"
         request = Request(
-            address, json.dumps(record).encode(), {"Content-Type": "application/json"}
+            parts._replace(netloc=host).geturl(), json.dumps(record).encode(), headers
         )
         urlopen(request, timeout=TIMEOUT_SECONDS).close()
     except (OSError, HTTPException, ValueError) as error:
-        # Its path is often the secret.
-        _log.warning(
-            "The webhook on %s failed: %s", address.split("/")[2].rpartition("@")[2], error
-        )
+        reason = error if isinstance(error, OSError) else "its address or answer is not valid"
+        _log.warning("The webhook on %s failed: %s", without_secrets(address), reason)

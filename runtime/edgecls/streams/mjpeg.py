@@ -16,6 +16,7 @@ ASSUMED_FPS = 30  # the format has no clock
 _MARKER = re.compile(rb"\xff[^\x00\x01\xd0-\xd7\xff]")
 _START, _END, _APP2 = 0xD8, 0xD9, 0xE2
 _BETWEEN_FRAMES = re.compile(rb"[\0\s]*(\xff|--?|$)")  # padding, or a multipart boundary
+_VIDEO_BRANDS = (b"ftypis", b"ftypmp", b"ftypqt")
 _CHUNK = 1 << 18
 _CAMERA_PAUSE = 0.005
 
@@ -50,16 +51,18 @@ def _split(read: Callable[[], bytes]) -> Iterator[bytes]:
         buffer.extend(chunk := read())
         return bool(chunk)
 
-    while len(buffer) < len(jpeg.START) and more():
+    while len(buffer) < 12 and more():
         pass
-    is_stream, first = buffer.startswith((jpeg.START, b"--")), True
+    if buffer.startswith((b"\0\0\0\1", b"\x1aE\xdf\xa3", b"G@")) or buffer[4:10] in _VIDEO_BRANDS:
+        raise StreamError("it is video, but not MJPEG. Give rpicam-vid --codec mjpeg")
+    is_stream, first = buffer.lstrip().startswith((jpeg.START, b"--")), True
     while is_stream:
         while (start := buffer.find(jpeg.START)) < 0:
             del buffer[:-2]
             if not more():
                 return
         del buffer[:start]
-        if (end := _end_of_frame(buffer, more)) is None:
+        if (end := _end_of_frame(buffer, more, first)) is None:
             break
         yield bytes(buffer[:end])
         del buffer[:end]
@@ -71,7 +74,7 @@ def _split(read: Callable[[], bytes]) -> Iterator[bytes]:
     yield bytes(buffer)
 
 
-def _end_of_frame(buffer: bytearray, more: Callable[[], bool]) -> int | None:
+def _end_of_frame(buffer: bytearray, more: Callable[[], bool], first: bool) -> int | None:
     """Follow the segments, since a thumbnail inside one has an end marker of its own."""
     position = 2
     while True:
@@ -80,7 +83,7 @@ def _end_of_frame(buffer: bytearray, more: Callable[[], bool]) -> int | None:
         if found and kind in (_END, _START):  # a start means that this frame was cut short
             return found.end() if kind == _END else found.start()
         if found and len(buffer) >= found.end() + 6:
-            if kind == _APP2 and buffer.startswith(b"MPF\0", found.end() + 2):
+            if first and kind == _APP2 and buffer.startswith(b"MPF\0", found.end() + 2):
                 return None
             position = found.end() + int.from_bytes(buffer[found.end() : found.end() + 2])
             continue

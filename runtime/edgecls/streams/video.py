@@ -1,7 +1,6 @@
 """Whatever FFmpeg reads, through PyAV: video files, RTSP, HTTP and USB cameras."""
 
 from collections.abc import Generator
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -11,7 +10,6 @@ from av.video.reformatter import VideoReformatter
 
 from edgecls.errors import StreamError
 from edgecls.pictures import Pixels
-from edgecls.stream_names import without_secrets
 from edgecls.streams.frame import Frame
 from edgecls.streams.mjpeg import ASSUMED_FPS
 
@@ -39,10 +37,11 @@ def read(place: str, options: dict[str, str], live: bool | None, form: str | Non
         ) as opened:
             if not opened.streams.video:
                 raise StreamError("it holds no video")
-            still = opened.format.name.endswith("_pipe")
-            yield from _frames(opened, still or not opened.duration if live is None else live)
+            still = opened.format.name in ("image2", "jpeg_pipe", "png_pipe") and live is None
+            endless = not opened.duration and (opened.size or 0) <= 0
+            yield from _frames(opened, still or endless if live is None else live)
     except (av.FFmpegError, OSError) as error:
-        raise StreamError(without_secrets(str(error.strerror or error)).rstrip(".")) from error
+        raise StreamError(str(error.strerror or type(error).__name__).rstrip(".")) from error
 
 
 def _frames(container: Any, live: bool) -> Frames:
@@ -50,24 +49,35 @@ def _frames(container: Any, live: bool) -> Frames:
     if not track.codec_context:
         raise StreamError("FFmpeg has no decoder for its video")
     track.thread_type = "SLICE" if live else "AUTO"  # decoding several frames at once delays them
-    converter, count = VideoReformatter(), 0
+    converter, count, reached, damaged = VideoReformatter(), 0, 0.0, False
 
     def frame(convert: Any, size: int, item: Any) -> Frame:
-        nonlocal count
+        nonlocal count, reached
         timed = item.pts is not None and item.time_base
         at = (item.pts - (track.start_time or 0)) * item.time_base if timed else count / ASSUMED_FPS
-        count += 1
+        count, reached = count + 1, float(at + (item.duration or 0) * (item.time_base or 0))
         return Frame(convert, size, live, None if live else float(at))
 
     for packet in container.demux(track):
+        damaged |= packet.is_corrupt
         if track.codec_context.name == "mjpeg":  # a photo's own path decodes these, and scaled
             if packet.size:
                 yield frame(partial(bytes, packet), packet.size, packet)
             continue
-        with suppress(av.InvalidDataError):  # one damaged packet is not the end
+        try:
             for decoded in packet.decode():
                 size = 2 * decoded.width * decoded.height
                 yield frame(partial(_upright_rgb, decoded, converter), size, decoded)
+        except av.InvalidDataError:  # one damaged packet is not the end
+            damaged = True
+    alone = len(container.streams) == 1  # or else the sound may just be longer
+    stated = (
+        track.duration * track.time_base
+        if track.duration
+        else alone * (container.duration or 0) / 1e6
+    )
+    if not live and (damaged or reached < 0.9 * stated - 0.5):
+        raise StreamError(f"it is cut short or damaged, and gave only {count} frames")
 
 
 def _upright_rgb(frame: Any, converter: VideoReformatter) -> Pixels:

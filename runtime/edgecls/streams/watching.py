@@ -3,6 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -35,10 +36,14 @@ def watch(
     """Label up to `fps` frames a second, each by the mean scores of the last `smooth` frames."""
     if not 1 <= smooth <= MOST_SMOOTHED or (fps is not None and not fps > 0):
         raise OptionError(f"--smooth must be from 1 to {MOST_SMOOTHED}, and --fps above 0.")
-    stream = source if isinstance(source, Stream) else open_stream(source, model.manifest.input)
+    opened = (
+        nullcontext(source)
+        if isinstance(source, Stream)
+        else open_stream(source, model.manifest.input)
+    )
     recent: deque[Prediction | Reconstruction] = deque(maxlen=smooth)
     last: object = object()
-    with stream:
+    with opened as stream:
         for frame in thinned(stream, fps):
             result = model.predict_or_report(frame.picture)
             if isinstance(result, Unreadable):

@@ -91,7 +91,7 @@ def _thumbnail(answers: Answers, position: int, caption: str) -> _Thumbnail:
     """The picture as the model saw it."""
     one = answers.examples[position : position + 1]
     (source,) = one.originals()
-    name = "/".join(Path(as_user_knows(source)).parts[-3:]) if isinstance(source, Path) else ""
+    name = "/".join(Path(as_user_knows(source)).parts[-2:]) if isinstance(source, Path) else ""
     return _Thumbnail(_address(encode(one.pixels()[0], "JPEG"), "jpeg"), caption, name)
 
 
