@@ -36,6 +36,8 @@ def ordered_map(
         result = function(item)
         slow_in_a_row = slow_in_a_row + 1 if perf_counter() - start > _WORTH_A_THREAD else 0
         yield result
+        if not slow_in_a_row:  # for work this quick, even reading the clock shows
+            yield from map(function, islice(remaining, _MAX_CHUNK))
         if slow_in_a_row == 3 and workers > 1:
             yield from _threaded(function, remaining, workers, chunk_size)
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from edgecls import jpeg
+from edgecls import jpeg, png
 from edgecls.errors import EdgeclsError, PictureError, require_extra
 from edgecls.manifest import InputSpec
 
@@ -50,6 +50,8 @@ def decode(source: Source, spec: InputSpec) -> Decoded:
         content = read_bytes(source)
         if content.startswith(jpeg.START):
             return _from_jpeg(content, spec)
+        if (pixels := png.decode_plain(content)) is not None:
+            return Decoded(pixels)
         return _from_pillow(_open(content))
     except (EdgeclsError, *_DAMAGE, *_TOO_LARGE) as error:
         raise unreadable(source, error) from error
@@ -79,8 +81,9 @@ def read_bytes(source: Source) -> bytes:
             f"got a {type(source).__name__}, not a path, bytes, a Pillow image or an array"
         )
     with open(source, "rb", buffering=0) as file:  # noqa: PTH123
-        _check_length(os.fstat(file.fileno()).st_size)
-        return file.read()
+        _check_length(size := os.fstat(file.fileno()).st_size)
+        content = file.read(size + 1)  # one call, since each hands the GIL to another thread
+        return content if len(content) == size else content + file.read()
 
 
 def _open(content: bytes) -> Image.Image:

@@ -79,7 +79,10 @@ def full(path):
     return preprocess(path, InputSpec(height, width, 3))
 
 
-def test_every_kind_of_png_gives_what_another_decoder_does(data):
+@pytest.mark.parametrize("with_extra", [True, False])
+def test_every_kind_of_png_gives_what_another_decoder_does(with_extra, data, monkeypatch):
+    if not with_extra:
+        monkeypatch.setattr("edgecls.png._decoder", lambda: None)
     paths = sorted(data.glob("formats/pngsuite/*.png"))
     assert len(paths) > 150
     for path in paths:
