@@ -16,12 +16,12 @@ import numpy as np
 from edgecls_devices import find_profile
 from edgecls_devices.emulation import count_instructions, prepare
 from edgecls_devices.emulation.counting import MAX_PICTURES, run_marked
-from harness import data_folder, print_header, print_row
+from harness import data_folder, pictures_by_size, print_header, print_row
 
 BOARDS = ["pi3", "pi4", "pi5", "pi-32bit"]
 EXPERT = """
 import os, sys
-wheels, model, *photos = sys.argv[1:]
+wheels, model, flag, interpolation, *photos = sys.argv[1:]
 sys.path.append(wheels)
 import cv2, numpy as np
 from ai_edge_litert.interpreter import Interpreter
@@ -29,11 +29,13 @@ cv2.setNumThreads(1)
 engine = Interpreter(model, num_threads=1)
 engine.allocate_tensors()
 first, last = engine.get_input_details()[0]["index"], engine.get_output_details()[0]["index"]
+size = tuple(engine.get_input_details()[0]["shape"][2:0:-1])
 for path in photos[:1] + photos:
     content = np.fromfile(path, np.uint8)
     os.getppid()
-    picture = cv2.imdecode(content, cv2.IMREAD_COLOR_RGB)
-    engine.set_tensor(first, cv2.resize(picture, (224, 224))[None])
+    picture = cv2.imdecode(content, getattr(cv2, flag))
+    pixels = cv2.resize(picture, size, interpolation=getattr(cv2, interpolation))
+    engine.set_tensor(first, pixels[None])
     engine.invoke()
     engine.get_tensor(last).argmax()
     os.getppid()
@@ -46,13 +48,26 @@ def labels(model, photos, *flags):
     return np.array([json.loads(line)["label"] for line in lines])
 
 
-def expert_instructions(emulator, model, photos, wheels):
+def expert_instructions(emulator, model, photos, wheels, how=("IMREAD_COLOR_RGB", "INTER_LINEAR")):
     if not wheels.exists():
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", wheels]
         arm = ["--only-binary=:all:", "--platform=manylinux2014_aarch64", "--python-version=3.11"]
         subprocess.run([*pip, *arm, "opencv-python-headless<4.12"], check=True)  # for NumPy 1
-    _, marks = run_marked(emulator, ["-c", EXPERT, *map(str, (wheels, model, *photos))])
+    _, marks = run_marked(emulator, ["-c", EXPERT, *map(str, (wheels, model, *how, *photos))])
     return np.diff(marks)[2::2].mean()
+
+
+def picture_kinds(emulator, model, folder):
+    """The same model behind our decoding and resizing, and behind OpenCV's."""
+    print_header("Picture", "Ours", "OpenCV", "OpenCV, reduced and `INTER_AREA`")
+    for name, (content, factor) in pictures_by_size().items():
+        (path := folder / "picture").write_bytes(content)
+        (ours,) = count_instructions(emulator, [model], [path])
+        reduced = f"IMREAD_REDUCED_COLOR_{factor}" if factor > 1 else "IMREAD_COLOR_RGB"
+        ways = ("IMREAD_COLOR_RGB", "INTER_LINEAR"), (reduced, "INTER_AREA")
+        counts = (expert_instructions(emulator, model, [path], folder / "arm", how) for how in ways)
+        total = ours.instructions["total"]
+        print_row(name, f"{total / 1e6:.1f} M", *(f"{count / total:.2f}×" for count in counts))
 
 
 def main():
@@ -83,6 +98,7 @@ def main():
         ours = [count.instructions["total"] for count in count_instructions(emulator, models, some)]
         by_seed = ", ".join(f"{count / 1e6:.1f} M" for count in ours)
         print_row(name, f"{expert / 1e6:.1f} M", by_seed, f"{expert / np.mean(ours):.2f}×")
+    picture_kinds(emulator, model, folder)
 
 
 if __name__ == "__main__":

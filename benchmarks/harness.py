@@ -1,6 +1,7 @@
 """What the benchmarks share: the data, and the command line as a user runs it."""
 
 import argparse
+import io
 import json
 import os
 import random
@@ -12,6 +13,8 @@ from itertools import cycle
 from pathlib import Path
 from time import perf_counter
 from typing import Any
+
+from PIL import Image
 
 EDGECLS = [str(Path(sys.executable).with_name("edgecls"))]
 BY_HAND = [sys.executable, str(Path(__file__).with_name("by_hand.py"))]
@@ -54,10 +57,22 @@ def exported(out: Path, name: str, data: str, *flags: object) -> Path:
     return path
 
 
+def pictures_by_size() -> dict[str, tuple[bytes, int]]:
+    """One phone photo at four sizes, each with the JPEG reduction that suits a 64 px model."""
+    photo, made = Image.open(data_folder() / "formats/cameras/jolla.jpg"), {}
+    for name, size, factor in [
+        ("12 MP JPEG", (4000, 3000), 8),
+        ("1080p JPEG", (1920, 1080), 8),
+        ("300 px JPEG", (300, 225), 2),
+        ("300 px PNG", (300, 225), 1),
+    ]:
+        photo.resize(size).save(file := io.BytesIO(), name.split()[-1], quality=85)
+        made[name] = file.getvalue(), factor
+    return made
+
+
 def many_photos(out: Path, count: int) -> Path:
     """That many different photos of cats and dogs: random parts of the 2,000, at their size."""
-    from PIL import Image
-
     folder, chance = out / f"photos-{count}", random.Random(0)
     if not folder.exists():
         originals = sorted(data_folder().glob("catsdogs/train/*/*"))

@@ -6,6 +6,7 @@ A ratio is the script's time over ours, so above 1 is faster. `ULTRALYTICS_PYTHO
 that has Ultralytics, and adds it to the comparison.
 """
 
+import compileall
 import io
 import os
 import subprocess
@@ -13,6 +14,7 @@ import zipfile
 from contextlib import redirect_stdout
 from functools import partial
 from itertools import pairwise
+from pathlib import Path
 from time import perf_counter
 
 import cv2
@@ -23,23 +25,20 @@ from PIL import Image
 import by_hand
 import edgecls
 from edgecls.latency.timing import median_ms
+from edgecls.pictures import decode
 from harness import (
     BY_HAND,
     EDGECLS,
     data_folder,
     exported,
     many_photos,
+    pictures_by_size,
     print_header,
     print_row,
     run_cases,
 )
 
 cv2.setNumThreads(1)
-REDUCED = {
-    2: cv2.IMREAD_REDUCED_COLOR_2,
-    4: cv2.IMREAD_REDUCED_COLOR_4,
-    8: cv2.IMREAD_REDUCED_COLOR_8,
-}
 
 
 def weather(out):
@@ -94,7 +93,6 @@ def pictures(out):
     model = edgecls.load(weather(out))
     run, size = by_hand.bare_engine(model.path)
     ready = np.zeros(model.manifest.input.shape, np.uint8)
-    photo = Image.open(data_folder() / "formats/cameras/jolla.jpg")
 
     def opencv(source, interpolation, flag=cv2.IMREAD_COLOR_RGB):
         if isinstance(source, bytes):
@@ -105,26 +103,19 @@ def pictures(out):
         if isinstance(source, bytes) and simplejpeg.is_jpeg(source):
             simplejpeg.decode_jpeg(source, min_width=size[0], min_height=size[1])
         elif isinstance(source, bytes):
-            cv2.imdecode(np.frombuffer(source, np.uint8), cv2.IMREAD_COLOR_RGB)
+            decode(source, model.manifest.input)
         run(ready)
 
-    for name, shape, kind, goal in [
-        ("12 MP JPEG", (4000, 3000), "JPEG", 3),
-        ("1080p JPEG", (1920, 1080), "JPEG", 1.5),
-        ("300 px JPEG", (300, 225), "JPEG", None),
-        ("300 px PNG", (300, 225), "PNG", None),
-        ("1080p array", (1920, 1080), None, None),
-    ]:
-        source = np.asarray(photo.resize(shape))
-        if kind:
-            Image.fromarray(source).save(file := io.BytesIO(), kind, quality=85)
-            source = file.getvalue()
+    sources = {name: content for name, (content, _) in pictures_by_size().items()}
+    sources["1080p array"] = np.asarray(Image.open(io.BytesIO(sources["1080p JPEG"])))
+    for name, source in sources.items():
         peers = [("OpenCV, `INTER_AREA`", 1, cv2.INTER_AREA)]
-        if goal:
-            flag = REDUCED[max(n for n in REDUCED if shape[1] / n >= size[1])]
+        if goal := {"12 MP JPEG": 3, "1080p JPEG": 1.5}.get(name):
+            reduced = cv2.IMREAD_REDUCED_COLOR_8
             peers = [
                 ("OpenCV", goal, cv2.INTER_LINEAR),
-                ("OpenCV, reduced", 1, cv2.INTER_LINEAR, flag),
+                ("OpenCV, reduced", 1, cv2.INTER_LINEAR, reduced),
+                ("OpenCV, reduced, `INTER_AREA`", 1, cv2.INTER_AREA, reduced),
             ]
         for beside, wanted, *how in peers:
             ways = (
@@ -270,6 +261,7 @@ def ultralytics(out):
 
 
 if __name__ == "__main__":
+    compileall.compile_dir(Path(edgecls.__file__).parent, quiet=1)  # as an install does
     print_header("Work", "Beside", "Ours", "Speed", "Goal", "Time over the floor")
     cases = pictures, arrays, batches, evaluating, starting, checking, videos, encoding, foreign
     run_cases(__doc__, *cases, training, ultralytics)

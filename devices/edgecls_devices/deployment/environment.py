@@ -91,7 +91,7 @@ def _own_wheel() -> bytes:
     for name, text in {
         "METADATA": f"Metadata-Version: 2.1\nName: edgecls\nVersion: {edgecls.__version__}\n",
         "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
-        "entry_points.txt": "[console_scripts]\nedgecls = edgecls.cli:main\n",
+        "entry_points.txt": "[console_scripts]\nedgecls = edgecls.__main__:run\n",
     }.items():
         files[f"{about}/{name}"] = text.encode()
     record = "".join(f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in files.items())

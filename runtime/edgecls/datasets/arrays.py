@@ -51,14 +51,13 @@ def from_arrays(arrays: Mapping[str, Array]) -> Dataset:
         raise DataError(f"{orphans[0]} holds labels, but the pictures for them are missing.")
 
     values = {split: _as_labels(arrays[name], name) for split, name in names["labels"].items()}
-    labels = sorted(
-        {str(v) for each in values.values() for v in np.unique(each)}, key=natural_order
-    )
+    found_in = {split: np.unique(each, return_inverse=True) for split, each in values.items()}
+    labels = sorted({str(v) for each, _ in found_in.values() for v in each}, key=natural_order)
     splits = {}
     for split, name in names["pictures"].items():
         pictures, targets = _as_pixels(arrays[name], name), None
         if split in values:
-            distinct, inverse = np.unique(values[split], return_inverse=True)
+            distinct, inverse = found_in[split]
             targets = np.array([labels.index(str(value)) for value in distinct], np.intp)[inverse]
             if len(targets) != len(pictures):
                 raise DataError(
