@@ -13,7 +13,7 @@ import subprocess
 import zipfile
 from contextlib import redirect_stdout
 from functools import partial
-from itertools import pairwise
+from itertools import cycle, pairwise
 from pathlib import Path
 from time import perf_counter
 
@@ -181,10 +181,17 @@ def starting(out):
 
 
 def checking(out):
-    for count, goal in (3000, None), (30_000, 3):
-        folder = many_photos(out, count)
+    if not (linked := out / "weather-30000").exists():
+        for number, path in zip(range(30_000), cycle(sorted(data_folder().glob("weather/*/*/*")))):
+            (linked / path.parent.name).mkdir(parents=True, exist_ok=True)
+            (linked / path.parent.name / f"{number}.jpg").symlink_to(path)
+    for name, folder, goal, rounds in [
+        ("3,000 photos of 300 px", many_photos(out, 3000), None, 3),
+        ("30,000 photos of 300 px", many_photos(out, 30_000), 3, 3),
+        ("30,000 links to weather's photos", linked, 3, 1),
+    ]:
         ways = process(*EDGECLS, "check", folder), process(*BY_HAND, "decode_folder", folder)
-        compare(f"`check`, {count:,} photos", "Decoding with Pillow", goal, *ways, rounds=3)
+        compare(f"`check`, {name}", "Decoding with Pillow", goal, *ways, rounds=rounds)
 
 
 def videos(out):

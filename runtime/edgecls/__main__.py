@@ -5,9 +5,7 @@ import gc
 
 
 def run() -> None:
-    # Searching the modules for garbage, as they load and again at exit, is a tenth of a short run.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # searching every module for garbage is a tenth of a short run
     from edgecls.cli import main
 
     main(prog_name="edgecls")

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from itertools import islice
 from time import perf_counter
 from typing import TypeVar
@@ -24,7 +24,7 @@ def core_count() -> int:
 
 def ordered_map(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int | None = None
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Yield `function(item)` in order, reading only a few items ahead."""
     workers = workers or core_count()
     # An iterator may be a live source, whose items should not wait for a chunk to fill.

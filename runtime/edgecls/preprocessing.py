@@ -21,6 +21,10 @@ _UPRIGHT = {
     8: Image.Transpose.ROTATE_90,
 }
 
+# Once glibc has freed a block this large, it keeps such memory instead of returning it. Otherwise
+# every copy of a large frame is faulted in afresh, which takes longer than resizing it.
+np.empty(30 << 20, np.uint8)
+
 
 class _ArrayAsImage(NamedTuple):
     """All that pic-scale reads of a Pillow image. A real one would repack every pixel twice."""

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from edgecls.datasets.dataset import Indices
+from edgecls.glancing import THUMBNAIL
 from edgecls.pictures import Pixels
 from edgecls.results import Floats
 
-THUMBNAIL = 16
 # Resaved, resized, brightened and slightly cropped copies score above this, and unrelated photos
 # of one subject below it.
 NEAR = 0.8

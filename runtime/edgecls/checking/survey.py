@@ -10,21 +10,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecls import jpeg
-from edgecls.checking.likeness import THUMBNAIL
 from edgecls.datasets import Dataset
 from edgecls.datasets.archives import as_user_knows
 from edgecls.datasets.dataset import Indices, check_readable
 from edgecls.errors import PictureError
-from edgecls.manifest import InputSpec
-from edgecls.parallel import ordered_map
-from edgecls.pictures import Pixels, Source, decode, read_bytes, unreadable
-from edgecls.preprocessing import resize
-
-_GLANCE = InputSpec(THUMBNAIL, THUMBNAIL, 1)
-_SMALLEST_PHOTO = 64  # smaller pictures, such as digits, look alike without being copies
-
-_Glimpse = tuple[bytes, bytes | None] | PictureError  # a digest, and a photo's thumbnail
+from edgecls.glancing import THUMBNAIL, glance_at_all
+from edgecls.pictures import Pixels
 
 
 @dataclass(frozen=True)
@@ -75,7 +66,7 @@ def survey(dataset: Dataset, report: Callable[[int], None] = lambda done: None) 
     thumbnails = np.zeros((count, THUMBNAIL**2), np.uint8)
     errors, first, copies = {}, dict[bytes, int](), np.arange(count)
     whole = hashlib.sha256(ascii(dataset.labels).encode() + _targets(dataset).tobytes())
-    glimpses = (ordered_map(_glance, split.pictures) for split in dataset.splits.values())
+    glimpses = (glance_at_all(split.pictures) for split in dataset.splits.values())
     for position, glimpse in enumerate(chain.from_iterable(glimpses)):
         report(position + 1)
         if isinstance(glimpse, PictureError):
@@ -87,21 +78,6 @@ def survey(dataset: Dataset, report: Callable[[int], None] = lambda done: None) 
         if thumbnail:
             thumbnails[position] = np.frombuffer(thumbnail, np.uint8)
     return Survey(dataset, errors, copies, thumbnails, whole.hexdigest())
-
-
-def _glance(source: Source) -> _Glimpse:
-    try:
-        content = source if isinstance(source, np.ndarray) else read_bytes(source)
-        decoded = decode(content, _GLANCE)
-    except (OSError, PictureError) as error:
-        return unreadable(source, error.__cause__ or error)
-    # A JPEG is decoded small and grey, so its pixels would not tell it from every other.
-    if isinstance(content, bytes) and content.startswith(jpeg.START):
-        identity, size = content, (jpeg.read_header(content) or decoded.pixels.shape)[:2]
-    else:
-        identity, size = decoded.pixels.tobytes(), decoded.pixels.shape[:2]
-    thumbnail = resize(decoded, _GLANCE).tobytes() if min(size) >= _SMALLEST_PHOTO else None
-    return hashlib.sha256(identity).digest(), thumbnail
 
 
 def _targets(dataset: Dataset) -> Indices:

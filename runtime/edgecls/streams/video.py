@@ -82,5 +82,5 @@ def _frames(container: Any, live: bool) -> Frames:
 
 def _upright_rgb(frame: Any, converter: VideoReformatter) -> Pixels:
     """A phone stores its video as the sensor saw it, and notes how it was held."""
-    pixels: Any = converter.reformat(frame, format="rgb24").to_ndarray()
+    pixels: Any = converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
     return np.rot90(pixels, round(frame.rotation / 90))
