@@ -155,13 +155,21 @@ def batches(out):
 
 def evaluating(out):
     model, folder = edgecls.load(mlp(out)), data_folder() / "mnist"
-    mnist, (run, _) = edgecls.read_dataset(folder), by_hand.bare_engine(model.path)
-    test = mnist.splits["test"]
+    mnist = edgecls.read_dataset(folder)
+    test = mnist.splits["test"].pictures, mnist.splits["test"].targets
     ways = (
-        partial(edgecls.evaluate, model, mnist),
-        partial(by_hand.accuracy, run, test.pictures, test.targets),
+        lambda: partial(edgecls.evaluate, edgecls.load(model.path), mnist),
+        lambda: partial(by_hand.accuracy, by_hand.bare_engine(model.path)[0], *test),
     )
-    compare("`evaluate`, MNIST, Python", "A LiteRT loop", 1, *ways, rounds=15)
+    # Loaded afresh each round: where the weights land in memory moves the time by a tenth.
+    compare(
+        "`evaluate`, MNIST, Python",
+        "A LiteRT loop",
+        1,
+        *ways,
+        clock=lambda load: seconds(load()),
+        rounds=31,
+    )
     ways = (
         process(*w, model.path, folder)
         for w in ([*EDGECLS, "evaluate"], [*BY_HAND, "evaluate_mnist"])

@@ -51,6 +51,7 @@ def convert(network: Network, precision: str, output: str = "scores") -> bytes:
     if network.pixel_scale:
         _take_uint8(model, network.pixel_scale)
     _flatten_before_dense(model)
+    _leave_batch_open(model)
     _keep_softmax_in_float(model)
     graph.tensors[graph.outputs[0]].name = output.encode()
     return _pack(model)
@@ -126,6 +127,22 @@ def _flatten_before_dense(model: Any) -> None:
                 model, Operator.RESHAPE, [source, _add(model, shape)], dense.inputs[:1]
             )
             graph.operators.insert(graph.operators.index(dense), reshape)
+
+
+def _leave_batch_open(model: Any) -> None:
+    """The input holds one picture, but an engine may then resize it to hold many."""
+    graph = model.subgraphs[0]
+    for reshape in (op for op in graph.operators if _kind(model, op) == Operator.RESHAPE):
+        shape, sides = (
+            copy(graph.tensors[reshape.inputs[1]]),
+            graph.tensors[reshape.outputs[0]].shape,
+        )
+        if len(sides) > 1 and sides[0] == 1:
+            model.buffers.append(
+                schema.BufferT(data=np.array([-1, *sides[1:]], np.int32).view(np.uint8))
+            )
+            shape.buffer, shape.name = len(model.buffers) - 1, b"shape_%d" % len(graph.tensors)
+            reshape.inputs = [reshape.inputs[0], _add(model, shape)]
 
 
 def _keep_softmax_in_float(model: Any) -> None:

@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from edgecls.anomalies import normal_class, rebuilding_error, with_noise
+from edgecls.batching import infer_in_batches
 from edgecls.datasets import Dataset, Split, read_dataset
 from edgecls.datasets.archives import as_user_knows
 from edgecls.datasets.dataset import Indices, check_readable, listed, same_class
@@ -46,6 +47,8 @@ def evaluate(
             "The pictures to evaluate have no labels. Put them in one folder for each class, "
             "or label them with `edgecls predict`."
         )
+    if (together := infer_in_batches(model, split.pictures)) is not None:
+        return ClassifierScores.of(model.labels, split.targets, together.argmax(axis=1))
     outputs, positions = _for_each(model.infer, model, split)
     return ClassifierScores.of(model.labels, split.targets[positions], np.argmax(outputs, axis=1))
 

@@ -13,6 +13,7 @@ Result = TypeVar("Result")
 # Quicker work than this spends longer passing the GIL around than it gains from threads.
 _WORTH_A_THREAD = 60e-6
 _MAX_CHUNK = 16
+_UNTIMED = 64
 _SLOW_SOURCE = 0.005
 
 
@@ -37,7 +38,7 @@ def ordered_map(
         slow_in_a_row = slow_in_a_row + 1 if perf_counter() - start > _WORTH_A_THREAD else 0
         yield result
         if not slow_in_a_row:  # for work this quick, even reading the clock shows
-            yield from map(function, islice(remaining, _MAX_CHUNK))
+            yield from map(function, islice(remaining, _UNTIMED))
         if slow_in_a_row == 3 and workers > 1:
             yield from _threaded(function, remaining, workers, chunk_size)
 

@@ -7,6 +7,7 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter
 
 import edgecls
+from edgecls.batching import infer_in_batches
 from edgecls.engines.onnxruntime import open_session
 from edgecls.variants import VARIANT_NAMES, store_ranking
 from edgecls_export import ExportError, export, exporting, tflite
@@ -163,3 +164,11 @@ def test_only_a_clear_loss_of_accuracy_fails(count, changed, fails, run, model_f
     reference.outputs[spoiled] = np.eye(3)[validation.targets[spoiled]]
     *_, faults = reference.judge(edgecls.load(model_file))
     assert any("loses" in fault for fault in faults) == fails
+
+
+@pytest.mark.parametrize("encode", [False, True])
+def test_batches_give_what_single_pictures_do(encode, autoencoder):
+    model = edgecls.load(autoencoder / "model.int8.tflite")
+    pictures = edgecls.read_dataset("digits").splits["train"].pictures
+    alone = [*map(model.encode if encode else model.infer, pictures)]
+    np.testing.assert_allclose(infer_in_batches(model, pictures, encode), alone, atol=1e-5)

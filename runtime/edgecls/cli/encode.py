@@ -36,6 +36,7 @@ def command(
     """
     import numpy as np
 
+    from edgecls.batching import infer_in_batches
     from edgecls.cli.pictures_given import for_each, read_inputs
     from edgecls.files import atomic_write, write_file
     from edgecls.model import load
@@ -46,9 +47,11 @@ def command(
         require_extra("plot", "--plot", "matplotlib")
     loaded = load(model, threads, engine)
     size, given = loaded.code_size, read_inputs(inputs, split)
-    codes = np.full((len(given), size), np.nan, np.float32)
-    for row, (_, code) in enumerate(for_each(loaded.encode, given, "Encoding")):
-        codes[row] = np.nan if code is None else code
+    codes = infer_in_batches(loaded, [each.picture for each in given], encode=True)
+    if codes is None:
+        codes = np.full((len(given), size), np.nan, np.float32)
+        for row, (_, code) in enumerate(for_each(loaded.encode, given, "Encoding")):
+            codes[row] = np.nan if code is None else code
 
     if out and out.suffix == ".npy":
         with atomic_write(out) as file:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from edgecls.engines import Port, Session
 from edgecls.pictures import Pixels
 from edgecls.results import Floats
@@ -11,19 +13,39 @@ try:
 except ModuleNotFoundError:
     from tflite_runtime.interpreter import Interpreter
 
+_BATCH = 64
+
 
 def open_session(content: bytes, threads: int) -> Session:
     interpreter = Interpreter(model_content=content, num_threads=threads)
     interpreter.allocate_tensors()
     entrance = interpreter.get_input_details()[0]["index"]
     way_out = interpreter.get_output_details()[0]["index"]
+    write, invoke, read = interpreter.set_tensor, interpreter.invoke, interpreter.get_tensor
 
     def run(pixels: Pixels) -> Floats:
-        interpreter.set_tensor(entrance, pixels[None])
-        interpreter.invoke()
-        return interpreter.get_tensor(way_out)[0]
+        write(entrance, pixels[None])
+        invoke()
+        return read(way_out)[0]
 
     return run
+
+
+def run_batches(content: bytes, threads: int, pictures: Pixels) -> Floats:
+    """A dense layer then reads its weights once for many pictures. Not every file allows it."""
+    interpreter = Interpreter(model_content=content, num_threads=threads)
+    entrance = interpreter.get_input_details()[0]["index"]
+    way_out = interpreter.get_output_details()[0]["index"]
+    interpreter.resize_tensor_input(entrance, [_BATCH, *pictures.shape[1:]])
+    interpreter.allocate_tensors()
+    outputs = []
+    for start in range(0, len(pictures), _BATCH):
+        batch = pictures[start : start + _BATCH]
+        full = batch if len(batch) == _BATCH else np.resize(batch, (_BATCH, *batch.shape[1:]))
+        interpreter.set_tensor(entrance, full)
+        interpreter.invoke()
+        outputs.append(interpreter.get_tensor(way_out)[: len(batch)])
+    return np.concatenate(outputs)
 
 
 def read_ports(content: bytes) -> tuple[list[Port], ...]:
