@@ -1,6 +1,7 @@
 """`deploy`, over the system's own OpenSSH, so the user's config, keys and known hosts all hold."""
 
 import json
+import logging
 import os
 import re
 import shlex
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from edgecls.errors import EdgeclsError, OptionError
+from edgecls.figures import file_size
 from edgecls.modelfile import read_model_file
 from edgecls.variants import find_variants
 from edgecls_devices.deployment.bundle import Deployment, bundled, make_bundle
@@ -35,7 +37,9 @@ def deploy(
     read_model_file(find_variants(path)[0] if path.is_dir() else path)  # before anybody waits
     printed = _ssh(host, ssh_config, _PROBE, Path(__file__).with_name("probe.py").read_bytes())
     board = json.loads(printed.splitlines()[-1])  # a login script may have spoken first
-    _ssh(host, ssh_config, _RUN_BUNDLE, make_bundle(path, board, how), keep_output=False)
+    bundle = make_bundle(path, board, how)
+    logging.getLogger("edgecls").warning("Sending %s to %s", file_size(len(bundle)), host)
+    _ssh(host, ssh_config, _RUN_BUNDLE, bundle, keep_output=False)
 
 
 def roll_back(host: str, ssh_config: Path | None = None, **options: Any) -> None:

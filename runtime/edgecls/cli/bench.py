@@ -83,6 +83,9 @@ def command(
     if plot:
         require_extra("plot", "--plot", "matplotlib")
 
+    click.echo(
+        f"Counting instructions on {board.name}" if board else f"Timing {job.model}", err=True
+    )
     report = _counted(job, board) if board else _timed(job)
     bench_report.show(report, as_json, markdown, sustained=job.duration is not None)
     if plot:

@@ -1,4 +1,5 @@
 import os
+import sys
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -87,6 +88,8 @@ def command(model: Path, inputs: tuple[str, ...], loading: dict[str, Any], **fla
                 react(answer, record)
     if failed:
         raise click.exceptions.Exit(1)
+    if sys.stderr.isatty():  # scripts call this too often to be told
+        output.print_next("serve", model)
 
 
 def _answers(
