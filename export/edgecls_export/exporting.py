@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -108,7 +109,8 @@ def export(
     folder = subject.folder if out is None else Path(out)
     result = _export(subject, precisions, list(dict.fromkeys(formats)), folder, max_drop)
     if isinstance(run, Run):
-        add_exports(run.folder, *result.table())
+        with suppress(OSError):  # the run may be read-only, with the files written elsewhere
+            add_exports(run.folder, *result.table())
     if any(variant.faults for variant in result.variants):
         raise ExportError(result)
     return result

@@ -69,7 +69,9 @@ class Reference:
         threshold = self._matching_threshold(values)
         metrics = self._metrics(values, threshold)
         faults = []
-        if (agreement := metrics["agreement"]) < MIN_AGREEMENT:
+        # Among a few pictures, one may sit right on an anomaly threshold.
+        least = MIN_AGREEMENT if self.labels else min(MIN_AGREEMENT, 1 - 1.5 / len(values))
+        if (agreement := metrics["agreement"]) < least:
             faults.append(f"agrees on {agreement:.1%} of the pictures, under {MIN_AGREEMENT:.0%}")
         if self.labelled:
             faults += self._lost_accuracy(outputs)

@@ -55,6 +55,9 @@ class Environment:
         logging.getLogger("edgecls").warning("Downloading wheels for %s", self.platform.machine)
         platform, pinned = self.platform, self.system_versions
         plain, extra = platform.requirements(), platform.requirements(self.extras)
+        extra.append(
+            "typing-extensions"
+        )  # pip reads dependencies' markers by this Python's version
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary)
             if platform.is_32_bit_arm:  # where NumPy has no wheel to resolve against
