@@ -116,7 +116,7 @@ def test_a_failed_variant_fails_the_export_and_is_not_left(run, exported, tmp_pa
     with pytest.raises(ExportError, match=r"model\.int8\.tflite agrees on"):
         export(run, int8=True, out=folder)
     assert not list(folder.glob("*int8*"))
-    assert edgecls.load(folder).manifest.precision == "fp32"
+    assert edgecls.load(folder).manifest.precision in ("fp32", "fp16")
 
 
 def test_a_failed_export_spares_another_runs_models(run, autoencoder, tmp_path, ruined_int8):

@@ -18,7 +18,7 @@ import onnxruntime
 
 
 def open_session(content: bytes, threads: int) -> Session:
-    session = onnxruntime.InferenceSession(content, _options(threads), ["CPUExecutionProvider"])
+    session = _session(content, _options(threads))
     entrance = session.get_inputs()[0].name
     ways_out = [session.get_outputs()[0].name]
 
@@ -29,7 +29,7 @@ def open_session(content: bytes, threads: int) -> Session:
 
 
 def read_ports(content: bytes) -> tuple[list[Port], ...]:
-    session = onnxruntime.InferenceSession(content, _options(1), ["CPUExecutionProvider"])
+    session = _session(content, _options(1))
     return tuple(
         [
             Port(
@@ -48,7 +48,7 @@ def profile(content: bytes, runs: int) -> Counter[str]:
     options = _options(threads=1)
     with tempfile.TemporaryDirectory() as folder:
         options.enable_profiling, options.profile_file_prefix = True, str(Path(folder, "profile"))
-        session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+        session = _session(content, options)
         for _ in range(runs):
             session.run(None, {session.get_inputs()[0].name: frame})
         events = json.loads(Path(session.end_profiling()).read_bytes())
@@ -59,6 +59,13 @@ def profile(content: bytes, runs: int) -> Counter[str]:
             (shape,) = about["output_type_shape"][0].values()
             times[f"{about['op_name']} to {'×'.join(map(str, shape[1:]))}"] += event["dur"]
     return times
+
+
+def _session(content: bytes, options: onnxruntime.SessionOptions) -> onnxruntime.InferenceSession:
+    # Version 1.21 quantizes the weights of any float layer that follows a dequantize.
+    return onnxruntime.InferenceSession(
+        content, options, ["CPUExecutionProvider"], disabled_optimizers=["WeightBiasQuantization"]
+    )
 
 
 def _options(threads: int) -> onnxruntime.SessionOptions:

@@ -21,7 +21,8 @@ def adopt(
     file: ModelFile, engine: Engine, labels: Sequence[str] | None, normalize: str | None
 ) -> tuple[Manifest, Callable[[Session], Session]]:
     """A manifest, and a wrapper that makes a session take pixels and give probabilities."""
-    inputs, outputs = engine.ports(file)
+    with native_logs_silenced():
+        inputs, outputs = engine.ports(file)
     metadata = read_metadata(file)
     try:
         entrance, way_out = _only_ports(inputs, outputs)
