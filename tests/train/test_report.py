@@ -50,4 +50,4 @@ def test_a_class_named_as_a_formula_stays_text_in_csv(awkward, cli):
 def test_curves_and_reconstructions_are_in_an_autoencoders_report(autoencoder, page):
     page.goto((autoencoder.parent / "report.html").as_uri())
     assert page.locator("img.plot").count() == 2
-    assert "model.int8.onnx" in page.inner_text("#exports")
+    assert "model.int8.tflite" in page.inner_text("#exports")

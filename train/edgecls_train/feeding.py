@@ -125,4 +125,9 @@ def _dataset(
         *[tf.TensorSpec((None,), tf.int32)] * 2,
         tf.TensorSpec(extra, tf.float32),
     )
-    return tf.data.Dataset.from_generator(generate, output_signature=signature)
+    options = tf.data.Options()
+    # Closing an iterator waits for the tuner's thread, which sleeps for up to a minute.
+    options.autotune.enabled = False
+    return tf.data.Dataset.from_generator(generate, output_signature=signature).with_options(
+        options
+    )
