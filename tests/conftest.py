@@ -35,6 +35,11 @@ def data():
 
 
 @pytest.fixture(scope="session")
+def faults(data):
+    return data.parent / "faults"
+
+
+@pytest.fixture(scope="session")
 def photos(tmp_path_factory):
     root = tmp_path_factory.mktemp("data") / "photos"
     write_photos(root / "train", each=30, seed=1)

@@ -68,12 +68,11 @@ def _glance(source: Source) -> Glimpse:
         decoded = decode(content, _GLANCE)
     except (OSError, PictureError) as error:
         return unreadable(source, error.__cause__ or error)
-    # A JPEG is decoded small and grey, so its pixels would not tell it from every other.
-    if isinstance(content, bytes) and content.startswith(jpeg.START):
-        identity, size = content, (jpeg.read_header(content) or decoded.pixels.shape)[:2]
-    else:
-        identity, size = decoded.pixels.tobytes(), decoded.pixels.shape[:2]
-    thumbnail = resize(decoded, _GLANCE).tobytes() if min(size) >= _SMALLEST_PHOTO else None
+    # A JPEG or a large picture is decoded small, so its pixels would not tell it from every other.
+    small = isinstance(content, bytes) and (decoded.cropped or content.startswith(jpeg.START))
+    identity = bytes(content) if small else decoded.pixels.tobytes()
+    is_photo = min(decoded.size) >= _SMALLEST_PHOTO
+    thumbnail = resize(decoded, _GLANCE).tobytes() if is_photo else None
     return hashlib.sha256(identity).digest(), thumbnail
 
 

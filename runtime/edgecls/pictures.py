@@ -3,16 +3,17 @@
 import io
 import os
 import struct
-from importlib import import_module
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from edgecls import jpeg, png
-from edgecls.errors import EdgeclsError, PictureError, require_extra
+from edgecls import flattening, jpeg, memory, png
+from edgecls.errors import EdgeclsError, PictureError
 from edgecls.manifest import InputSpec
+from edgecls.picture_formats import Unloaded, bytes_to_load, look_at
 
 try:
     import simplejpeg
@@ -23,11 +24,10 @@ Pixels: TypeAlias = NDArray[np.uint8]
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | Pixels
 
 MAX_PIXELS = 250_000_000
+MAX_SIDE = 65_535  # as in a JPEG. The resizer's tables grow with a side, however thin it is.
 MAX_BYTES = 512 << 20
-BACKGROUND = "white"
 
-_FORMATS = ("Png", "WebP", "Bmp", "Gif", "Ppm", "Tiff")
-_HEIC_BRANDS = (b"ftyphe", b"ftypmi", b"ftypms")
+_NO_NEED = nullcontext()
 _ORIENTATION_TAG = 0x0112
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, struct.error)
 _TOO_LARGE = (Image.DecompressionBombError, MemoryError, OverflowError)
@@ -37,22 +37,23 @@ class Decoded(NamedTuple):
     """Pixels as they are stored (height × width × 1 or 3), and the EXIF turn that they await."""
 
     pixels: Pixels
-    orientation: int = 1
+    orientation: int
+    size: tuple[int, int]  # the width and height of the whole picture, at full scale
+    cropped: bool = False  # a large picture is cropped and partly reduced as it is decoded
 
 
 def decode(source: Source, spec: InputSpec) -> Decoded:
-    """Decode `source`. A JPEG comes out at the smallest scale that still covers `spec`."""
+    """Decode `source` for `spec`. A JPEG comes out at the smallest scale that still covers it."""
     if isinstance(source, np.ndarray):
-        return Decoded(_checked_array(source))
+        pixels = _checked_array(source)
+        return Decoded(pixels, 1, (pixels.shape[1], pixels.shape[0]))
     try:
         if isinstance(source, Image.Image):
-            return _from_pillow(source)
+            return _load(Unloaded(source.size, 0, lambda: source), spec, ours=False)
         content = read_bytes(source)
         if content.startswith(jpeg.START):
             return _from_jpeg(content, spec)
-        if (pixels := png.decode_plain(content)) is not None:
-            return Decoded(pixels)
-        return _from_pillow(_open(content))
+        return _from_plain_png(content) or _load(look_at(content), spec)
     except (EdgeclsError, *_DAMAGE, *_TOO_LARGE) as error:
         raise unreadable(source, error) from error
 
@@ -82,34 +83,23 @@ def read_bytes(source: Source) -> bytes:
         )
     with open(source, "rb", buffering=0) as file:  # noqa: PTH123
         _check_length(size := os.fstat(file.fileno()).st_size)
-        content = file.read(size + 1)  # one call, since each hands the GIL to another thread
+        with _room_for(size):
+            content = file.read(size + 1)  # one call, since each hands the GIL to another thread
         return content if len(content) == size else content + file.read()
 
 
-def _open(content: bytes) -> Image.Image:
-    """As `Image.open` does, but with our limit: Pillow's would refuse a 200 MP phone photo."""
-    if content.startswith(_HEIC_BRANDS, 4):
-        require_extra("heic", "HEIC", "pi_heif")
-        from pi_heif import HeifImageFile
-
-        return _within_limit(HeifImageFile(io.BytesIO(content)))
-    for name in _FORMATS:
-        if name.upper() not in Image.OPEN:
-            import_module(f"PIL.{name}ImagePlugin")
-        reader, accepts = Image.OPEN[name.upper()]
-        if accepts and accepts(content[:16]):
-            return _within_limit(reader(io.BytesIO(content), ""))
-    raise PictureError("it is not a JPEG, PNG, WebP, HEIC, BMP, GIF, TIFF or PPM picture")
-
-
-def _within_limit(image: Image.Image) -> Image.Image:
-    _check_size(*image.size)
-    return image
+def _room_for(size: int) -> AbstractContextManager[None]:
+    return memory.reserved(size) if size > memory.SMALL else _NO_NEED
 
 
 def _check_size(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise PictureError(f"{width}×{height} is over the limit of {MAX_PIXELS // 10**6} MP")
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+        raise PictureError(
+            f"{width}×{height} is over the limit of {MAX_PIXELS // 10**6} MP, "
+            f"or of {MAX_SIDE:,} pixels a side"
+        )
+    if not width * height:
+        raise PictureError("it has no pixels")
 
 
 def _check_length(length: int) -> None:
@@ -118,31 +108,39 @@ def _check_length(length: int) -> None:
 
 
 def _from_jpeg(content: bytes, spec: InputSpec) -> Decoded:
-    header = jpeg.read_header(content)
-    if simplejpeg and header and header.channels in (1, 3):
-        orientation = _orientation(header.exif) if header.exif else 1
-        factor = _reduction(header.width, header.height, spec, orientation)
+    if not (header := jpeg.read_header(content)):
+        raise PictureError("it is truncated, or its JPEG header is damaged")
+    size = header.width, header.height
+    orientation = _orientation(header.exif) if header.exif else 1
+    factor = _reduction(*size, spec, orientation)
+    width, height = -(-header.width // factor), -(-header.height // factor)
+    complaint = ""
+    if simplejpeg and header.channels in (1, 3):
         shortened = header.progressive and factor == 8
         try:
-            pixels = simplejpeg.decode_jpeg(
-                jpeg.without_fine_detail(content, header) if shortened else content,
-                "gray" if 1 in (spec.channels, header.channels) else "rgb",
-                min_height=-(-header.height // factor),
-                min_width=-(-header.width // factor),
-            )
-            return Decoded(pixels, orientation)
-        except ValueError:
-            pass  # It refuses every oddity. Pillow reads the harmless ones and names the rest.
+            with _room_for(header.working_bytes + 3 * width * height):
+                pixels = simplejpeg.decode_jpeg(
+                    jpeg.without_fine_detail(content, header) if shortened else content,
+                    "gray" if 1 in (spec.channels, header.channels) else "rgb",
+                    min_height=height,
+                    min_width=width,
+                )
+            return Decoded(pixels, orientation, size)
+        except ValueError as error:  # It refuses every oddity. Pillow reads the harmless ones.
+            complaint = str(error)
+    if jpeg.LOST_DATA.search(complaint):
+        raise PictureError("it is truncated or damaged: part of the picture is missing")
+    if header.working_bytes and jpeg.NO_END in complaint and not content.endswith(jpeg.END):
+        return _from_jpeg(content + jpeg.END, spec)
 
     from PIL.JpegImagePlugin import JpegImageFile
 
-    image = JpegImageFile(io.BytesIO(content))
-    orientation = _orientation(image.info.get("exif", b""))
-    factor = _reduction(image.width, image.height, spec, orientation)
-    image.draft(
-        "L" if spec.channels == 1 else "RGB", (image.width // factor, image.height // factor)
-    )
-    return Decoded(_flat_pixels(image), orientation)
+    image = JpegImageFile(io.BytesIO(jpeg.unable_to_hide_a_loss(content, header, complaint)))
+    if image.size != size:
+        raise PictureError("its JPEG header is damaged")
+    image.draft("L" if spec.channels == 1 else "RGB", (size[0] // factor, size[1] // factor))
+    needed = header.working_bytes + bytes_to_load(image, len(content))
+    return _load(Unloaded(image.size, needed, lambda: image), spec)._replace(size=size)
 
 
 def _reduction(width: int, height: int, spec: InputSpec, orientation: int) -> int:
@@ -156,10 +154,35 @@ def _reduction(width: int, height: int, spec: InputSpec, orientation: int) -> in
     return 8 if spare >= 8 else 4 if spare >= 4 else 2 if spare >= 2 else 1
 
 
-def _from_pillow(image: Image.Image) -> Decoded:
-    pixels = _checked_array(_flat_pixels(image))
+def _from_plain_png(content: bytes) -> Decoded | None:
+    if not (header := png.plain_header(content)):
+        return None
+    _check_size(header.width, header.height)
+    with _room_for(png.BYTES_A_PIXEL * header.width * header.height):
+        pixels = png.decode_plain(content, header)
+    return None if pixels is None else Decoded(pixels, 1, (header.width, header.height))
+
+
+def _load(picture: Unloaded, spec: InputSpec, ours: bool = True) -> Decoded:
+    _check_size(*picture.size)
+    with _room_for(picture.bytes_to_load + flattening.bytes_to_flatten(*picture.size, spec)):
+        image = picture.open()
+        try:
+            return _from_pillow(image, spec)
+        finally:
+            if ours:
+                image.close()  # before the next thread counts on that memory
+
+
+def _from_pillow(image: Image.Image, spec: InputSpec) -> Decoded:
+    image.load()
+    flattening.check_depth(image)
     # Pillow turns a TIFF upright as it loads it, and keeps no EXIF block for it.
-    return Decoded(pixels, _orientation(image.info.get("exif", b"")))
+    orientation = _orientation(image.info.get("exif", b""))
+    if not flattening.needs_strips(*image.size):
+        return Decoded(flattening.flat_pixels(image), orientation, image.size)
+    pixels = flattening.flat_and_lowered(image, spec, orientation)
+    return Decoded(pixels, orientation, image.size, cropped=True)
 
 
 def _orientation(exif: bytes) -> int:
@@ -170,22 +193,6 @@ def _orientation(exif: bytes) -> int:
     except _DAMAGE:
         return 1  # viewers show a picture with broken EXIF as it is stored
     return int(orientation) if orientation in range(1, 9) else 1
-
-
-def _flat_pixels(image: Image.Image) -> Pixels:
-    """Eight bits a channel, grey or RGB, with `BACKGROUND` behind any transparency."""
-    if image.mode == "F" or (image.mode == "I" and image.format not in ("PNG", "PPM")):
-        raise PictureError("32-bit pixels have no agreed range. Save it with 8 or 16 bits")
-    if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to 255
-        deep = np.asarray(image)
-        clear = deep == image.info.get("transparency", -1)
-        image = Image.fromarray(np.where(clear, 255, deep >> 8).astype(np.uint8))
-    elif image.mode in ("LA", "La", "PA", "RGBA", "RGBa") or "transparency" in image.info:
-        backdrop = Image.new("RGBA", image.size, BACKGROUND)
-        image = Image.alpha_composite(backdrop, image.convert("RGBA"))
-    if image.mode not in ("L", "RGB"):
-        image = image.convert("RGB")
-    return np.atleast_3d(np.asarray(image))
 
 
 def _checked_array(array: Pixels) -> Pixels:

@@ -1,16 +1,13 @@
 """The one path from a picture to a model's input. Training, export and the device all take it."""
 
-from typing import NamedTuple
-
 import numpy as np
-import pic_scale
 from PIL import Image
 
 from edgecls import framing
 from edgecls.manifest import InputSpec
 from edgecls.pictures import Decoded, Pixels, Source, decode
+from edgecls.resampling import MODES, stretched
 
-_MODES = {1: "L", 3: "RGB"}
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -26,17 +23,6 @@ _UPRIGHT = {
 np.empty(30 << 20, np.uint8)
 
 
-class _ArrayAsImage(NamedTuple):
-    """All that pic-scale reads of a Pillow image. A real one would repack every pixel twice."""
-
-    pixels: Pixels
-    size: tuple[int, int]
-    mode: str
-
-    def tobytes(self) -> bytes:
-        return self.pixels.tobytes()
-
-
 def preprocess(source: Source, spec: InputSpec) -> Pixels:
     """The uint8 pixels, of shape `spec.shape`, that a model sees for `source`."""
     return resize(decode(source, spec), spec)
@@ -44,22 +30,17 @@ def preprocess(source: Source, spec: InputSpec) -> Pixels:
 
 def resize(decoded: Decoded, spec: InputSpec) -> Pixels:
     """Crop and stretch to `spec`. Turning and colour conversion come last, on few pixels."""
-    pixels, orientation = decoded
+    pixels, orientation, _, cropped = decoded
     if spec.rotate:
         orientation = framing.rotated(orientation, spec.rotate)
-    if spec.crop:
+    if spec.crop and not cropped:
         pixels = pixels[framing.stored_region(spec.crop, orientation, *pixels.shape[:2])]
     if orientation == 1 and pixels.shape == spec.shape:
         return pixels
-    height, width, channels = pixels.shape
-    # Bicubic, since pic-scale's bilinear filter drops taps at the small ratios that are usual here.
-    image = pic_scale.resize(
-        _ArrayAsImage(pixels, (width, height), _MODES[channels]),
-        (spec.height, spec.width) if orientation > 4 else (spec.width, spec.height),
-        pic_scale.Resampling.BICUBIC,
-    )
+    size = (spec.height, spec.width) if orientation > 4 else (spec.width, spec.height)
+    image = stretched(pixels, size)
     if orientation != 1:
         image = image.transpose(_UPRIGHT[orientation])
-    if channels != spec.channels:
-        image = image.convert(_MODES[spec.channels])
+    if pixels.shape[2] != spec.channels:
+        image = image.convert(MODES[spec.channels])
     return np.frombuffer(image.tobytes(), np.uint8).reshape(spec.shape)

@@ -17,7 +17,7 @@ from samples import distance, encoded, pattern
 
 SPEC = InputSpec(12, 16, 3)
 PICTURE = pattern(64, 48)
-KINDS = ["JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM"]
+KINDS = ["JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM"]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -74,8 +74,8 @@ def test_heic_names_its_extra_where_that_is_missing(monkeypatch):
 
 
 def full(path):
-    pixels, orientation = decode(path, InputSpec(9999, 9999, 3))
-    height, width = pixels.shape[1::-1] if orientation > 4 else pixels.shape[:2]
+    _, orientation, size, _ = decode(path, SPEC)
+    height, width = size if orientation > 4 else size[::-1]
     return preprocess(path, InputSpec(height, width, 3))
 
 
@@ -117,7 +117,9 @@ def test_one_photo_in_two_formats_gives_the_same_pixels(name, twin, data):
 def test_camera_files_give_what_pillow_shows(data):
     pi_heif.register_heif_opener()
     named = ("formats/cameras/*", "formats/pillow/*.mpo", "formats/pillow/transparent.webp")
-    for path in (path for pattern_ in named for path in data.glob(pattern_)):
+    paths = [path for pattern_ in named for path in data.glob(pattern_)]
+    assert len(paths) >= 7
+    for path in paths:
         shown = ImageOps.exif_transpose(Image.open(path)).convert("RGBA")
         shown = Image.alpha_composite(Image.new("RGBA", shown.size, "white"), shown).convert("RGB")
         assert distance(full(path), shown).mean() < 1, path.name
@@ -135,3 +137,63 @@ def test_a_crop_is_taken_from_the_upright_rotated_picture(orientation, rotate, k
     part = turned.crop((0.1 * width, 0.3 * height, 0.6 * width, 0.9 * height))
     framed = preprocess(content, replace(SPEC, rotate=rotate, crop=(0.1, 0.3, 0.5, 0.6)))
     assert distance(framed, preprocess(part, SPEC)).mean() < 3
+
+
+NOISE = np.random.default_rng(0).integers(0, 256, (96, 128, 3), np.uint8)
+JPEGS = {
+    "baseline": encoded(NOISE, "JPEG"),
+    "restarts": encoded(NOISE, "JPEG", restart_marker_rows=1),
+    "cmyk": encoded(Image.fromarray(NOISE).convert("CMYK"), "JPEG"),
+    "grey": encoded(NOISE[..., 0], "JPEG", optimize=True),
+}
+
+
+@pytest.fixture(params=["simplejpeg", "Pillow alone, as on 32-bit Arm"])
+def any_jpeg_decoder(request, monkeypatch):
+    if request.param != "simplejpeg":
+        monkeypatch.setattr("edgecls.pictures.simplejpeg", None)
+
+
+@pytest.mark.parametrize("kind", JPEGS)
+@pytest.mark.parametrize("ending", [b"\xff\xd9", b"\xff\xd9 and a note", b"", bytes(9000)])
+@pytest.mark.parametrize("share", [0.2, 0.5, 0.98])
+def test_a_jpeg_that_lacks_its_last_rows_is_damaged(kind, ending, share, any_jpeg_decoder):
+    with pytest.raises(PictureError, match="truncated"):
+        preprocess(JPEGS[kind][: int(share * len(JPEGS[kind]))] + ending, SPEC)
+
+
+@pytest.mark.parametrize("kind", JPEGS)
+@pytest.mark.parametrize("ending", [b"", bytes(50), bytes(50) + b"\xff\xd9", b"\xff\xd9 a note"])
+def test_a_jpeg_with_all_its_pixels_is_read_however_it_ends(kind, ending, any_jpeg_decoder):
+    whole = JPEGS[kind]
+    assert np.array_equal(preprocess(whole[:-2] + ending, SPEC), preprocess(whole, SPEC))
+
+
+def test_a_flat_jpeg_and_one_with_padded_headers_are_read(any_jpeg_decoder):
+    flat = encoded(np.full((256, 256), 128, np.uint8), "JPEG", optimize=True)
+    assert flat.endswith(bytes(20) + b"\xff\xd9")
+    assert (preprocess(flat, SPEC) == 128).all()
+    assert (preprocess(flat.replace(b"\xff\xdb", b"\0\0\xff\xff\xdb", 1), SPEC) == 128).all()
+
+
+def test_a_progressive_jpeg_needs_its_scans_but_no_end_marker():
+    whole, spec = encoded(NOISE, "JPEG", progressive=True), InputSpec(40, 40, 3)
+    assert np.array_equal(preprocess(whole[:-2], spec), preprocess(whole, spec))
+    for ending in b"", b"\xff\xd9":
+        with pytest.raises(PictureError, match="truncated"):
+            preprocess(whole[:-500] + ending, spec)
+
+
+def test_one_photo_as_cameras_and_browsers_save_it(faults):
+    whole = preprocess(faults / "jpeg/whole.jpg", SPEC)
+    for name in "no-end-marker.jpg", "photo.avif":
+        assert distance(preprocess(faults / "jpeg" / name, SPEC), whole).mean() < 3
+    with pytest.raises(PictureError, match="part of the picture is missing"):
+        preprocess(faults / "jpeg/half-then-end-marker.jpg", SPEC)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+def test_sixteen_bits_that_would_come_out_blank_are_explained(kind):
+    thermal = np.linspace(7950, 8077, 81).reshape(9, 9).astype(np.uint16)
+    with pytest.raises(PictureError, match="only from 7950 to 8077"):
+        preprocess(encoded(thermal, kind), SPEC)

@@ -3,13 +3,14 @@
 from edgecls.datasets import Split
 from edgecls.errors import OptionError
 from edgecls.framing import rotated
-from edgecls.manifest import MAX_SIDE, Crop, InputSpec, is_crop
+from edgecls.manifest import Crop, InputSpec, is_crop
 from edgecls.pictures import decode
 from edgecls_train.architectures import Architecture
 from edgecls_train.examples import sample_of
 from edgecls_train.settings import Settings
 
 _SURVEYED_PICTURES = 32
+_GLIMPSE = InputSpec(512, 512, 3)
 
 
 def choose_input(
@@ -17,10 +18,8 @@ def choose_input(
 ) -> tuple[InputSpec, bool]:
     """The input, and whether the pictures are as small as a from-scratch network takes them."""
     sizes, colour = set(), False
-    side = 1 << 16 if settings.crop else MAX_SIDE // 4  # a crop needs their true sizes
     for source in sample_of(split, _SURVEYED_PICTURES, seed=0).pictures:
-        pixels, orientation = decode(source, InputSpec(side, side, 3))
-        height, width = pixels.shape[:2]
+        pixels, orientation, (width, height), _ = decode(source, _GLIMPSE)
         sizes.add((height, width) if rotated(orientation, settings.rotate) > 4 else (width, height))
         colour = colour or bool((pixels != pixels[..., :1]).any())
     if crop := settings.crop and _as_fractions(settings.crop, sizes):

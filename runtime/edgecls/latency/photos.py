@@ -46,10 +46,11 @@ def photo_work(photos: Iterable[bytes | Pixels], spec: InputSpec) -> dict[str, f
     """The mean amounts of data that preprocessing handles, from which its time is estimated."""
     amounts = []
     for photo in photos:
-        pixels = decode(photo, spec).pixels
+        pixels, _, size, cropped = decode(photo, spec)
         if isinstance(photo, bytes) or pixels.shape != spec.shape:
             encoded = len(photo) if isinstance(photo, bytes) else 0
-            amounts.append((encoded, pixels.size, math.prod(spec.shape)))
+            values = math.prod(size) * pixels.shape[2] if cropped else pixels.size
+            amounts.append((encoded, values, math.prod(spec.shape)))
         else:
             amounts.append((0, 0, 0))
     names = ("encoded_bytes", "decoded_values", "input_values")
