@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import defaultdict
 from datetime import datetime
 from pathlib import Path
 
@@ -18,7 +19,15 @@ class Collection:
     def __init__(self, folder: Path, limit_mb: float) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder, self.limit_mb, self.full = folder, limit_mb, False
-        self._used = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+        self._by_size: dict[int, list[Path]] = defaultdict(list)
+        for path in filter(Path.is_file, folder.rglob("*")):
+            self._by_size[path.stat().st_size].append(path)
+        self._used = sum(size * len(paths) for size, paths in self._by_size.items())
+
+    def holds(self, content: bytes) -> bool:
+        """Whether a file with exactly these bytes is here."""
+        same_size = self._by_size.get(len(content), ())
+        return any(path.is_file() and path.read_bytes() == content for path in same_size)
 
     def add(
         self, picture: bytes | Pixels, label: str | None, suffix: str = ".png", stem: str = ""
@@ -41,6 +50,7 @@ class Collection:
             log.warning("No more is saved in %s: %s.", self.folder, error.strerror)
             return None
         self._used += len(content)
+        self._by_size[len(content)].append(path)
         return path
 
 

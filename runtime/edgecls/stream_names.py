@@ -4,6 +4,7 @@ import os
 import re
 
 from edgecls.errors import OptionError, require_extra
+from edgecls.passwords import ADDRESS, well_formed, without_secrets
 
 VIDEO_SUFFIXES = "3gp|avi|flv|h26[45]|m4v|mjpe?g|mkv|mov|mp4|mpe?g|m?ts|webm|wmv"
 
@@ -12,7 +13,7 @@ KINDS = {
     "stdin": r"-",
     "picamera": r"picamera2?(:\d+)?",
     "usb": r"usb(:\d+)?|/dev/(video\d+|v4l/.+)",
-    "network": r"\w+://.+",
+    "network": ADDRESS,
     "mjpeg": r".+\.mjpe?g",
     "video": rf".+\.({VIDEO_SUFFIXES})",
 }
@@ -20,31 +21,31 @@ NEED_FFMPEG = ("usb", "network", "video")
 
 
 def stream_kind(name: str) -> str | None:
-    """A folder is no stream, even if it is called `usb`."""
-    kind = next((k for k, pattern in KINDS.items() if re.fullmatch(pattern, name, re.I)), None)
+    """A folder is no stream, even if it is called `usb`, and a file is no address."""
+    kinds = (kind for kind, pattern in KINDS.items() if re.fullmatch(pattern, name, re.I | re.S))
+    kind = next((k for k in kinds if k != "network" or not os.path.exists(name)), None)  # noqa: PTH110
     return None if kind and os.path.isdir(name) else kind  # noqa: PTH112
 
 
 def check_stream(name: str) -> str:
     """Its kind, if it has one and what that needs is installed."""
     kind = stream_kind(name)
-    if kind is None or (kind == "network" and not re.match("(rtsp|http)s?:", name, re.I)):
+    if kind is None:
         raise OptionError(
             f"{without_secrets(name)} is not a source. Give picamera, usb, /dev/video0, an "
             "rtsp:// or http:// address, a video file, or - for MJPEG on stdin."
         )
+    if kind == "network":
+        check_address(name)
     if kind in NEED_FFMPEG:
         require_extra("camera", f"Reading {without_secrets(name)}", "av")
     return kind
 
 
-def without_secrets(name: str) -> str:
-    """An address's scheme and host. Any other part may be a password, and would end up in logs."""
-    scheme, separator, rest = name.partition("://")
-    if not separator:
-        return name
-    authority, *path = re.split("[/?#]", rest, maxsplit=1)
-    host = authority.rpartition("@")[2]
-    # With an @ further on, what looks like a host and port may be a user and half a password.
-    doubtful = "@" in "".join(path) and "@" not in authority
-    return f"{scheme}://{host.partition(':')[0] if doubtful else host}"
+def check_address(address: str) -> None:
+    if not re.match("(rtsp|http)s?://", address, re.IGNORECASE):
+        raise OptionError(
+            f"{without_secrets(address)} is not a camera's address, which starts with rtsp://, "
+            "rtsps://, http:// or https://."
+        )
+    well_formed(address)

@@ -2,52 +2,22 @@ import json
 import re
 import shutil
 import socket
-import subprocess
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from types import SimpleNamespace
 
-import httpx
 import pytest
 from playwright.sync_api import expect
-from prometheus_client.parser import text_string_to_metric_families
 
 import edgecls
-from processes import EDGECLS, running, wait_for
-
-
-@contextmanager
-def served(model, *flags):
-    command = [*EDGECLS, "serve", model, "--port", 0, *flags]
-    with running(*command, stderr=subprocess.PIPE, text=True) as process:
-        log = []
-        threading.Thread(
-            target=lambda: [log.append(n) for n in process.stderr], daemon=True
-        ).start()
-        wait_for(lambda: "Next:" in "".join(log) or process.poll() is not None)
-        port = int(re.search(r":(\d+)/", "".join(log))[1])
-        limits = httpx.Limits(max_connections=100, max_keepalive_connections=100)
-        with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, limits=limits) as client:
-            yield SimpleNamespace(
-                get=client.get, post=client.post, port=port, log=log, url=str(client.base_url)
-            )
-        process.terminate()
-        process.wait(20)
-    assert "Traceback" not in "".join(log)
+from processes import wait_for
+from services import figure, served
 
 
 @pytest.fixture(scope="module")
 def service(model_file):
     with served(model_file, "--max-body", 0.1, "--queue", 3) as service:
         yield service
-
-
-def figure(service, name, **labels):
-    families = text_string_to_metric_families(service.get("/metrics").text)
-    samples = (sample for family in families for sample in family.samples)
-    return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
 
 
 def test_it_answers_as_predict_does(service, cli, model_file, photo):

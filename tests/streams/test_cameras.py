@@ -1,20 +1,20 @@
-"""The hardware is faked: Picamera2 as its manual describes it, and Video4Linux's list of sizes."""
+"""The hardware is faked: Picamera2, as its manual and its source describe it."""
 
-import errno
-import struct
+import os
 import sys
 import time
 from importlib.machinery import ModuleSpec
 from itertools import islice
-from types import SimpleNamespace
+from types import MappingProxyType, SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import edgecls
+from edgecls.errors import StreamError
 from edgecls.manifest import InputSpec
-from edgecls.streams import open_stream, usb, video
+from edgecls.streams import open_stream
 
 # Camera Module 2. Its smallest mode, and 1080p, use only the middle of the sensor.
 MODES = [
@@ -34,7 +34,16 @@ def cameras(photos, monkeypatch):
     class Picamera2:
         sensor_modes = MODES
 
+        camera_controls = MappingProxyType({"AfMode": (0, 2, 0)})
+
+        @staticmethod
+        def global_camera_info():
+            return [{"Id": f"/base/i2c{n}/imx708", "Model": "imx708", "Num": n} for n in range(2)]
+
         def __init__(self, camera_num=0):
+            reading, self.notifyme_w = os.pipe()
+            self.notifymeread, self.is_open = os.fdopen(reading, "rb"), False
+            camera_num = self.global_camera_info()[camera_num]["Num"]
             if any(not each.closed for each in opened):
                 raise RuntimeError("Camera __init__ sequence did not complete.")
             self.number, self.closed, self.frames = camera_num, False, 0
@@ -45,6 +54,9 @@ def cameras(photos, monkeypatch):
 
         def configure(self, configuration):
             self.configuration = configuration
+
+        def set_controls(self, controls):
+            self.controls = controls
 
         def start(self):
             main = self.configuration["main"]
@@ -95,19 +107,17 @@ def test_a_pi_camera_is_asked_for_the_least_that_keeps_its_whole_view(spec, sens
     }
 
 
-def test_a_usb_camera_is_asked_for_jpeg_in_its_sensors_shape(monkeypatch, tmp_path):
-    sizes = [(160, 120), (176, 144), (320, 180), (640, 360), (640, 480), (1920, 1080)]
+def test_a_camera_that_can_focus_does_so_all_the_time(cameras):
+    with open_stream("picamera") as stream:
+        next(iter(stream))
+    assert cameras[0].controls == {"AfMode": 2}
 
-    def ioctl(_, request, question):
-        index, code = struct.unpack_from("=I4s", question)
-        assert (request, len(question)) == (3 << 30 | 44 << 16 | ord("V") << 8 | 74, 44)
-        if index >= len(sizes):
-            raise OSError(errno.EINVAL, "Invalid argument")
-        return struct.pack("=I4s3I24x", index, code, 1, *sizes[index])
 
-    monkeypatch.setattr("fcntl.ioctl", ioctl)
-    monkeypatch.setattr(video, "read", lambda _, options, **more: [options | more])
-    (device := tmp_path / "video0").touch()
-    assert list(usb.read(str(device), InputSpec(96, 96, 3))) == [
-        {"input_format": "mjpeg", "video_size": "320x180", "live": True, "form": "v4l2"}
-    ]
+@pytest.mark.parametrize(("source", "message"), [("picamera:2", "no such"), ("picamera", "busy")])
+def test_a_missing_or_busy_camera_is_explained_and_leaks_nothing(source, message, cameras):
+    sys.modules["picamera2"].Picamera2()
+    descriptors = len(os.listdir("/proc/self/fd"))  # noqa: PTH208
+    for _ in range(20):
+        with pytest.raises(StreamError, match=message):
+            list(open_stream(source))
+    assert len(os.listdir("/proc/self/fd")) < descriptors + 5  # noqa: PTH208

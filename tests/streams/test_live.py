@@ -1,6 +1,8 @@
 import json
 import os
+import ssl
 import subprocess
+import sys
 import threading
 import time
 from contextlib import ExitStack
@@ -12,7 +14,6 @@ import pytest
 
 import edgecls
 from edgecls.errors import StreamError
-from edgecls.stream_names import without_secrets
 from edgecls.streams import Stream, mjpeg, open_stream
 from processes import EDGECLS, free_port, is_listening, program, running, wait_for
 
@@ -42,13 +43,13 @@ def test_the_command_answers_each_frame_as_it_comes(model_file, frames):
         assert process.wait(20) == 0
 
 
-@pytest.fixture
-def rtsp(video, tmp_path):
+def rtsp_server(video, tmp_path, transport="tcp", more=""):
     """An address, and a function that serves it until the stack that it returns is closed."""
     port = free_port()
     off = "".join(f"{name}: no\n" for name in ("rtmp", "hls", "webrtc", "srt"))
     (config := tmp_path / "mediamtx.yml").write_text(
-        f"logLevel: info\nrtspAddress: 127.0.0.1:{port}\nrtspTransports: [tcp]\n{off}"
+        f"logLevel: info\nrtspAddress: 127.0.0.1:{port}\n"
+        f"rtspTransports: [{transport}]\n{off}{more}"
         "paths:\n  camera:\n"
     )
     address = f"rtsp://127.0.0.1:{port}/camera"
@@ -58,7 +59,7 @@ def rtsp(video, tmp_path):
         server = stack.enter_context(running(program("mediamtx"), config, stdout=subprocess.PIPE))
         wait_for(lambda: is_listening(port))
         looped = ["-v", "fatal", "-re", "-stream_loop", -1, "-i", video, "-c", "copy"]
-        sent = ["-f", "rtsp", "-rtsp_transport", "tcp", address]
+        sent = ["-f", "rtsp", "-rtsp_transport", transport, address]
         stack.enter_context(running(program("ffmpeg"), "-nostdin", *looped, *sent))
         next(line for line in server.stdout if b"is publishing" in line)
         return stack
@@ -66,8 +67,8 @@ def rtsp(video, tmp_path):
     return address, start
 
 
-def test_rtsp_is_labelled_and_survives_its_servers_restart(rtsp, model_file, caplog):
-    address, start = rtsp
+def test_rtsp_is_labelled_and_survives_its_servers_restart(video, tmp_path, model_file, caplog):
+    address, start = rtsp_server(video, tmp_path)
     sightings = edgecls.watch(edgecls.load(model_file), address.replace("//", "//me:secret@"))
     with start():
         assert {seen.label for seen in islice(sightings, 30)} == {"blue", "green", "red"}
@@ -116,14 +117,59 @@ def test_a_video_file_over_http_gives_every_frame_once(http, video):
     assert [frame.index for frame in open_stream(http + video.name)] == list(range(24))
 
 
-@pytest.mark.parametrize(
-    "rest",
-    [
-        "me:my secret@cam/1",
-        "cam/user=me&password=secret",
-        "cam?u=me@a.org&p=secret",
-        "cam:secret/@x",
-    ],
-)
-def test_no_part_of_an_address_that_may_be_secret_is_shown(rest):
-    assert without_secrets(f"rtsp://{rest}") == "rtsp://cam"
+def test_rtsp_from_a_server_that_has_only_udp(video, tmp_path):
+    ports = f"rtpAddress: 127.0.0.1:{(rtp := free_port() & ~1)}\nrtcpAddress: 127.0.0.1:{rtp + 1}\n"
+    address, start = rtsp_server(video, tmp_path, "udp", ports)
+    with start(), open_stream(address) as stream:
+        assert next(iter(stream)).picture.shape == (120, 160, 3)
+
+
+@pytest.fixture
+def certificate(tmp_path):
+    files = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"]
+    names = ["-addext", "subjectAltName=DNS:localhost", "-out", files[0], "-keyout", files[1]]
+    subprocess.run([program("openssl"), *request, *names], check=True, capture_output=True)
+    return files
+
+
+@pytest.mark.parametrize("scheme", ["https", "rtsps"])
+def test_tls_trusts_the_systems_certificates_and_no_others(
+    scheme, certificate, video, tmp_path, monkeypatch
+):
+    with ExitStack() as stack:
+        if scheme == "https":
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*certificate)
+            handler = partial(SimpleHTTPRequestHandler, directory=video.parent)
+            server = stack.enter_context(ThreadingHTTPServer(("127.0.0.1", 0), handler))
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+            threading.Thread(target=server.serve_forever, args=[0.01]).start()
+            stack.callback(server.shutdown)
+            address = f"https://localhost:{server.server_port}/{video.name}"
+        else:
+            more = (
+                f"rtspEncryption: optional\nrtspsAddress: 127.0.0.1:{(port := free_port())}\n"
+                f"rtspServerCert: {certificate[0]}\nrtspServerKey: {certificate[1]}\n"
+            )
+            stack.enter_context(rtsp_server(video, tmp_path, "tcp", more)[1]())
+            address = f"rtsps://localhost:{port}/camera"
+        with pytest.raises(StreamError):
+            next(iter(open_stream(address)))
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate[0]))
+        with open_stream(address) as stream:
+            assert next(iter(stream)).picture.shape == (120, 160, 3)
+
+
+@pytest.mark.parametrize("path", ["before", "after"])
+def test_an_esp32_camera_plays_wherever_it_puts_its_boundary(path, faults, photo):
+    camera = sys.executable, faults / "cameras/esp32_camera.py", photo
+    with running(*camera, stdout=subprocess.PIPE, text=True) as server:
+        address = f"{server.stdout.readline().strip()}/{path}"
+        with open_stream(address) as stream:
+            assert {frame.picture for frame in islice(stream, 3)} == {photo.read_bytes()}
+
+
+def test_a_web_page_is_no_camera(http):
+    with pytest.raises(StreamError, match="no frames"):
+        list(open_stream(http))

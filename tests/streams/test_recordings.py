@@ -1,8 +1,10 @@
 import io
 import json
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import av
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,8 +13,10 @@ from PIL import Image
 
 import edgecls
 from edgecls.collecting import Collection
+from edgecls.manifest import InputSpec
+from edgecls.preprocessing import preprocess
 from edgecls.streams import mjpeg, open_stream
-from samples import distance, encoded
+from samples import distance, encoded, pattern
 
 LABELS = ["blue"] * 8 + ["green"] * 8 + ["red"] * 8
 
@@ -189,3 +193,46 @@ def test_a_recording_is_not_read_far_ahead(frames, tmp_path):
         waiting = [(frame.index, len(stream._waiting)) for frame in stream]
     assert [index for index, _ in waiting] == list(range(1200))
     assert max(count for _, count in waiting) <= 256
+
+
+@pytest.mark.parametrize("source", ["file", "stdin"])
+def test_a_cameras_note_after_each_frame_hides_none(source, cli, model_file, frames, tmp_path):
+    (path := tmp_path / "a.mjpeg").write_bytes(b"dhav\x59\x19\x01\0".join([*frames[:10], b""]))
+    given = path if source == "file" else "-"
+    lines = records(cli("predict", model_file, given, "--json", stdin=path.read_bytes()))
+    assert [line["label"] for line in lines] == LABELS[:10]
+
+
+@pytest.mark.parametrize("name", ["hlg.mov", "pq.mov"])
+def test_hdr_video_gives_the_pixels_of_an_ordinary_one(name, faults):
+    hdr, sdr = (
+        [frame.picture for frame in open_stream(faults / "video" / each)]
+        for each in (name, "sdr.mp4")
+    )
+    assert distance(hdr, sdr).mean() < 4
+
+
+@pytest.mark.parametrize("codec", ["mjpeg", "mpeg4"])
+@pytest.mark.parametrize("degrees", [0, 90, 180, -90])
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_video_is_turned_and_mirrored_as_it_says(codec, degrees, mirrored, tmp_path):
+    stored = pattern(64, 48)
+    with av.open(tmp_path / "a.mov", "w") as file:
+        track = file.add_stream(codec, 10, width=64, height=48, bit_rate=5_000_000)
+        track.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        track.set_display_rotation(degrees, hflip=mirrored)
+        for frame in [av.VideoFrame.from_ndarray(stored) for _ in range(2)] + [None]:
+            file.mux(track.encode(frame))
+    expected = np.rot90(stored, degrees // 90)[:, :: -1 if mirrored else 1]
+    shown = [preprocess(f.picture, InputSpec(8, 8, 3)) for f in open_stream(tmp_path / "a.mov")]
+    assert distance(shown, [preprocess(expected, InputSpec(8, 8, 3))] * 2).mean() < 6
+
+
+@pytest.mark.parametrize("folder", [".", "unsure"])
+def test_saving_never_copies_its_own_input(folder, cli, model_file, photos, tmp_path):
+    root = shutil.copytree(photos / "test", tmp_path / "photos")
+    counts = []
+    for _ in range(3):
+        cli("predict", model_file, root, "--min-score", 1, "--save", root / folder)
+        counts.append(len(list(root.rglob("*.jpg"))))
+    assert counts == [24 if folder == "." else 48] * 3

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import hashlib
+import io
 import re
 import threading
 from collections.abc import AsyncGenerator, AsyncIterator
@@ -20,6 +21,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
+from edgecls.memory import free_bytes
 from edgecls.parallel import core_count
 from edgecls.serving.camera import Camera
 from edgecls.serving.current import CurrentModel
@@ -39,7 +41,13 @@ class Routes:
         self.workers = ThreadPoolExecutor(max(1, core_count() // current.loaded.model.threads))
         self.most_bytes = int(service.max_body_mb * 1e6)
         self.in_hand = self.bytes_in_hand = 0  # only the event loop changes these
+        # A form's file is copied out of its body, and most memory is for decoding.
+        self.room_for_bodies = min(
+            max(BODIES_IN_MEMORY * self.most_bytes, 128e6), max(self.most_bytes, free_bytes() / 6)
+        )
         self.metrics.waiting.set_function(lambda: self.in_hand)
+        if camera := self.camera:
+            self.metrics.follow_camera(lambda: not camera.problem, lambda: camera.age_seconds)
 
     def app(self) -> Starlette:
         routes = [
@@ -52,22 +60,24 @@ class Routes:
         return Starlette(routes=routes, lifespan=self._running)
 
     async def predict(self, request: Request) -> Response:
-        chunks: list[bytes] = []
+        sizes: list[int] = []  # of the body's pieces
         self.in_hand += 1
         try:
-            response = await self._answer(request, chunks)
+            response = await self._answer(request, sizes)
         except HTTPException as error:
             response = refuse(error.status_code, error.detail, dict(error.headers or {}))
         finally:
             self.in_hand -= 1
-            self.bytes_in_hand -= sum(map(len, chunks))
+            self.bytes_in_hand -= sum(sizes)
         self.metrics.requests.labels(response.status_code).inc()
         return response
 
     async def health(self, _: Request) -> Response:
-        return JSONResponse(
-            {"status": "ok", "model": self.current.loaded.sha256, "camera": bool(self.camera)}
-        )
+        about = {"model": self.current.loaded.sha256, "camera": bool(self.camera)}
+        if self.camera and self.camera.problem:  # the reason names a host, so it is in /camera
+            failure = {"status": "unhealthy", "error": "The camera gives no fresh frame."}
+            return JSONResponse(failure | about, 503)
+        return JSONResponse({"status": "ok", **about})
 
     async def scrape(self, _: Request) -> Response:
         return Response(generate_latest(self.metrics.registry), media_type=CONTENT_TYPE_LATEST)
@@ -82,14 +92,13 @@ class Routes:
             record, 503 if "error" in record else 200, {"Cache-Control": "no-store"}
         )
 
-    async def _answer(self, request: Request, chunks: list[bytes]) -> Response:
+    async def _answer(self, request: Request, sizes: list[int]) -> Response:
         if self.in_hand > self.service.queue:
             raise HTTPException(*_BUSY)
         top = request.query_params.get("top", "5") if request.scope["query_string"] else "5"
         if not re.fullmatch("[1-9][0-9]{0,5}", top):
             raise HTTPException(400, "top must be a whole number above 0.")
-        await self._read_body(request, chunks)
-        name, picture = "-", b"".join(chunks)
+        name, picture = "-", await self._read_body(request, sizes)
         if request.headers.get("content-type", "").lower().startswith("multipart/"):
             name, picture = await _uploaded_file(request, picture)
         start, model = perf_counter(), self.current.loaded.model
@@ -103,23 +112,23 @@ class Routes:
             self.metrics.labels.labels("http", record["label"] or "").inc()
         return JSONResponse({"input": name, **record}, 400 if "error" in record else 200)
 
-    async def _read_body(self, request: Request, chunks: list[bytes]) -> None:
+    async def _read_body(self, request: Request, sizes: list[int]) -> bytes:
         too_large = 413, f"The body is over the limit of {self.service.max_body_mb:g} MB."
         if int(request.headers.get("content-length", 0)) > self.most_bytes:
             raise HTTPException(*too_large)
-        size = 0
+        body = io.BytesIO()  # which hands over its bytes without a copy
         try:
             async with asyncio.timeout(BODY_SECONDS):
                 async for chunk in request.stream():
-                    chunks.append(chunk)
-                    size += len(chunk)
+                    sizes.append(body.write(chunk))
                     self.bytes_in_hand += len(chunk)
-                    if size > self.most_bytes:
+                    if body.tell() > self.most_bytes:
                         raise HTTPException(*too_large)
-                    if self.bytes_in_hand > max(BODIES_IN_MEMORY * self.most_bytes, 128e6):
+                    if self.bytes_in_hand > self.room_for_bodies:
                         raise HTTPException(*_BUSY)
         except (TimeoutError, ClientDisconnect) as error:
             raise HTTPException(408, f"The body did not come within {BODY_SECONDS} s.") from error
+        return body.getvalue()
 
     @asynccontextmanager
     async def _running(self, _: Starlette) -> AsyncIterator[None]:

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from contextlib import nullcontext
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,35 +18,64 @@ from edgecls.pictures import encode
 from edgecls.preprocessing import preprocess
 from edgecls.serving.current import CurrentModel
 from edgecls.serving.service import Service
-from edgecls.streams import Sighting, open_stream, watch
+from edgecls.streams import Sighting, Stream, open_stream, watch
 from edgecls.streams.frame import least_size
 from edgecls.streams.sources import PHOTO
 
+STALE_SECONDS = 5  # after the next frame was due
 _PREVIEW_WIDTH = 640
 _RETRY_SECONDS = 5
+
+
+class _Latest(NamedTuple):
+    seen: Sighting
+    taken: float
+    fresh_until: float
 
 
 class Camera:
     def __init__(self, source: str, current: CurrentModel, service: Service) -> None:
         self.source, self.current, self.service = source, current, service
-        self.latest: Sighting | None = None
-        self.problem = "No frame has come yet."
+        self._latest: _Latest | None = None
+        self._stream: Stream | None = None
+        self._failure: str | None = None  # why the stream ended
+        self._damage: str | None = None  # of the newest frame
+        self._started = monotonic()
         self._pipe = open_stream(source) if source == "-" else None  # which cannot be opened again
+
+    @property
+    def problem(self) -> str | None:
+        """Why there is no fresh label, if there is none."""
+        if failure := self._failure or (self._stream and self._stream.problem):
+            return failure
+        if self._latest and monotonic() < self._latest.fresh_until:
+            return None
+        if self._latest:
+            return self._damage or f"No frame has come for {self.age_seconds:.0f} seconds."
+        return self._damage or "No frame has come yet."
+
+    @property
+    def age_seconds(self) -> float:
+        return monotonic() - (self._latest.taken if self._latest else self._started)
 
     def run(self, stop: threading.Event, count: Callable[[str | None], None]) -> None:
         """A camera that is missing at boot may yet be plugged in. A video is played in a loop."""
         while not stop.is_set():
             try:
                 self._watch(self.current.loaded.model, stop, count)
-            except EdgeclsError as error:
-                if str(error) != self.problem:
-                    logging.getLogger("edgecls").warning("%s", error)
-                self.latest, self.problem = None, str(error)
+            except Exception as error:  # whatever it is, the camera must be tried again
+                known = isinstance(error, EdgeclsError)
+                # Another library's message might quote the address.
+                failure = str(error) if known else f"Reading the camera raised {type(error)}."
+                if failure != self._failure:
+                    logging.getLogger("edgecls").warning("%s", failure)
+                self._failure = failure
                 stop.wait(_RETRY_SECONDS)
 
     def snapshot(self) -> dict[str, Any]:
-        if not (seen := self.latest):
-            return {"error": self.problem}
+        if (problem := self.problem) or not self._latest:
+            return {"error": problem}
+        seen = self._latest.seen
         picture = seen.frame.picture
         if isinstance(picture, np.ndarray):
             height, width, _ = picture.shape
@@ -56,7 +85,7 @@ class Camera:
         return {
             **seen.result.to_json(min_score=self.service.min_score),
             "frame": seen.frame.index,
-            "age_seconds": round(monotonic() - seen.frame.arrived, 3),
+            "age_seconds": round(self.age_seconds, 3),
             "jpeg": base64.b64encode(picture).decode(),
         }
 
@@ -67,12 +96,18 @@ class Camera:
         spec = InputSpec(max(height, PHOTO.height // 2), max(width, PHOTO.width // 2), 3)
         service, started = self.service, monotonic()
         with nullcontext(self._pipe) if self._pipe else open_stream(self.source, spec) as stream:
+            self._stream = stream
             for seen in watch(model, stream, service.fps, service.smooth, service.min_score):
-                if not seen.result.error:
-                    self.latest = seen
+                # A recording's frames are read ahead, and shown at its own pace.
+                due = seen.frame.arrived if seen.frame.live else started + (seen.frame.seconds or 0)
+                self._damage = seen.result.error
+                if not self._damage:
+                    shown = max(due, monotonic())
+                    fresh_until = shown + STALE_SECONDS + (1 / service.fps if service.fps else 0)
+                    taken = due if seen.frame.live else monotonic()
+                    self._latest, self._failure = _Latest(seen, taken, fresh_until), None
                     count(seen.label)
-                early = 0 if seen.frame.live else started + (seen.frame.seconds or 0) - monotonic()
-                if stop.wait(max(0, early)) or model is not self.current.loaded.model:
+                if stop.wait(max(0, due - monotonic())) or model is not self.current.loaded.model:
                     return
         if self._pipe:
-            stop.wait()
+            raise EdgeclsError("The frames on stdin have ended.")

@@ -1,5 +1,7 @@
 """What Prometheus is told."""
 
+from collections.abc import Callable
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
@@ -25,3 +27,10 @@ class Metrics:
         self.reloads = Counter(
             "edgecls_model_reloads", "New model files.", ["outcome"], registry=self.registry
         )
+
+    def follow_camera(self, is_up: Callable[[], bool], age: Callable[[], float]) -> None:
+        for name, meaning, read in [
+            ("edgecls_camera_up", "1 while the camera gives fresh frames.", is_up),
+            ("edgecls_camera_frame_age_seconds", "The age of the last labelled frame.", age),
+        ]:
+            Gauge(name, meaning, registry=self.registry).set_function(read)

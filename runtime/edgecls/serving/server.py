@@ -15,6 +15,7 @@ from edgecls.addresses import is_loopback
 from edgecls.errors import EdgeclsError, OptionError
 from edgecls.model import load
 from edgecls.serving.app import Routes
+from edgecls.serving.connections import ImpatientProtocol
 from edgecls.serving.current import CurrentModel
 from edgecls.serving.guard import Guard
 from edgecls.serving.service import Service
@@ -45,6 +46,7 @@ def serve(model: str | os.PathLike[str], **options: Any) -> None:
         log.warning("Next: curl%s --data-binary @photo.jpg %spredict", header, address)
         config = uvicorn.Config(
             app,
+            http=ImpatientProtocol,
             log_level="error",
             access_log=False,
             proxy_headers=False,

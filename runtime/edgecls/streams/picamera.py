@@ -11,6 +11,7 @@ from edgecls.manifest import InputSpec
 from edgecls.streams.frame import Frame, least_size
 
 _TIMEOUT_SECONDS = 5.0
+_CONTINUOUS_FOCUS = 2  # libcamera's AfModeContinuous
 _SETTLING_FRAMES = 8  # exposure and white balance are still wrong in these
 
 
@@ -21,12 +22,12 @@ def read(number: int, spec: InputSpec) -> Generator[Frame, None, None]:
             "environment with --system-site-packages"
         )
     os.environ.setdefault("LIBCAMERA_LOG_LEVELS", "*:ERROR")
-    from picamera2 import Picamera2
-
     try:
-        camera = Picamera2(number)
+        camera = _opened(number)
         try:
             camera.configure(_configuration(camera, spec))
+            if "AfMode" in camera.camera_controls:  # it would stay focused at one metre
+                camera.set_controls({"AfMode": _CONTINUOUS_FOCUS})
             camera.start()
             for _ in range(_SETTLING_FRAMES):
                 camera.capture_array("main", wait=_TIMEOUT_SECONDS)
@@ -38,6 +39,25 @@ def read(number: int, spec: InputSpec) -> Generator[Frame, None, None]:
             camera.close()
     except (RuntimeError, IndexError, OSError) as error:
         raise StreamError(str(error) or "it gave no frame. Check its cable") from error
+
+
+def _opened(number: int) -> Any:
+    from picamera2 import Picamera2
+
+    camera = Picamera2.__new__(Picamera2)
+    try:
+        camera.__init__(number)
+    except (RuntimeError, IndexError) as error:
+        # It makes a pipe before it tries the camera, and closes it only if that worked.
+        if hasattr(camera, "notifyme_w") and not getattr(camera, "is_open", False):
+            camera.notifymeread.close()
+            os.close(camera.notifyme_w)
+        if number >= len(Picamera2.global_camera_info()):
+            raise StreamError(
+                "no such camera is connected. Check its cable, with `rpicam-hello --list-cameras`"
+            ) from error
+        raise StreamError("it is busy. Stop the program or service that is using it") from error
+    return camera
 
 
 def _configuration(camera: Any, spec: InputSpec) -> Any:

@@ -5,7 +5,8 @@ import sys
 from functools import partial
 
 from edgecls.manifest import InputSpec
-from edgecls.stream_names import check_stream, without_secrets
+from edgecls.passwords import well_formed, without_secrets
+from edgecls.stream_names import check_stream
 from edgecls.streams import mjpeg
 from edgecls.streams.stream import Stream
 
@@ -20,7 +21,7 @@ def open_stream(
     `live` says whether frames on stdin may be skipped, which their pace decides otherwise.
     """
     name = os.fspath(source)
-    kind, shown = check_stream(name), without_secrets(name)
+    kind = check_stream(name)
     if kind == "stdin":
         # Unbuffered, since Python cannot exit while a thread waits on a buffered reader.
         raw = getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)
@@ -32,11 +33,14 @@ def open_stream(
         from edgecls.streams import picamera
 
         return Stream(name, partial(picamera.read, int(number), spec))
-    from edgecls.streams import usb, video
-
     if kind == "usb":
-        device = name if name.startswith("/") else f"/dev/video{number}"
-        return Stream(name, partial(usb.read, device, spec))
-    return Stream(
-        shown, partial(video.read_address if kind == "network" else video.read_file, name)
-    )
+        from edgecls import webcams
+        from edgecls.streams import usb
+
+        find = partial(str, name) if name.startswith("/") else webcams.Chooser(int(number))
+        return Stream(name, partial(usb.read, find, spec))
+    from edgecls.streams import video
+
+    if kind == "network":
+        return Stream(without_secrets(name), partial(video.read_address, well_formed(name), spec))
+    return Stream(name, partial(video.read_file, name, spec))

@@ -25,6 +25,7 @@ class Stream:
 
     def __init__(self, name: str, connect: Connect, reconnects: bool = True) -> None:
         self.name = name
+        self.problem: str | None = None  # why a live source is away, while it is
         self._waiting: deque[Frame] = deque()
         self._waiting_bytes = self._count = 0
         self._live = self._ended = False
@@ -77,8 +78,10 @@ class Stream:
                 reason = self._read_until_it_drops(connect)
                 if self._closed.is_set() or not (self._live and self._reconnects):
                     break
-                if self._count > before + 1:  # an address of one still is polled without a word
-                    _log.warning("Lost %s (%s). Reconnecting.", self.name, reason)
+                # An address of one still ends after each frame, and is polled without a word.
+                if (reason or self._count != before + 1) and not self.problem:
+                    self.problem = f"Lost {self.name} ({reason or 'it ended'})."
+                    _log.warning("%s Reconnecting.", self.problem)
                 pause = _FIRST_RETRY if self._count > before else min(2 * pause, _LONGEST_RETRY)
                 self._closed.wait(pause)
             if not self._count and not self._closed.is_set():
@@ -89,7 +92,7 @@ class Stream:
             self._ended = True
             self._changed.notify_all()
 
-    def _read_until_it_drops(self, connect: Connect) -> str:
+    def _read_until_it_drops(self, connect: Connect) -> str | None:
         try:
             with closing(connect()) as frames:
                 for frame in frames:
@@ -99,10 +102,10 @@ class Stream:
             if not (self._live and self._reconnects):
                 raise StreamError(f"Cannot read {self.name}: {error}.") from error
             return str(error)
-        return "it ended"
+        return None
 
     def _put(self, frame: Frame) -> bool:
-        frame.index, self._live = self._count, frame.live
+        frame.index, self._live, self.problem = self._count, frame.live, None
         if frame.seconds is None:
             frame.seconds = frame.arrived - self._opened
         with self._changed:

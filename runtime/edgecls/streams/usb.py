@@ -1,57 +1,67 @@
-"""USB cameras, through Video4Linux."""
+"""USB cameras. A process of its own reads one, and sends its frames here.
 
+Nothing can interrupt FFmpeg while it waits for a stalled camera, and its frames point into the
+driver's memory, which goes when the plug is pulled. A process can be ended, and takes both along.
+"""
+
+import json
 import os
+import select
 import struct
+import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import count
+from collections.abc import Callable, Generator
+from dataclasses import asdict
+from functools import partial
+
+import numpy as np
 
 from edgecls.errors import StreamError
 from edgecls.manifest import InputSpec
-from edgecls.streams import video
-from edgecls.streams.frame import least_size
+from edgecls.streams.frame import Frame
 
-Size = tuple[int, int]
-
-# FFmpeg's names, best first: JPEG is decoded at a smaller scale, and is light on the bus.
-_FORMATS = {"mjpeg": b"MJPG", "yuyv422": b"YUYV"}
-# `struct v4l2_frmsizeenum`: index, format, kind, then for a discrete kind the width and height.
-_FRAME_SIZE = struct.Struct("=I4sIII24x")
-_ENUM_FRAMESIZES, _DISCRETE = 0xC02C564A, 1
+HEADER = struct.Struct("=cIII")  # the kind, the height and width of an array, and the length
+JPEG, RGB, ERROR = b"J", b"R", b"E"
+STALL_SECONDS, _START_SECONDS = 5.0, 30.0
 
 
-def read(device: str, spec: InputSpec) -> video.Frames:
+def read(find_device: Callable[[], str], spec: InputSpec) -> Generator[Frame, None, None]:
     if sys.platform != "linux":
         raise StreamError("USB cameras need Linux. Record a video, and give that file")
-    try:
-        offered = {name: list(_sizes(device, code)) for name, code in _FORMATS.items()}
-    except OSError as error:
-        raise StreamError(f"{error.strerror}. `edgecls doctor` lists the cameras") from error
-    options = {}
-    if name := next((name for name, sizes in offered.items() if sizes), None):
-        width, height = smallest_whole_view(offered[name], spec)
-        options = {"input_format": name, "video_size": f"{width}x{height}"}
-    yield from video.read(device, options, live=True, form="v4l2")
+    if not os.path.exists(device := find_device()):  # noqa: PTH110
+        raise StreamError("there is no such device. `edgecls doctor` lists the cameras")
+    command = [sys.executable, "-P", "-m", "edgecls.streams.v4l2", device, json.dumps(asdict(spec))]
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,  # it ends when this closes
+        stdout=subprocess.PIPE,
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+        start_new_session=True,  # so that only we get a Ctrl-C
+    ) as relay:
+        assert relay.stdout
+        pipe, patience = relay.stdout.fileno(), _START_SECONDS
+        try:
+            while True:
+                kind, height, width, size = HEADER.unpack(_take(pipe, HEADER.size, patience))
+                content, patience = _take(pipe, size, STALL_SECONDS), STALL_SECONDS
+                if kind == ERROR:
+                    raise StreamError(content.decode())
+                if kind == JPEG:
+                    yield Frame(partial(bytes, content), size, live=True)
+                else:
+                    pixels = np.frombuffer(content, np.uint8).reshape(height, width, 3)
+                    yield Frame(pixels.view, size, live=True)
+        finally:
+            relay.kill()
 
 
-def smallest_whole_view(sizes: list[Size], spec: InputSpec) -> Size:
-    """A camera makes sizes of any other shape than its largest by cutting off the edges."""
-    largest, (width, height) = max(sizes, key=lambda s: s[0] * s[1]), least_size(spec)
-    whole = [(w, h) for w, h in sizes if abs(w * largest[1] / (h * largest[0]) - 1) < 0.02]
-    return min(((w, h) for w, h in whole if w >= width and h >= height), default=largest)
-
-
-def _sizes(device: str, code: bytes) -> Iterator[Size]:
-    import fcntl
-
-    descriptor = os.open(device, os.O_RDWR | os.O_NONBLOCK)
-    try:
-        with suppress(OSError):  # which is how the driver ends the list
-            for index in count():
-                question = _FRAME_SIZE.pack(index, code, 0, 0, 0)
-                answer = _FRAME_SIZE.unpack(fcntl.ioctl(descriptor, _ENUM_FRAMESIZES, question))
-                if answer[2] == _DISCRETE:
-                    yield answer[3], answer[4]
-    finally:
-        os.close(descriptor)
+def _take(pipe: int, size: int, patience: float) -> bytearray:
+    content, waiting = bytearray(), select.poll()
+    waiting.register(pipe, select.POLLIN)
+    while len(content) < size:
+        if not waiting.poll(1000 * patience):
+            raise StreamError(f"it sent no frame for {patience:g} seconds")
+        if not (piece := os.read(pipe, size - len(content))):
+            raise StreamError("the process that reads it crashed")
+        content += piece
+    return content

@@ -1,0 +1,72 @@
+"""Addresses that may hold a password: reading them as they are typed, and never showing one."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import PurePath
+
+from edgecls.errors import OptionError
+
+# A mistyped address counts too, since it would otherwise be reported as a missing file.
+ADDRESS = r"\w+://.+|(rts?p|rtmp|http)s?(:|;?/).+|[\w.-]+:[^\\/].*@.+"
+_HOST = re.compile(r"(\[[\w:.%]+\]|[\w.-]+)(:\d*)?")
+
+
+def from_environment(address: str) -> str:
+    """`env:NAME` stands for that variable, which other users cannot see in the process list."""
+    if not (named := re.fullmatch(r"env:(\w+)", address)):
+        return address
+    if not (value := os.environ.get(named[1], "").strip()):
+        raise OptionError(f"The environment variable {named[1]} is not set.")
+    return value
+
+
+def well_formed(address: str) -> str:
+    """With the password escaped. Otherwise a part of it could be looked up as a host."""
+    from urllib.parse import quote
+
+    if not (parts := _parts(address)):
+        raise OptionError(
+            f"It is unclear which host {without_secrets(address)} means. Write "
+            "SCHEME://USER:PASSWORD@HOST/PATH, with any other @ as %40, and in the password / as "
+            "%2F and ? as %3F."
+        )
+    scheme, user, host, rest = parts
+    return f"{scheme.lower()}://{quote(user, safe=':%') + '@' if user else ''}{host}{rest}"
+
+
+def without_secrets(name: str) -> str:
+    """An address's scheme and host. Any other part may be a password, and would end up in logs."""
+    if not re.fullmatch(ADDRESS, name, re.IGNORECASE | re.DOTALL):
+        return name
+    if not (parts := _parts(name)):
+        opening = re.match(r"(?i)[a-z]+(?=[:;]?/)", name)
+        return f"{opening[0]}://…" if opening else "…"
+    scheme, _, host, rest = parts
+    # With an @ further on, what looks like a host and port may be a user and half a password.
+    return f"{scheme}://{host.partition(':')[0] if '@' in rest else host}"
+
+
+def scrubbed(message: str, arguments: Iterable[str]) -> str:
+    """For an error that may quote an argument, wherever on the command line it was put."""
+    for argument in arguments:
+        value = argument.partition("=")[2] if argument.startswith("--") else argument
+        if (safe := without_secrets(value)) != value:
+            for spelling in value, repr(value)[1:-1], str(PurePath(value)):
+                message = message.replace(spelling, safe)
+    return message
+
+
+def _parts(address: str) -> tuple[str, str, str, str] | None:
+    """The scheme, user and password, host and port, and the rest. None if it is unclear."""
+    if not (found := re.fullmatch(r"(?s)(\w+)://([^/?#]*)(.*)", address)):
+        return None
+    scheme, authority, rest = found.groups()
+    if "@" in rest:
+        more, _, after = rest.rpartition("@")
+        if re.search("[/?]", more) and _HOST.fullmatch(authority.rpartition("@")[2]):
+            return None if "@" in authority else (scheme, "", authority, rest)
+        host = re.split("[/?#]", after)[0]
+        authority, rest = f"{authority}{more}@{host}", after[len(host) :]
+    user, _, host = authority.rpartition("@")
+    return (scheme, user, host, rest) if _HOST.fullmatch(host) else None

@@ -1,0 +1,43 @@
+"""`edgecls serve` in a process of its own."""
+
+import re
+import subprocess
+import threading
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import httpx
+from prometheus_client.parser import text_string_to_metric_families
+
+from processes import EDGECLS, running, wait_for
+
+
+@contextmanager
+def served(model, *flags, program=EDGECLS, **options):
+    command = [*program, "serve", model, "--port", 0, *flags]
+    with running(*command, stderr=subprocess.PIPE, text=True, **options) as process:
+        log = []
+        threading.Thread(
+            target=lambda: [log.append(n) for n in process.stderr], daemon=True
+        ).start()
+        wait_for(lambda: "Next:" in "".join(log) or process.poll() is not None)
+        port = int(re.search(r":(\d+)/", "".join(log))[1])
+        limits = httpx.Limits(max_connections=100, max_keepalive_connections=100)
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, limits=limits) as client:
+            yield SimpleNamespace(
+                get=client.get,
+                post=client.post,
+                port=port,
+                log=log,
+                process=process,
+                url=str(client.base_url),
+            )
+        process.terminate()
+        process.wait(20)
+    assert "Traceback" not in "".join(log)
+
+
+def figure(service, name, **labels):
+    families = text_string_to_metric_families(service.get("/metrics").text)
+    samples = (sample for family in families for sample in family.samples)
+    return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
