@@ -31,7 +31,7 @@ def evaluate(
     normal: str | None = None,
     noise: float = 0.0,
 ) -> ClassifierScores | AutoencoderScores:
-    """Score `model` on the test split if there is one, else on everything.
+    """Score `model` on the test split, else on the validation split, else on everything.
 
     A few unreadable pictures are logged and not counted. Many are an error. For an autoencoder,
     `normal` names the class that is no anomaly, and `noise` is added to what it sees.

@@ -2,23 +2,33 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
-_INDEXED = re.compile(r"(\d+)(?:\s*[:,;]\s*|\s+)(.+)")
+from edgecls.errors import OptionError
+
+_INDEXED = re.compile(r"(\d{1,9})(?:\s*[:,;]\s*|\s+)(.+)")
+_MOSTLY = 0.9  # ImageNet has a few names twice
 
 
 def parse_labels(text: str) -> list[str]:
     """A label on each line, with or without its index before it."""
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     indexed = {int(m[1]): m[2] for line in lines if (m := _INDEXED.fullmatch(line))}
-    first = 1 if 0 not in indexed and len(lines) > 2 else 0
-    amounts = len(set(indexed.values())) == 1  # "1 euro" and "2 euro" are names
-    if not amounts and sorted(indexed) == list(range(first, first + len(lines))):
+    from_zero = sorted(indexed) == list(range(len(lines)))
+    from_one = len(lines) > 2 and list(indexed) == list(range(1, len(lines) + 1))
+    # "1 star" and "2 stars" are amounts: without their numbers, they are not different names.
+    names = {re.sub("e?s$|e$", "", name.casefold()) for name in indexed.values()}
+    if (from_zero or from_one) and len(names) >= _MOSTLY * len(lines):
         return [indexed[index] for index in sorted(indexed)]
     return lines
 
 
-def distinct(labels: list[str]) -> list[str]:
-    """ImageNet has two classes called "crane". The second becomes "crane (2)"."""
+def class_names(labels: Sequence[str] | None, count: int) -> list[str]:
+    """Names for another tool's `count` classes. A second "crane" becomes "crane (2)"."""
+    if not labels:
+        return [str(number) for number in range(count)]
+    if len(labels) != count:
+        raise OptionError(f"The model has {count} classes, and there are {len(labels)} labels.")
     seen: Counter[str] = Counter()
     names = []
     for label in labels:

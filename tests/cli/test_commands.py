@@ -2,12 +2,15 @@ import csv
 import io
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import edgecls
 from edgecls import read_dataset
 from edgecls.cli import COMMANDS
+from edgecls.latency.timing import STAGES, lap
 from edgecls.manifest import InputSpec
 from edgecls.preprocessing import preprocess
 from samples import encoded
@@ -89,7 +92,9 @@ def test_evaluate_takes_opencv_arrays_with_labels(cli, model_file, photos, tmp_p
 
 def test_evaluate_gives_an_autoencoders_error(cli, autoencoder):
     scores = json.loads(cli("evaluate", autoencoder, "digits", "--json").stdout)
-    assert scores["psnr"] == pytest.approx(-10 * np.log10(scores["mse"]))
+    model, digits = edgecls.load(autoencoder), edgecls.read_dataset("digits").splits["test"]
+    mse = np.mean([(model.infer(each) - each / 255) ** 2 for each in digits.pictures])
+    assert (scores["mse"], scores["psnr"]) == pytest.approx((mse, -10 * np.log10(mse)), rel=1e-4)
     assert scores["count"] == 360
 
 
@@ -104,8 +109,9 @@ def test_bench_splits_the_time_into_stages(cli, model_file, photo):
     report = json.loads(cli("bench", model_file, photo.parent, "--json").stdout)
     (result,) = report["results"]
     assert list(result["stages_ms"]) == ["decode", "resize", "infer"]
-    assert sum(result["stages_ms"].values()) == pytest.approx(result["total_ms"]["mean"])
-    assert result["total_ms"]["p50"] <= result["total_ms"]["p90"] <= result["total_ms"]["p99"]
+    assert result["photo_work"]["encoded_bytes"] == np.mean(
+        [path.stat().st_size for path in photo.parent.iterdir()]
+    )
     assert result["peak_rss_mb"] < 200  # not this process, which holds TensorFlow
     assert report["machine"]["cores"] >= 1
 
@@ -126,3 +132,22 @@ def test_a_mistake_gets_one_line(arguments, status, message, cli, tmp_path, monk
     monkeypatch.chdir(tmp_path)
     (line,) = cli(*arguments, status=status).stderr.strip().splitlines()
     assert message in line
+
+
+def test_bench_gives_each_stage_its_own_time(model_file, photo):
+    ticks = iter([0, 1, 3, 7])
+    clocks = lap(edgecls.load(model_file), photo.read_bytes(), clock=lambda: next(ticks))
+    assert dict(zip(STAGES, np.diff(clocks), strict=True)) == {"decode": 1, "resize": 2, "infer": 4}
+
+
+@pytest.mark.parametrize("name", ["9.41\u202fAM.jpg", "猫\u3000犬.jpg", "👩\u200d🔧\xa0a.jpg"])
+def test_predict_prints_a_files_real_name(name, cli, model_file, photo, tmp_path):
+    shutil.copy(photo, path := tmp_path / name)
+    for flags in [], ["--csv"]:
+        assert str(path) in cli("predict", model_file, path, *flags).stdout
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_inspect_gives_the_version_that_the_file_has(version, cli):
+    folder = Path(__file__).parents[1] / f"stored/format-{version}"
+    assert json.loads(cli("inspect", folder, "--json").stdout)["format_version"] == version

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from edgecls_train.backbones import load_weights
+from processes import program
 
 ROOT = Path(__file__).parents[2]
 UV = [sys.executable, "-m", "uv"]
@@ -44,18 +45,19 @@ def succeed(*command, **options):
 
 
 def test_train_export_and_predict_open_no_connection_and_print_no_noise(photos, photo, tmp_path):
-    """Python's sockets are always watched, and native code's too where strace is installed."""
+    """Python's sockets are watched by a hook, and those of native code by strace."""
     load_weights(["mobilenetv4"])  # the one download, after which it is cached
     calls = tmp_path / "calls"
-    calls.touch()
-    strace = ["strace", "-f", "--seccomp-bpf", "-e", "connect,sendto,sendmsg,sendmmsg", "-o", calls]
+    watched = "execve,connect,sendto,sendmsg,sendmmsg"
+    strace = [program("strace"), "-f", "--seccomp-bpf", "-s", "0", "-e", watched, "-o", calls]
     settings = ("ORT_", "TF_", "CI")  # the product must keep its libraries quiet by itself
     result = succeed(
-        *(strace if shutil.which("strace") else []),
+        *strace,
         *(sys.executable, "-c", WATCHED, photos, photo),
         cwd=tmp_path,
         env={name: value for name, value in os.environ.items() if not name.startswith(settings)},
     )
+    assert "execve" in calls.read_text()
     assert "AF_INET" not in calls.read_text()
     assert result.stdout.count(": green ") == 2
     for noise in "INFO", "WARNING", "Warning", "XNNPACK", "oneDNN", "cuda", ".cc:":

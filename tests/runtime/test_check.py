@@ -42,6 +42,7 @@ def test_processes_find_what_threads_do(copy, monkeypatch):
     by_threads = check(copy)
     for name, value in {"_WORTH_A_PROCESS": 5, "_CHUNK": 4, "core_count": lambda: 2}.items():
         monkeypatch.setattr(glancing, name, value)
+    monkeypatch.setattr(glancing, "_glance", None)  # only another process can do the work now
     assert check(copy) == by_threads
 
 

@@ -225,3 +225,11 @@ def test_cifar10_records_are_a_label_and_three_planes(server, monkeypatch):
     assert train.pictures.shape == (20, 32, 32, 3)
     assert (train.pictures == [10, 20, 30]).all()
     assert dataset.labels[train.targets[3]] == "cat"
+
+
+def test_an_idx_test_split_that_lacks_a_class_still_fits_named_labels(tmp_path):
+    write_idx(tmp_path)
+    (tmp_path / "train-labels-idx1-ubyte").write_bytes(idx(Y[:9] + 1))
+    (tmp_path / "t10k-labels-idx1-ubyte").write_bytes(idx(np.uint8([1, 3, 3])))
+    dataset = read_dataset(tmp_path, needed="test").matched_to(["a", "b", "c"])
+    assert (list(dataset.splits), list(dataset.to_evaluate().targets)) == (["test"], [0, 2, 2])

@@ -1,7 +1,10 @@
 import re
+from contextlib import suppress
 
 import numpy as np
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from edgecls import check, read_dataset
 from edgecls.errors import DataError
@@ -110,7 +113,6 @@ def test_class_folders_outrank_a_table_beside_them(folder):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.encode("cp1252"), "CSV UTF-8"),
         (b"a,b\n3,4\n", "No column"),
         (b'1.jpg,"cat\n2.jpg,dog\n', "line 1: a quote"),
         (b"a,b,label\n1,2,cat\n2,1,dog\n", "a, b all name pictures"),
@@ -125,3 +127,51 @@ def test_an_unclear_table_is_refused_with_its_cause(content, message, folder):
     (folder / "labels.csv").write_bytes(content)
     with pytest.raises(DataError, match=message):
         read_dataset(folder / "labels.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "delimiter"),
+    [("a.csv", "cp1252", ";"), ("a.txt", "utf-16", "\t"), ("a.txt", "cp1252", "\t")],
+)
+def test_excels_encodings_read_as_utf_8_does(name, encoding, delimiter, folder):
+    text = CLEAN.replace(",", delimiter).replace("\n", "\r\n").replace("dog", "5 €")
+    (folder / name).write_bytes(text.encode(encoding))
+    (folder / "README.txt").write_text("1.jpg is my favourite\n")
+    expected = {file: label.replace("dog", "5 €") for file, label in LABELS.items()}
+    assert labels_of(folder / name) == labels_of(folder) == expected
+
+
+def test_a_split_column_beside_an_unlabelled_test_table(folder):
+    (folder / "train.csv").write_text("file,label,split\n1.jpg,cat,train\n2.jpg,dog,test\n")
+    (folder / "test.csv").write_text("file\nIMG_4.JPG\n")
+    assert labels_of(folder, "test") == {"2.jpg": "dog"}
+    assert check(folder).classes == {"cat": 1, "dog": 1}
+
+
+@pytest.mark.parametrize(("file", "label"), [("After", "kind"), ("2", "3")])
+def test_columns_can_be_named(file, label, folder, cli):
+    (folder / "a.csv").write_text(
+        "before,after,kind,label\n1.jpg,2.jpg,cat,x\n2.jpg,IMG_4.JPG,dog,x\n"
+    )
+    assert "--file-column" in cli("check", folder / "a.csv", status=1).stderr
+    found = check(read_dataset(folder, file_column=file, label_column=label))
+    assert found.classes == {"cat": 1, "dog": 1}
+    assert "dog" in cli("check", folder, "--file-column", file, "--label-column", label).stdout
+    message = cli("check", folder, "--label-column", "sort", status=1).stderr
+    assert "before, after, kind, label" in message
+
+
+CELLS = ["", "1.jpg", "2", "café 3", "gone.jpg", "cat", "label", "file", "split", "test", '"', "0"]
+TABLES = st.lists(st.lists(st.sampled_from([*CELLS, "1", "\0", "a\nb"]), max_size=4), max_size=5)
+
+
+@given(train=TABLES, test=TABLES)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_any_tables_give_a_label_for_each_picture_or_a_clear_error(train, test, folder):
+    for name, rows in {"train.csv": train, "test.csv": test}.items():
+        (folder / name).write_text("\n".join(map(",".join, rows)))
+    with suppress(DataError):
+        dataset = read_dataset(folder)
+        for split in dataset.splits.values():
+            assert split.targets is None or len(split.targets) == len(split.pictures)
+        assert list(check(dataset).classes) == dataset.labels

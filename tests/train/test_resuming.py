@@ -114,7 +114,7 @@ def test_an_export_that_was_cut_short_is_refused_and_then_goes_on(run, tmp_path,
     monkeypatch.setattr(exporting.tflite, "convert", None)
     export(run, fp16=True, formats=["tflite"], out=tmp_path)
     names = {path.name for path in tmp_path.iterdir()}
-    assert names == {"fastest.json", "model.fp16.tflite", "model.fp32.tflite"}
+    assert names == {"model.fp16.tflite", "model.fp32.tflite"}
 
 
 def test_a_loss_that_is_no_number_is_said_and_leaves_no_run(photos, tmp_path):

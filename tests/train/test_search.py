@@ -1,5 +1,6 @@
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,13 +11,15 @@ from edgecls.errors import EdgeclsError, OptionError
 from edgecls.manifest import InputSpec
 from edgecls_devices import Estimate
 from edgecls_export import export
-from edgecls_train import train
+from edgecls_train import Settings, train
+from edgecls_train.augmentation import safe_to_mirror
 from edgecls_train.confidence import calibrate
 from edgecls_train.examples import Examples
 from edgecls_train.problem import Problem
 from edgecls_train.search.candidates import Candidate
 from edgecls_train.search.heads import fit_head
 from edgecls_train.search.pool import make_pool
+from edgecls_train.search.searching import _run_finals
 from edgecls_train.search.trials import (
     Trial,
     fastest_accurate_enough,
@@ -165,3 +168,60 @@ def test_a_backbone_by_name_is_whole(photos, tmp_path):
 def test_an_option_that_cannot_apply_is_refused(options, photos, tmp_path):
     with pytest.raises(OptionError):
         train(photos, out=tmp_path, **options)
+
+
+def test_a_copy_under_another_label_leaves_no_class_unjudged():
+    examples = Examples.of(np.zeros((40, 4, 4, 1), np.uint8), np.arange(40) // 10)
+    examples = replace(examples, groups=examples.rows % 30)
+    spec = InputSpec(4, 4, 1)
+    pool = make_pool(Problem(list("abcd"), spec, False, examples, examples[:0], None, True), 0)
+    assert list(np.bincount(pool.targets[pool.judged])) == [10] * 4
+
+
+class Tuner:
+    """Each candidate ends up with this accuracy once it is fine-tuned."""
+
+    def __init__(self, accuracies):
+        self.accuracies, self.tuned, self.pool = accuracies, [], SimpleNamespace(large=False)
+
+    def affordable_steps(self, candidate):
+        return 1000
+
+    def trial(self, candidate):
+        self.tuned.append(candidate.ms)
+        (made,) = trials(2000, (candidate.ms, self.accuracies[candidate.ms]))
+        return replace(made, candidate=candidate, tuned=True)
+
+
+@pytest.mark.parametrize(("tuned", "winner"), [(0.988, 2), (0.965, 4)])
+def test_a_faster_challenger_wins_if_fine_tuning_brings_it_level(tuned, winner):
+    field, tuner = trials(2000, *FIELD), Tuner({2: tuned, 4: 0.983})
+    chosen = _run_finals(field, [trial.candidate for trial in field], tuner, Settings())
+    assert (chosen.candidate.ms, tuner.tuned[0]) == (winner, 2)
+
+
+def test_with_many_pictures_the_validation_split_judges_alone(photos, tmp_path, monkeypatch):
+    monkeypatch.setattr("edgecls_train.search.pool._ENOUGH_TO_JUDGE_ALONE", 6)
+    monkeypatch.setattr("edgecls_train.search.pool.MOST_JUDGED", 30)
+    pools = []
+    monkeypatch.setattr(
+        "edgecls_train.search.searching.make_pool",
+        lambda *arguments: pools.append(make_pool(*arguments)) or pools[-1],
+    )
+    run = train(photos, arch="mobilenetv4", size=32, epochs=2, out=tmp_path)
+    assert (pools[0].large, set(pools[0].judged)) == (True, set(pools[0].validation))
+    assert run.metrics["test_accuracy"] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("labels", "mirrored"),
+    [
+        (["bright", "upright", "leftovers", "copyright"], True),
+        (["turn_left", "stop"], False),
+        (["arrowRight", "none"], False),
+        (["gofarleft", "gofarright"], False),
+        (["clockwise", "still"], False),
+    ],
+)
+def test_only_classes_with_a_side_are_not_mirrored(labels, mirrored):
+    assert safe_to_mirror(labels, 3, numbered=False) == mirrored

@@ -9,6 +9,10 @@ import numpy as np
 from edgecls.results import Floats
 from edgecls_train.backend import tf
 
+_SIDED = re.compile(
+    "(turn|go|swipe)?(left|right)(turn|hand|handed|side|wards?)?|(anti|counter)?clockwise|c?cw"
+)
+
 
 @dataclass(frozen=True)
 class Augmentation:
@@ -52,5 +56,12 @@ def safe_to_mirror(labels: Sequence[str], channels: int, numbered: bool) -> bool
     That is grey pictures (digits, letters, scans), classes named as characters, and left and right.
     """
     characters = len(labels) == 10 if numbered else any(len(label) == 1 for label in labels)
-    sided = any(re.search("left|right", label, re.IGNORECASE) for label in labels)
-    return channels == 3 and not characters and not sided
+    return channels == 3 and not characters and not _any_is_sided(labels)
+
+
+def _any_is_sided(labels: Sequence[str]) -> bool:
+    """By a word such as "left", or by a pair such as "turnleft" and "turnright". Not "bright"."""
+    words = re.findall("[a-z]+", re.sub("([a-z])([A-Z])", r"\1 \2", " ".join(labels)).lower())
+    names = {label.lower() for label in labels}
+    paired = any("left" in name and name.replace("left", "right") in names for name in names)
+    return paired or any(map(_SIDED.fullmatch, words))

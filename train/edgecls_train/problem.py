@@ -58,7 +58,7 @@ def read_data(
     data: str | os.PathLike[str], task: str, settings: Settings
 ) -> tuple[Dataset, str | None]:
     """The splits that training uses, and the class that an autoencoder takes as normal."""
-    dataset, normal = read_dataset(data, settings.labels, settings.bgr), None
+    dataset, normal = _read(data, settings), None
     if task == CLASSIFIER or "train" not in dataset.splits:
         dataset.check_trainable(str(data))
     else:
@@ -71,7 +71,7 @@ def read_data(
     if "train" not in splits:
         raise DataError(f"{data} has no training pictures of {normal!r}.")
     if settings.test:
-        other = read_dataset(settings.test, settings.labels, settings.bgr)
+        other = _read(settings.test, settings)
         other = other.matched_to(dataset.labels) if task == CLASSIFIER else other
         other = replace(other, splits={"test": other.to_evaluate()})
         if task == CLASSIFIER and other.splits["test"].targets is None:
@@ -101,6 +101,7 @@ def make_problem(seen: Survey, architecture: Architecture, settings: Settings) -
     dataset, groups = seen.readable_part(), group_pictures(seen)
     if dataset.labels:
         dataset.check_trainable("The readable data")
+        seen.check_classes_differ()
     spec, small = choose_input(dataset.splits["train"], architecture, settings)
     decoded = {
         name: decode_split(split, spec, name, groups[seen.readable & (seen.splits == name)])
@@ -115,6 +116,16 @@ def make_problem(seen: Survey, architecture: Architecture, settings: Settings) -
         say(f"Validation has no pictures of, and so says nothing about: {listed(unchecked)}.")
     mirror = safe_to_mirror(labels, spec.channels, dataset.numbered)
     return Problem(labels, spec, mirror, training, validation, decoded.get("test"), small)
+
+
+def _read(data: str | os.PathLike[str], settings: Settings) -> Dataset:
+    return read_dataset(
+        data,
+        settings.labels,
+        settings.bgr,
+        file_column=settings.file_column,
+        label_column=settings.label_column,
+    )
 
 
 def _usable(dataset: Dataset, task: str, normal: str | None) -> dict[str, Split]:

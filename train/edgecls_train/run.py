@@ -24,9 +24,8 @@ from edgecls_train.checkpoints import Checkpoints
 from edgecls_train.examples import Examples
 from edgecls_train.fitting import History
 from edgecls_train.run_folders import RECORD, newest_finished, resume_hint
-from edgecls_train.settings import Settings
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 KEPT_TRAINING_PICTURES = 2000
 
 
@@ -40,16 +39,13 @@ class Run:
     input: InputSpec
     normalization: str
     metrics: dict[str, float]
-    settings: dict[str, Any]
+    settings: dict[str, Any]  # for people to read. No code relies on its keys.
     recipe: dict[str, Any]
     provenance: dict[str, Any]
     normal: str | None  # the one class that an autoencoder was trained on
     fault: str | None  # why the model is of no use, if it is not
-
-    @property
-    def sigma(self) -> float:
-        """The noise that it learned to remove."""
-        return Settings(**self.settings).sigma
+    noise: float  # the sigma that a denoiser learned to remove, or 0
+    fast: bool  # it is only a check that training runs
 
     def load_model(self) -> keras.Model:
         """The Keras model. It takes float32 pixels from 0 to 255."""
@@ -66,14 +62,19 @@ class Run:
             return Examples.of(stored[f"{split}_pixels"], stored[f"{split}_targets"])
 
     def save(
-        self, model: keras.Model, history: History, training: Examples, validation: Examples
+        self,
+        model: keras.Model,
+        history: History,
+        training: Examples,
+        validation: Examples,
+        seed: int,
     ) -> None:
         with tempfile.TemporaryDirectory(dir=Checkpoints(self.folder).folder) as staging:
             # A copy that was never compiled, so the file holds no optimizer and no loss of ours.
             path = Path(staging, "model.keras")
             keras.Model(model.input, model.output, name=model.name).save(path)
             write_file(self.folder / path.name, path.read_bytes())
-        sample = training.balanced_sample(KEPT_TRAINING_PICTURES, self.settings["seed"])
+        sample = training.balanced_sample(KEPT_TRAINING_PICTURES, seed)
         _write_pictures(self.folder / "pictures.npz", training=sample, validation=validation)
         table = io.StringIO()
         writer = csv.DictWriter(table, history[0] if history else ["epoch"])
@@ -101,6 +102,10 @@ def open_run(folder: str | os.PathLike[str] | None = None) -> Run:
         version = check_version(record.pop("format_version", None), FORMAT_VERSION, str(path))
         if version == 1:
             record |= {"normal": None, "fault": None}
+        if version < 3:
+            flags = record["settings"]
+            noise = flags.get("noise") or (0.3 if flags.get("denoise") else 0.0)
+            record |= {"noise": noise, "fast": flags["fast"]}
         return Run(folder, **{**record, "input": InputSpec.from_json(record["input"], version)})
 
 

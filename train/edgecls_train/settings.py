@@ -31,6 +31,8 @@ class Settings:
     weights: str | None = None
     test: str | None = None
     labels: list[str] | None = None
+    file_column: str | None = None
+    label_column: str | None = None
     bgr: bool = False
     size: int | tuple[int, int] | None = None  # a square, or (width, height)
     channels: int | None = None

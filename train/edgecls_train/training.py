@@ -61,12 +61,16 @@ def train(
         return _unless_useless(open_run(folder))
     if not (data := data or job.get("data")):
         raise OptionError("No run here can be resumed. Give DATA." if resume else "Give DATA.")
+    if job.get("by", edgecls.__version__) != edgecls.__version__:
+        raise OptionError(
+            f"{folder} was begun by edgecls {job['by']}. Train again without --resume."
+        )
     settings = _settings(options, job.get("settings"))
     data_name = Path(data).absolute().stem
     with claimed(
         folder or unused_run_folder(f"{data_name}-{settings.arch}"), resume
     ) as checkpoints:
-        job |= {"data": place or data, "settings": asdict(settings)}
+        job |= {"data": place or data, "settings": asdict(settings), "by": edgecls.__version__}
         run = _train(data, data_name, settings, checkpoints, job)
     return _unless_useless(run)
 
@@ -79,10 +83,9 @@ def _train(
         checkpoints.write_job(job)
     dataset, normal = read_data(data, architecture.task, settings)
     seen, findings = checked(dataset)
-    began_with = job.setdefault("pictures", seen.digest), job.setdefault("by", edgecls.__version__)
-    if began_with != (seen.digest, edgecls.__version__):
+    if job.setdefault("pictures", seen.digest) != seen.digest:
         raise DataError(
-            f"The pictures in {data}, or edgecls, have changed since {checkpoints.run_folder} was "
+            f"The pictures in {data} have changed since {checkpoints.run_folder} was "
             "begun. Put them back, or train again without --resume."
         )
     checkpoints.write_job(job)
@@ -116,9 +119,11 @@ def _train(
         _provenance(name, settings.seed),
         normal,
         (own if few else answers["validation"]).fault(),
+        settings.sigma,
+        settings.fast,
     )
     write_report(run, fitted, answers, own, findings)
-    run.save(model, fitted.history, problem.training, problem.validation)
+    run.save(model, fitted.history, problem.training, problem.validation, settings.seed)
     return run
 
 
@@ -148,7 +153,7 @@ def _settings(options: dict[str, Any], stored: dict[str, Any] | None) -> Setting
 
 
 def _unless_useless(run: Run) -> Run:
-    if run.fault and run.settings["fast"]:
+    if run.fault and run.fast:
         say(f"{run.fault} --fast only checks that training runs.")
     elif run.fault:
         raise EdgeclsError(

@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from edgecls.datasets import Dataset
 from edgecls.datasets.archives import as_user_knows
 from edgecls.datasets.dataset import Indices, check_readable
-from edgecls.errors import PictureError
+from edgecls.errors import DataError, PictureError
 from edgecls.glancing import THUMBNAIL, glance_at_all
 from edgecls.pictures import Pixels
+
+_MOST_SHARED = 0.2
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,28 @@ class Survey:
             check_readable(len(split) - len(kept), len(split), f"pictures ({name})")
             splits[name] = split.take(kept)
         return replace(self.dataset, splits=splits)
+
+    def check_classes_differ(self) -> None:
+        """Refuse a class that is largely copies from other classes: no figure would be true."""
+        labels = self.dataset.labels
+        used = np.flatnonzero(self.readable & (self.targets >= 0) & (self.splits != "test"))
+        copies, targets = self.copies[used], self.targets[used]
+        pairs = np.unique(copies * len(labels) + targets)
+        originals, classes = np.divmod(pairs, len(labels))
+        shared = np.bincount(originals, minlength=len(self.copies)) > 1
+        counts = np.bincount(classes, minlength=len(labels))
+        twice = np.bincount(classes[shared[originals]], minlength=len(labels))
+        worst = int(np.argmax(twice / np.maximum(counts, 1)))
+        allowed = min(max(2, _MOST_SHARED * counts[worst]), counts[worst] / 2)
+        if twice[worst] <= allowed:
+            return
+        own = used[shared[copies] & (targets == worst)][0]
+        other = used[(copies == self.copies[own]) & (targets != worst)][0]
+        raise DataError(
+            f"{twice[worst]:,} of the {counts[worst]:,} pictures of {labels[worst]!r} are in "
+            f"another class too: {self.name(own)} is the same as {self.name(other)}. "
+            "Each picture belongs in one class. Remove the copies, or the link that leads to them."
+        )
 
     def name(self, position: int) -> str:
         """A file's path, or a row of an array as in `train[7]`."""

@@ -11,6 +11,7 @@ import click
 from edgecls import __version__
 from edgecls.cli.emulated import ARGUMENTS
 from edgecls.errors import EdgeclsError, OptionError
+from edgecls.passwords import scrubbed
 
 COMMANDS = (
     "demo",
@@ -49,11 +50,16 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly on it
+        except click.ClickException as error:
+            message = error.format_message()
+            if (safe := scrubbed(message, ctx.meta[ARGUMENTS])) == message:
+                raise
+            raise click.UsageError(safe) from None
         except (EdgeclsError, OSError) as error:
             if os.environ.get("EDGECLS_DEBUG"):
                 raise
             failure = click.UsageError if isinstance(error, OptionError) else click.ClickException
-            raise failure(_one_line(error)) from error
+            raise failure(scrubbed(_one_line(error), ctx.meta[ARGUMENTS])) from error
 
 
 def _one_line(error: Exception) -> str:

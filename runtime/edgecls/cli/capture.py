@@ -5,12 +5,13 @@ import click
 
 from edgecls.cli import options, output
 from edgecls.errors import EdgeclsError, PictureError
+from edgecls.passwords import without_secrets
 
 _LIVE_FPS, _LIVE_COUNT = 2.0, 100
 
 
 @click.command("capture")
-@click.argument("source", type=click.Path())
+@click.argument("source", type=click.Path(), callback=options.address)
 @click.option("--label", required=True, metavar="NAME", help="The class that the camera sees.")
 @click.option("--out", type=options.path, default="photos", metavar="DATA", help="[photos]")
 @click.option("--count", type=click.IntRange(min=1), help="Photos to take [100; all of a video].")
@@ -64,5 +65,10 @@ def command(
         output.print_next("train", out)
     else:
         output.print_next(
-            "capture", "SOURCE" if "://" in source else source, "--label", "ANOTHER", "--out", out
+            "capture",
+            source if without_secrets(source) == source else "SOURCE",
+            "--label",
+            "ANOTHER",
+            "--out",
+            out,
         )

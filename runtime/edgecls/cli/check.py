@@ -11,12 +11,21 @@ _EXAMPLES = 5
 @click.command("check")
 @click.argument("data", type=click.Path())
 @options.labels
+@options.columns
 @click.option("--strict", is_flag=True, help="Fail on an unreadable file, a conflict or a leak.")
 @options.as_json
-def command(data: str, labels: list[str] | None, strict: bool, as_json: bool) -> None:
+def command(
+    data: str,
+    labels: list[str] | None,
+    file_column: str | None,
+    label_column: str | None,
+    strict: bool,
+    as_json: bool,
+) -> None:
     """Count DATA's classes, and find unreadable files, duplicates, conflicts and leaks.
 
-    It changes nothing. It fails if a class is empty, or if too many files are unreadable to train.
+    It changes nothing. It fails where training would: if a class is empty or a copy of another, or
+    if too many files are unreadable.
 
     \b
     Example:
@@ -26,7 +35,7 @@ def command(data: str, labels: list[str] | None, strict: bool, as_json: bool) ->
     from edgecls.checking import Findings, survey
     from edgecls.datasets import read_dataset
 
-    dataset = read_dataset(data, labels)
+    dataset = read_dataset(data, labels, file_column=file_column, label_column=label_column)
     total = sum(map(len, dataset.splits.values()))
     with output.counting("Checking", total) as report:
         found = Findings.of(seen := survey(dataset, report))
@@ -45,6 +54,7 @@ def command(data: str, labels: list[str] | None, strict: bool, as_json: bool) ->
     usable = seen.readable_part()
     if len(dataset.labels) > 1 and "train" in dataset.splits:
         usable.check_trainable(data)
+        seen.check_classes_differ()
     if strict and (found.unreadable or found.conflicts or found.leaks):
         raise EdgeclsError("--strict allows no unreadable file, conflict or leak.")
     if len(dataset.labels) > 1:

@@ -10,11 +10,16 @@ from edgecls.cli import options, output
 @click.command("deploy")
 @click.argument("model", type=click.Path(), required=False)
 @click.argument("host", required=False)
-@click.option("--rollback", is_flag=True, help="Return to the previous model. Needs no MODEL.")
+@click.option("--rollback", is_flag=True, help="Undo the last deploy. Needs no MODEL.")
 @click.option("--service", is_flag=True, help="Run `serve` there, now and after every boot.")
 @click.option("--listen", metavar="ADDRESS", help="The service's --host [127.0.0.1].")
 @click.option("--port", type=click.IntRange(1, 65535), metavar="N", help="The service's [8000].")
-@click.option("--camera", metavar="SOURCE", help="A camera for the service to label.")
+@click.option(
+    "--camera",
+    metavar="SOURCE",
+    callback=options.address,
+    help="A camera for the service to label.",
+)
 @click.option(
     "--samples", type=options.path, multiple=True, help="Photos to check and time on [synthetic]."
 )
@@ -27,6 +32,8 @@ from edgecls.cli import options, output
     metavar="SECONDS",
     help="Roll back if the service does not answer by then [60].",
 )
+@click.option("--reset", is_flag=True, help="Keep no option of the last deploy.")
+@click.option("--force", is_flag=True, help="Deploy a model that is no better than guessing.")
 @click.option("--ssh-config", type=options.path, metavar="FILE", help="In place of ~/.ssh/config.")
 @click.option("--bundle", type=options.path, metavar="FILE", help="Write the deploy to this file.")
 @click.option("--board", type=options.path, metavar="FILE", help="For --bundle: its description.")

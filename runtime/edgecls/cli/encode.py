@@ -14,6 +14,7 @@ from edgecls.errors import require_extra
 @click.option("--out", type=options.path, metavar="FILE", help=".npy or .csv [CSV on stdout].")
 @click.option("--plot", type=options.path, metavar="FILE", help="A map by label, as .png or .svg.")
 @options.split
+@options.columns
 @options.threads
 @options.engine
 def command(
@@ -24,6 +25,7 @@ def command(
     split: str | None,
     threads: int | None,
     engine: str | None,
+    **columns: str | None,
 ) -> None:
     """Write an autoencoder's code for each picture. Only its encoder runs.
 
@@ -38,6 +40,7 @@ def command(
 
     from edgecls.batching import infer_in_batches
     from edgecls.cli.pictures_given import for_each, read_inputs
+    from edgecls.datasets.dataset import Wanted
     from edgecls.files import atomic_write, write_file
     from edgecls.model import load
 
@@ -46,7 +49,7 @@ def command(
     if plot:
         require_extra("plot", "--plot", "matplotlib")
     loaded = load(model, threads, engine)
-    size, given = loaded.code_size, read_inputs(inputs, split)
+    size, given = loaded.code_size, read_inputs(inputs, Wanted(split, **columns))
     codes = infer_in_batches(loaded, [each.picture for each in given], encode=True)
     if codes is None:
         codes = np.full((len(given), size), np.nan, np.float32)

@@ -23,7 +23,7 @@ _MOST_CONFUSION_COLUMNS = 12
 @click.option(
     "--noise", type=click.FloatRange(0, 1), default=0.0, metavar="SIGMA", help="Test denoising."
 )
-@options.bgr
+@options.columns
 @options.loading
 @emulated.device
 @options.as_json
@@ -31,13 +31,14 @@ def command(
     model: Path,
     data: str,
     min_accuracy: float | None,
-    bgr: bool,
+    file_column: str | None,
+    label_column: str | None,
     loading: dict[str, Any],
     device: str | None,
     as_json: bool,
     **for_autoencoders: Any,
 ) -> None:
-    """Score MODEL on DATA's test split, or on all of DATA if it has none.
+    """Score MODEL on DATA's test split, else on its validation split, else on all of it.
 
     \b
     Example:
@@ -50,21 +51,31 @@ def command(
     from edgecls.modelfile import read_model_file
 
     emulated.continue_on(device)
-    # --labels names whichever has only numbers: another tool's model, or else the arrays.
-    ours = loading["labels"] and (model.is_dir() or read_model_file(model).manifest)
+    # --labels and --bgr describe another tool's model, or else the arrays.
+    ours = model.is_dir() or read_model_file(model).manifest
     names = loading.pop("labels") if ours else None
+    dataset = read_dataset(
+        data,
+        names,
+        needed=None if names else "test",
+        file_column=file_column,
+        label_column=label_column,
+    )
+    if loading["bgr"] and (ours or dataset.holds_arrays):
+        dataset, loading["bgr"] = dataset.with_red_first(), False
     loaded = load(model, **loading)
     if min_accuracy is not None and not loaded.labels:
         raise click.UsageError("--min-accuracy is for classifiers, and this is an autoencoder.")
-    scores = evaluate(
-        loaded, read_dataset(data, names, bgr, None if names else "test"), **for_autoencoders
-    )
+    scores = evaluate(loaded, dataset, **for_autoencoders)
+    split = dataset.evaluated_split
     if as_json:
-        output.print_json(scores.to_json())
-    elif isinstance(scores, ClassifierScores):
-        _print_classes(scores)
+        output.print_json({"model": str(loaded.path), "split": split, **scores.to_json()})
     else:
-        _print_errors(scores)
+        pictures = "all" if split == "train" else f"the {split} split"
+        click.echo(output.printable(f"{loaded.path} on {pictures} of {data}"))
+        _print_classes(scores) if isinstance(scores, ClassifierScores) else _print_errors(scores)
+    if split == "train" and loaded.manifest.provenance.get("data") == Path(data).absolute().stem:
+        click.echo("It was trained on these pictures, so expect less on new ones.", err=True)
     if isinstance(scores, ClassifierScores) and scores.accuracy < (min_accuracy or 0):
         raise EdgeclsError(
             f"The accuracy is {scores.accuracy:.4f}, under --min-accuracy {min_accuracy}."

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from edgecls.cli import options, output
-from edgecls.variants import FORMATS
+from edgecls.variants import FORMATS, choose_variant
 
 if TYPE_CHECKING:
     from edgecls_export import Export
@@ -28,9 +28,12 @@ if TYPE_CHECKING:
     "--max-drop", type=float, default=1.0, metavar="POINTS", help="Accuracy that may be lost [1]."
 )
 @click.option("--force", is_flag=True, help="Export a model that is no better than guessing.")
+@click.option("--replace", is_flag=True, help="Replace another model's files in the folder.")
 @click.option("--data", type=click.Path(), help="For a Keras file: pictures to calibrate on.")
 @options.labels
 @options.normalize
+@options.bgr
+@options.columns
 @options.as_json
 def command(run: Path | None, as_json: bool, **flags: Any) -> None:
     """Write RUN as verified TFLite and ONNX files.
@@ -53,8 +56,7 @@ def command(run: Path | None, as_json: bool, **flags: Any) -> None:
         show(error.export)
         raise
     show(result)
-    best = max(result.variants, key=lambda v: ("int8" in v.name, v.name.endswith("tflite")))
-    output.print_next("predict", result.folder / best.name, "photo.jpg")
+    output.print_next("predict", choose_variant(result.folder)[0], "photo.jpg")
 
 
 def _print_json(result: "Export") -> None:

@@ -34,8 +34,7 @@ def command(model: Path, labels: list[str] | None, normalize: str | None, as_jso
     spec = manifest.input
     if as_json:
         about = {"file": str(file.path), "format": file.format, "size_bytes": len(file.content)}
-        no_version = {} if file.manifest else {"format_version": None}
-        output.print_json(manifest.to_json() | about | no_version)
+        output.print_json(manifest.to_json() | about | {"format_version": file.version})
         return
     facts = {
         "file": f"{file.path} ({file.format}, {figures.file_size(len(file.content))})",

@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import os
 from collections.abc import Callable, Iterable
 from functools import wraps
 from importlib import import_module
@@ -9,20 +10,31 @@ from typing import Any
 import click
 
 from edgecls.labels import parse_labels
+from edgecls.passwords import from_environment
+from edgecls.text import read_text
 
 
 def _read_labels(_: click.Context, __: click.Parameter, value: str | None) -> list[str] | None:
     if value is None:
         return None
     if "," in value and (len(value) > 250 or not Path(value).is_file()):
-        return [name.strip() for name in value.split(",")]
-    try:
-        return parse_labels(Path(value).read_text("utf-8-sig"))
-    except (OSError, UnicodeDecodeError) as error:
-        message = (
-            f"{value!r} is neither names between commas nor a UTF-8 file with one on each line."
+        names = [name.strip() for name in value.split(",")]
+    elif os.path.isfile(value):  # noqa: PTH113
+        names = parse_labels(read_text(Path(value)))
+    else:
+        raise click.BadParameter(
+            f"{value!r} is neither names between commas nor a file with one on each line."
         )
-        raise click.BadParameter(message) from error
+    if not names or not all(names):
+        raise click.BadParameter(f"{value!r} is empty, or has an empty name.")
+    return names
+
+
+def address(_: click.Context, __: click.Parameter, value: Any) -> Any:
+    """The callback for whatever may be given as `env:NAME`."""
+    if isinstance(value, tuple):
+        return tuple(map(from_environment, value))
+    return value and from_environment(value)
 
 
 def offering(names: Callable[[], Iterable[str]]) -> Callable[..., list[str]]:
@@ -54,7 +66,17 @@ labels = click.option(
     callback=_read_labels,
     help="Names for numbered classes, in order: of arrays, or of another tool's model.",
 )
-bgr = click.option("--bgr", is_flag=True, help="The arrays came from OpenCV, so blue is first.")
+bgr = click.option(
+    "--bgr",
+    is_flag=True,
+    help="Blue is first, as in OpenCV: in arrays, or for another tool's model.",
+)
+_file_column = click.option(
+    "--file-column", metavar="NAME|N", help="The column of a table that names the pictures."
+)
+_label_column = click.option(
+    "--label-column", metavar="NAME|N", help="The column of a table that holds the labels."
+)
 normalize = click.option(
     "--normalize",
     metavar="NAME",
@@ -64,7 +86,9 @@ normalize = click.option(
 threshold = click.option(
     "--threshold", type=float, metavar="SCORE", help="An autoencoder's anomaly limit [its own]."
 )
-inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path())
+inputs = click.argument(
+    "inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path(), callback=address
+)
 split = click.option(
     "--split", type=click.Choice(["train", "val", "test"]), help="Only this part of a data set."
 )
@@ -90,6 +114,10 @@ save_limit = click.option(
 )
 
 
+def columns(command: Callable[..., None]) -> Callable[..., None]:
+    return _file_column(_label_column(command))
+
+
 def check_output(file: Path | None, flag: str, *suffixes: str) -> None:
     """Refuse before the work what would only fail after it."""
     if file and file.suffix not in suffixes:
@@ -98,13 +126,20 @@ def check_output(file: Path | None, flag: str, *suffixes: str) -> None:
         raise click.UsageError(f"The folder for {flag} does not exist.")
 
 
+def check_apart(folder: Path, flag: str, inputs: Iterable[str]) -> None:
+    if any(folder.resolve() == Path(name).resolve() for name in inputs):
+        raise click.UsageError(
+            f"{flag} needs a folder of its own, or its pictures would be read as input next time."
+        )
+
+
 def loading(command: Callable[..., None]) -> Callable[..., None]:
     """The options that are keywords of `edgecls.load`. The command gets them as one `loading`."""
 
     @wraps(command)
     def gathered(**flags: Any) -> None:
-        names = ("threads", "engine", "threshold", "labels", "normalize")
+        names = ("threads", "engine", "threshold", "labels", "normalize", "bgr")
         how = {name: flags.pop(name) for name in names}
         command(loading=how, **flags)
 
-    return threads(engine(threshold(labels(normalize(gathered)))))
+    return threads(engine(threshold(labels(normalize(bgr(gathered))))))

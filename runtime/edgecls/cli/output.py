@@ -10,6 +10,9 @@ from time import monotonic
 
 import click
 
+_CONTROLS = r"\x00-\x1f\x7f-\x9f\ud800-\udfff"  # the last are bytes of a name that is not UTF-8
+_LAYOUT = r"\u2028-\u202e\u2066-\u2069"  # these break a line, or reverse it
+
 
 def print_result(line: str) -> None:
     """Quicker than `click.echo`, for lines that come by the thousand."""
@@ -66,11 +69,11 @@ def counting(title: str, total: int | None) -> Iterator[Callable[[int], None]]:
 
 def printable(text: str) -> str:
     """A name with its control characters spelled out, so that it cannot steer the terminal."""
-    return (
-        text
-        if text.isprintable()
-        else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-    )
+    return text if text.isprintable() else _spelled_out(f"[{_CONTROLS}{_LAYOUT}]", text)
+
+
+def _spelled_out(pattern: str, text: str) -> str:
+    return re.sub(pattern, lambda found: ascii(found[0])[1:-1], text)
 
 
 def print_markdown_table(
@@ -90,5 +93,5 @@ def spreadsheet_text(cell: object) -> object:
     """A spreadsheet would run a cell that starts like a formula."""
     if not isinstance(cell, str):
         return cell
-    text = printable(cell)
+    text = cell if cell.isprintable() else _spelled_out(f"[{_CONTROLS}]", cell)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and text != "-" else text

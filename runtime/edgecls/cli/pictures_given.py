@@ -9,8 +9,10 @@ import click
 from edgecls.cli import output
 from edgecls.datasets import read_dataset
 from edgecls.datasets.archives import as_user_knows
+from edgecls.datasets.dataset import Wanted
 from edgecls.datasets.folders import find_pictures
 from edgecls.datasets.named import NAMED
+from edgecls.datasets.spreadsheets import TABLE_SUFFIXES
 from edgecls.errors import DataError, PictureError
 from edgecls.parallel import ordered_map
 from edgecls.pictures import Source
@@ -24,19 +26,21 @@ class Given(NamedTuple):
     label: str
 
 
-def read_inputs(inputs: Sequence[str], split: str | None) -> list[Given]:
+def read_inputs(inputs: Sequence[str], wanted: Wanted) -> list[Given]:
     """A data set gives all its splits, training first, unless one is named."""
-    given = []
+    given, (split, file_column, label_column) = [], wanted
     for name in inputs:
         path = Path(name)
-        packed = path.suffix.lower() in (".npz", ".zip", ".csv", ".tsv")
+        packed = path.suffix.lower() in (".npz", ".zip", *TABLE_SUFFIXES)
         if not (path.is_dir() or packed or (name in NAMED and not path.exists())):
             given.append(Given(name, name, ""))
             continue
         try:
-            dataset = read_dataset(name, needed=split)
+            dataset = read_dataset(
+                name, needed=split, file_column=file_column, label_column=label_column
+            )
         except DataError as error:
-            if split or not path.is_dir() or not (files := find_pictures(path)):
+            if any(wanted) or not path.is_dir() or not (files := find_pictures(path)):
                 raise
             click.echo(output.printable(f"Going on without labels. {error}"), err=True)
             given += [Given(str(file), file, "") for file in files]  # they need no classes

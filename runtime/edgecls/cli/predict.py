@@ -38,7 +38,9 @@ class _Watching:
 @click.option("--live/--every-frame", default=None, help="Skip stale frames on stdin, or never.")
 @click.option("--changes", is_flag=True, help="Print a frame only if its label is new.")
 @click.option("--on-change", metavar="COMMAND", help="Run this then, with $EDGECLS_LABEL set.")
-@click.option("--webhook", metavar="URL", help="POST the answer there then.")
+@click.option(
+    "--webhook", metavar="URL", callback=options.address, help="POST the answer there then."
+)
 @click.option("--save", type=options.path, metavar="DIR", help="File what is under --min-score.")
 @options.save_limit
 @click.option("--heatmaps", type=options.path, metavar="DIR", help="Draw where anomalies are.")
@@ -74,12 +76,15 @@ def command(model: Path, inputs: tuple[str, ...], loading: dict[str, Any], **fla
     loaded = load(model, **loading)
     top = flags["top"] or (5 if flags["as_json"] else 1)
     write: records.Writer = output.print_json if flags["as_json"] else records.print_line
+    outputs = [folder for folder in (flags["save"], flags["heatmaps"]) if folder]
+    if flags["heatmaps"]:
+        options.check_apart(flags["heatmaps"], "--heatmaps", inputs)
     failed = False
     with ExitStack() as stack:
         reactions = chosen_reactions(loaded, flags, stack)
         if flags["as_csv"]:
             write = records.csv_writer(min(top, len(loaded.labels)), streams)
-        for answer in stack.enter_context(closing(_answers(loaded, inputs, watching))):
+        for answer in stack.enter_context(closing(_answers(loaded, inputs, watching, outputs))):
             record = answer.about | answer.result.to_json(top, watching.min_score)
             failed |= "error" in record
             if answer.changed or "error" in record or not flags["changes"]:
@@ -93,7 +98,7 @@ def command(model: Path, inputs: tuple[str, ...], loading: dict[str, Any], **fla
 
 
 def _answers(
-    model: "Model", inputs: tuple[str, ...], watching: _Watching
+    model: "Model", inputs: tuple[str, ...], watching: _Watching, outputs: list[Path]
 ) -> Generator[Answer, None, None]:
     for is_stream, names in groupby(inputs, lambda name: bool(stream_kind(name))):
         if is_stream:
@@ -104,7 +109,7 @@ def _answers(
             if any(map(os.path.isdir, files)):
                 from edgecls.datasets.folders import expand_folders
 
-                files = expand_folders(files)
+                files = expand_folders(files, leaving_out=outputs)
             for name, result in zip(files, model.predict_many(files), strict=True):
                 yield Answer({"input": name}, result)
 

@@ -34,16 +34,24 @@ def chosen_reactions(model: "Model", flags: dict[str, Any], stack: ExitStack) ->
         raise click.UsageError("--heatmaps is for autoencoders, and this is a classifier.")
     chosen: list[Reaction] = []
     if flags["on_change"] or flags["webhook"]:
-        from edgecls.streams.actions import Actions
+        from edgecls.streams.actions import command_action, webhook_action
 
-        actions = Actions(flags["on_change"], flags["webhook"])
-        stack.callback(actions.close)
-        chosen.append(lambda answer, record: actions(record) if answer.changed else None)
+        for flag, make in ("on_change", command_action), ("webhook", webhook_action):
+            if flags[flag]:
+                chosen.append(_on_change(stack.enter_context(make(flags[flag]))))
     if flags["save"]:
         chosen.append(_saver(flags["save"], flags["save_limit"]))
     if flags["heatmaps"]:
         chosen.append(_heat_mapper(flags["heatmaps"], flags["save_limit"]))
     return chosen
+
+
+def _on_change(action: Callable[[Record, bool], None]) -> Reaction:
+    def react(answer: Answer, record: Record) -> None:
+        if answer.changed:
+            action(record, bool(answer.frame and answer.frame.live))
+
+    return react
 
 
 def _saver(folder: Path, limit_mb: float) -> Reaction:
@@ -56,8 +64,10 @@ def _saver(folder: Path, limit_mb: float) -> Reaction:
         wanted = record["label"] == ANOMALY if "mse" in record else record["label"] is None
         if wanted and is_due(answer):
             file = Path(record["input"])
-            picture = answer.frame.picture if answer.frame else file.read_bytes()
-            collection.add(picture, answer.result.label, file.suffix or ".png")
+            if answer.frame:
+                collection.add(answer.frame.picture, answer.result.label)
+            elif not collection.holds(content := file.read_bytes()):
+                collection.add(content, answer.result.label, file.suffix or ".png")
 
     return save
 

@@ -1,5 +1,5 @@
-import csv
 from collections.abc import Iterator
+from itertools import dropwhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ from edgecls.cli import options, output
 from edgecls.errors import DataError
 
 if TYPE_CHECKING:
+    from edgecls.datasets.dataset import Wanted
     from edgecls.model import Model
     from edgecls.pictures import Pixels
 
@@ -22,6 +23,7 @@ _ON_THE_SHEET = 40
 @options.inputs
 @click.option("--out", type=options.path, default="rebuilt", metavar="DIR", help="[rebuilt]")
 @options.split
+@options.columns
 @options.threads
 @options.engine
 def command(
@@ -31,6 +33,7 @@ def command(
     split: str | None,
     threads: int | None,
     engine: str | None,
+    **columns: str | None,
 ) -> None:
     """Write an autoencoder's pictures, and a sheet of the first 40 before and after.
 
@@ -42,6 +45,7 @@ def command(
       edgecls reconstruct model.int8.tflite noisy/ --out clean/
       edgecls reconstruct model.int8.tflite codes.npy
     """
+    from edgecls.datasets.dataset import Wanted
     from edgecls.files import unused_path, write_file
     from edgecls.model import load
     from edgecls.pictures import encode
@@ -50,12 +54,15 @@ def command(
     loaded = load(model, threads, engine)
     if loaded.labels:
         raise click.UsageError(f"{model} is a classifier. Train with --arch conv-autoencoder.")
+    options.check_apart(out, "--out", inputs)
     codes = [_read_codes(Path(name)) for name in inputs]
     if any(codes) and not all(codes):
         raise click.UsageError("Give either pictures or codes.")
     rows = [row for each in codes for row in each]
     shown, written, failed = [], 0, False
-    for name, pictures in _decoded(loaded, rows) if rows else _rebuilt(loaded, inputs, split):
+    for name, pictures in (
+        _decoded(loaded, rows) if rows else _rebuilt(loaded, inputs, Wanted(split, **columns), out)
+    ):
         if pictures is None:
             failed = True
             continue
@@ -72,11 +79,14 @@ def command(
         raise click.exceptions.Exit(1)
 
 
-def _rebuilt(model: "Model", inputs: tuple[str, ...], split: str | None) -> Made:
+def _rebuilt(model: "Model", inputs: tuple[str, ...], wanted: "Wanted", out: Path) -> Made:
     from edgecls.cli.pictures_given import for_each, read_inputs
+    from edgecls.datasets.folders import written_to
 
     result: Any
-    for given, result in for_each(model.predict, read_inputs(inputs, split), "Rebuilding"):
+    is_output = written_to([out], inputs)
+    pictures = [each for each in read_inputs(inputs, wanted) if not is_output(Path(each.name))]
+    for given, result in for_each(model.predict, pictures, "Rebuilding"):
         yield given.name, result and [result.original, result.pixels]
 
 
@@ -93,21 +103,23 @@ def _read_codes(path: Path) -> list[tuple[str, Any]]:
     """Each code with a name, or nothing if the file does not hold codes."""
     import numpy as np
 
+    from edgecls.datasets.spreadsheets import TABLE_SUFFIXES, read_rows
+
     try:
         if path.suffix.lower() == ".npy":
             codes = np.atleast_2d(np.lib.format.open_memmap(path, "r")).astype(np.float32)
             return [(f"{path.stem}-{row}.npy", code) for row, code in enumerate(codes)]
-        if path.suffix.lower() != ".csv":
+        if path.suffix.lower() not in TABLE_SUFFIXES:
             return []
-        lines = path.read_text("utf-8-sig").splitlines()
-        separator = ";" if lines and ";code_0" in lines[0] else ","
+        rows = read_rows(path, lambda cell: cell == "code_0").values()
+        headings, *records = [*dropwhile(lambda row: "code_0" not in row, rows)] or [[]]
         return [
             (
                 row.get("input") or f"{path.stem}-{number}.csv",
                 [float(row[key].replace(",", ".")) for key in row if key.startswith("code_")],
             )
-            for number, row in enumerate(csv.DictReader(lines, delimiter=separator))
-            if row.get("code_0")
+            for number, row in enumerate(dict(zip(headings, r, strict=True)) for r in records)
+            if row["code_0"]
         ]
-    except (ValueError, AttributeError, csv.Error) as error:
+    except ValueError as error:
         raise DataError(f"{path} does not hold codes as `edgecls encode` writes them.") from error

@@ -27,7 +27,12 @@ from edgecls.cli import options
     "--queue", type=click.IntRange(min=1), default=128, metavar="N", help="Requests in hand [128]."
 )
 @options.min_score
-@click.option("--camera", metavar="SOURCE", help="Label this too, and show it on the page.")
+@click.option(
+    "--camera",
+    metavar="SOURCE",
+    callback=options.address,
+    help="Label this too, and show it on the page.",
+)
 @options.fps
 @options.smooth
 @options.loading

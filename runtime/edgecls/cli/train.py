@@ -51,6 +51,7 @@ def _read_crop(_: click.Context, __: click.Parameter, value: str | None) -> obje
 @click.option("--resume", is_flag=True, help="Go on with a run that was cut short.")
 @click.option("--test", type=click.Path(), metavar="DATA", help="Pictures to report on at the end.")
 @options.labels
+@options.columns
 @options.bgr
 @click.option("--size", metavar="N|WxH", callback=_read_size, help="The model's input, in pixels.")
 @click.option(

@@ -2,13 +2,10 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from edgecls.datasets.archives import as_user_knows, unpack
-from edgecls.datasets.dataset import Dataset, Split, listed
+from edgecls.datasets.dataset import Dataset, Split, Wanted, listed
 from edgecls.datasets.folders import read_folders
 from edgecls.datasets.idx import read_idx_folder
 from edgecls.datasets.named import NAMED
@@ -19,14 +16,14 @@ from edgecls.errors import DataError, OptionError
 __all__ = ["READERS", "Dataset", "Split", "read_dataset"]
 
 # Tried in order. A reader returns None for a path that is not in its layout.
-READERS: dict[str, Callable[[Path], Dataset | None]] = {
-    "an .npz file": read_npz,
-    "a .zip file": lambda path: _read_archive(path),
+READERS: dict[str, Callable[[Path, Wanted], Dataset | None]] = {
+    "an .npz file": lambda path, _: read_npz(path),
+    "a .zip file": lambda path, wanted: _read_archive(path, wanted),
     "a .csv file": read_table,
-    "a folder of .npy files": read_npy_folder,
-    "a folder of IDX files": read_idx_folder,
+    "a folder of .npy files": lambda path, _: read_npy_folder(path),
+    "a folder of IDX files": lambda path, wanted: read_idx_folder(path, wanted.split),
     "a folder with a .csv file": read_table_folder,
-    "a folder of class folders": read_folders,
+    "a folder of class folders": lambda path, _: read_folders(path),
 }
 
 
@@ -35,15 +32,19 @@ def read_dataset(
     labels: Sequence[str] | None = None,
     bgr: bool = False,
     needed: str | None = None,
+    *,
+    file_column: str | None = None,
+    label_column: str | None = None,
 ) -> Dataset:
     """Read a path, or the name of a well-known data set if no such path exists.
 
     `labels` names the classes of arrays, and `bgr` says that their channels are in OpenCV's order.
-    If only one split is `needed`, the others may be left packed.
+    If only one split is `needed`, the others may be left packed. A table's columns are given by
+    their headings, or by their numbers from 1.
     """
     path = Path(data)
     if path.exists():
-        dataset = (needed and read_idx_folder(path, needed)) or _read(path)
+        dataset = _read(path, Wanted(needed, file_column, label_column))
     elif str(data) in NAMED:
         dataset = NAMED[str(data)]()
     else:
@@ -52,21 +53,19 @@ def read_dataset(
         raise DataError(f"{data} is not a data set. Give one of: {', '.join(READERS)}.")
     if labels is not None:
         dataset = _with_labels(dataset, labels)
-    if bgr:
-        dataset = replace(dataset, splits={n: _to_rgb(s) for n, s in dataset.splits.items()})
-    return dataset
+    return dataset.with_red_first() if bgr else dataset
 
 
-def _read(path: Path) -> Dataset | None:
-    return next(filter(None, (read(path) for read in READERS.values())), None)
+def _read(path: Path, wanted: Wanted) -> Dataset | None:
+    return next(filter(None, (read(path, wanted) for read in READERS.values())), None)
 
 
-def _read_archive(path: Path) -> Dataset | None:
+def _read_archive(path: Path, wanted: Wanted) -> Dataset | None:
     if path.suffix.lower() != ".zip" or not path.is_file():
         return None
     folder = unpack(path)
     try:
-        dataset = _read(folder)
+        dataset = _read(folder, wanted)
     except DataError as error:
         raise DataError(as_user_knows(error)) from error
     for split in dataset.splits.values() if dataset else ():
@@ -87,9 +86,3 @@ def _with_labels(dataset: Dataset, labels: Sequence[str]) -> Dataset:
             f"This data's classes are: {listed(dataset.labels) or 'none'}."
         )
     return dataset
-
-
-def _to_rgb(split: Split) -> Split:
-    if not isinstance(split.pictures, np.ndarray):
-        raise OptionError("--bgr is for arrays. Picture files state their own colours.")
-    return replace(split, pictures=split.pictures[..., ::-1])

@@ -66,7 +66,8 @@ def _store() -> Path:
 
 def _extract(archive: Path, folder: Path) -> None:
     try:
-        with zipfile.ZipFile(archive) as opened:
+        # macOS and Info-ZIP write UTF-8 without saying so.
+        with zipfile.ZipFile(archive, metadata_encoding="utf-8") as opened:
             members = [member for member in opened.infolist() if member.filename]
             size = check_growth(archive, members)
             if size > shutil.disk_usage(_store()).free:
@@ -84,6 +85,11 @@ def _extract(archive: Path, folder: Path) -> None:
                 if not is_folder:  # a link comes out as a plain file
                     with opened.open(member) as packed, target.open("xb") as file:
                         shutil.copyfileobj(packed, file)
+    except UnicodeDecodeError as error:
+        raise DataError(
+            f"{archive} holds names that are not UTF-8, as older Windows writes them. Unpack it "
+            "on the computer that made it, and give the folder."
+        ) from error
     except ZIP_DAMAGE as error:
         raise_if_disk_is_full(error)
         raise DataError(
@@ -94,9 +100,6 @@ def _extract(archive: Path, folder: Path) -> None:
 
 def _safe_name(archive: Path, member: zipfile.ZipInfo) -> Path:
     name = member.filename
-    if not member.flag_bits & 0x800:  # macOS and Info-ZIP write UTF-8 without this flag
-        name = name.encode("cp437", "replace").decode("utf-8", "replace")
-        name = member.filename if "\ufffd" in name else name
     path = PureWindowsPath(name)  # which splits at both kinds of slash
     if path.anchor or ".." in path.parts:
         raise DataError(f"{archive} holds {name!r}, which leads out of it, so it was not unpacked.")

@@ -31,11 +31,8 @@ def role_of(name: str) -> tuple[str, str] | None:
     return split, "labels" if "labels" in roles else "pictures"
 
 
-def in_split(name: str, split: str | None) -> bool:
-    return split is None or (role_of(name) or ("",))[0] == split
-
-
-def from_arrays(arrays: Mapping[str, Array]) -> Dataset:
+def from_arrays(arrays: Mapping[str, Array], only: str | None = None) -> Dataset:
+    """With `only`, the other splits need no pictures, and just add their classes."""
     names: dict[str, dict[str, str]] = {"pictures": {}, "labels": {}}
     for name in arrays:
         if found := role_of(name):
@@ -47,7 +44,8 @@ def from_arrays(arrays: Mapping[str, Array]) -> Dataset:
             f"None of these arrays is named as pictures: {listed(list(arrays))}. "
             "Use x_train, y_train, x_test and y_test."
         )
-    if orphans := [n for split, n in names["labels"].items() if split not in names["pictures"]]:
+    orphans = [name for split, name in names["labels"].items() if split not in names["pictures"]]
+    if orphans and not only:
         raise DataError(f"{orphans[0]} holds labels, but the pictures for them are missing.")
 
     values = {split: _as_labels(arrays[name], name) for split, name in names["labels"].items()}

@@ -4,11 +4,12 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecls.errors import DataError
+from edgecls.errors import DataError, OptionError
 from edgecls.pictures import Pixels, Source
 
 Indices = NDArray[np.intp]
@@ -24,6 +25,14 @@ SPLIT_NAMES = {
     "testing": "test",
     "t10k": "test",
 }
+
+
+class Wanted(NamedTuple):
+    """What a reader is asked for."""
+
+    split: str | None = None  # the others may be left packed
+    file_column: str | None = None  # of a table: its heading, or its number from 1
+    label_column: str | None = None
 
 
 @dataclass(frozen=True)
@@ -86,14 +95,28 @@ class Dataset:
                 "Add some, or remove the class. Class names must match across splits."
             )
 
+    @property
+    def holds_arrays(self) -> bool:
+        return all(isinstance(split.pictures, np.ndarray) for split in self.splits.values())
+
+    @property
+    def evaluated_split(self) -> str:
+        """The one furthest from training. A test split without labels gives way to validation."""
+        held_out: list[str] = [name for name in ("test", "val") if name in self.splits]
+        labelled: list[str] = [name for name in held_out if self.splits[name].targets is not None]
+        return (labelled or held_out or ["train"])[0]
+
     def to_evaluate(self) -> Split:
-        """The test split if there is one, else everything."""
-        first, *others = [self.splits["test"]] if "test" in self.splits else self.splits.values()
-        for other in others:
-            labelled = first.targets is not None and other.targets is not None
-            targets = np.r_[first.targets, other.targets] if labelled else None
-            first = Split([*first.pictures, *other.pictures], targets)
-        return first
+        return self.splits[self.evaluated_split]
+
+    def with_red_first(self) -> "Dataset":
+        if not self.holds_arrays:
+            raise OptionError("--bgr is for arrays. Picture files state their own colours.")
+        splits = {
+            name: replace(split, pictures=np.asarray(split.pictures)[..., ::-1])
+            for name, split in self.splits.items()
+        }
+        return replace(self, splits=splits)
 
     def matched_to(self, labels: Sequence[str]) -> "Dataset":
         """The same pictures with targets that index `labels`. Classes are matched by name."""

@@ -1,10 +1,11 @@
 """Pictures in folders: one for each class, perhaps under train, val and test."""
 
+import errno
 import logging
 import os
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from edgecls.datasets.dataset import (
     Dataset,
     Split,
+    folded,
     listed,
     natural_order,
     same_class,
@@ -21,9 +23,14 @@ from edgecls.errors import DataError
 from edgecls.stream_names import VIDEO_SUFFIXES
 
 MAX_DEPTH = 32
-_HIDDEN_FOLDERS = (".", "__MACOSX", "__pycache__", "@eaDir")
+_SYSTEM_FOLDERS = re.compile(
+    r"\..*|__MACOSX|__pycache__|lost\+found|System Volume Information|\$RECYCLE\.BIN|RECYCLER"
+    r"|FOUND\.\d+|LOST\.DIR|@eaDir|[#@]recycle|#snapshot",
+    re.IGNORECASE,
+)
+# A hidden .icloud file stands for a picture that was never downloaded, so it counts as unreadable.
 _CLUTTER = re.compile(
-    r"\..*|Icon\r|.*:Zone\.Identifier|licen[cs]e|readme|.*\.("
+    r"\.(?!.*\.icloud$).*|Icon\r|.*:Zone\.Identifier|licen[cs]e|readme|.*\.("
     r"aae|[ct]sv|db|docx|gz|html|ini|ipynb|json|md|np[yz]|ods|pdf|py|txt|xlsx?|xm[lp]|ya?ml|zip"
     rf"|{VIDEO_SUFFIXES})",
     re.IGNORECASE,
@@ -43,15 +50,26 @@ def find_pictures(folder: Path, _parents: tuple[Path, ...] = ()) -> list[Path]:
     return files + [path for sub in folders for path in find_pictures(sub, (*_parents, real))]
 
 
-def expand_folders(inputs: Iterable[str | Path]) -> list[str]:
+def expand_folders(inputs: Sequence[str | Path], leaving_out: Sequence[Path] = ()) -> list[str]:
     """The inputs, with each folder replaced by the pictures below it."""
-    names = []
+    names, is_output = [], written_to(leaving_out, inputs)
     for name in inputs:
-        found = find_pictures(Path(name)) if Path(name).is_dir() else [name]
+        found = find_pictures(Path(name)) if Path(name).is_dir() else [Path(name)]
         if not found:
             raise DataError(f"{name} holds no pictures.")
-        names += [str(path) for path in found]
+        names += [str(p) for p in found if not is_output(p)] if Path(name).is_dir() else [str(name)]
     return names
+
+
+def written_to(outputs: Sequence[Path], inputs: Sequence[str | Path]) -> Callable[[Path], bool]:
+    """A test for the files of an output folder that lies inside an input folder."""
+    below = [
+        Path(name) / output.resolve().relative_to(Path(name).resolve())
+        for output in outputs
+        for name in inputs
+        if Path(name).resolve() in output.resolve().parents
+    ]
+    return lambda path: any(map(path.is_relative_to, below))
 
 
 def read_folders(root: Path) -> Dataset | None:
@@ -86,25 +104,34 @@ def class_folders(root: Path) -> list[Path]:
 
 
 def _split_folders(root: Path) -> dict[str, Path]:
-    files, folders = entries(root)
+    _, folders = entries(root)
     by_name = {folder: _split_name(folder) for folder in folders}
     splits = {name: folder for folder, name in by_name.items() if name}
     others = [folder for folder in folders if folder not in splits.values()]
     # "train" and "test" can be the names of classes too, beside "bus" and "car".
     if splits and not (others and all(not entries(folder)[1] for folder in folders)):
         strays = [folder.name for folder in others if find_pictures(folder)]
-        sorted_splits = all(entries(_unwrapped(each))[1] for each in splits.values())
-        if strays and sorted_splits and not any(entries(_unwrapped(each))[1] for each in others):
+        inside = [{folded(f.name) for f in entries(_unwrapped(s))[1]} for s in splits.values()]
+        surely_splits = len(inside) > 1 and set.intersection(*inside)
+        if strays and surely_splits and not any(entries(_unwrapped(each))[1] for each in others):
             _log.warning("Left out, as neither train, val nor test: %s", listed(strays))
         elif strays:
             raise DataError(
-                f"{root} has {listed(strays)} beside {listed([f.name for f in splits.values()])}. "
-                "Keep one folder each for train, val and test, with the classes inside them."
+                f"{root} has {listed(strays)} beside {listed([f.name for f in splits.values()])}, "
+                "so it is unclear whether these folders are classes or splits. For classes, move "
+                "the pictures up from the folders inside them. For splits, keep only train, val "
+                "and test here."
             )
         return {name: _unwrapped(folder) for name, folder in splits.items()}
-    if len(folders) == 1 and not files and entries(folders[0])[1] and not folders[0].is_symlink():
-        return _split_folders(folders[0])  # the folder that an archive wraps around its contents
+    if (inner := wrapped_folder(root)) and entries(inner)[1]:
+        return _split_folders(inner)
     return {"train": root}
+
+
+def wrapped_folder(root: Path) -> Path | None:
+    """The one folder that an archive wraps around its contents."""
+    files, folders = entries(root)
+    return folders[0] if len(folders) == 1 and not files and not folders[0].is_symlink() else None
 
 
 def _split_name(folder: Path) -> str | None:
@@ -128,6 +155,8 @@ def _unwrapped(folder: Path) -> Path:
 
 def _classes(folder: Path) -> dict[str, list[Path]]:
     loose, folders = entries(folder)
+    if lost := [path for path in loose if folders and not path.suffix and not path.exists()]:
+        raise DataError(f"{lost[0]} is a link to {lost[0].readlink()}, which does not exist.")
     # macOS stores an accent apart from its letter, and Linux as it was typed.
     names = (
         unicodedata.normalize("NFC", os.fsencode(f.name).decode(errors="replace")) for f in folders
@@ -151,13 +180,27 @@ def _classes(folder: Path) -> dict[str, list[Path]]:
 
 def entries(folder: Path) -> tuple[list[Path], list[Path]]:
     """The files and the folders in `folder`, in natural order and without clutter."""
+    files, folders = [], []
     with os.scandir(folder) as scan:
         found = sorted(scan, key=lambda entry: natural_order(entry.name))
-    files = [folder / e.name for e in found if e.is_file() and not _CLUTTER.fullmatch(e.name)]
-    folders = [
-        folder / e.name for e in found if e.is_dir() and not e.name.startswith(_HIDDEN_FOLDERS)
-    ]
-    return files, [each for each in folders if not _holds_runs(each)]
+    for entry in found:
+        path = folder / entry.name
+        if entry.is_symlink() and _leads_to_itself(path):
+            continue
+        if entry.is_dir():
+            if not _SYSTEM_FOLDERS.fullmatch(entry.name) and not _holds_runs(path):
+                folders.append(path)
+        # A dead link is kept, so that it is reported as unreadable.
+        elif (entry.is_file() or not path.exists()) and not _CLUTTER.fullmatch(entry.name):
+            files.append(path)
+    return files, folders
+
+
+def _leads_to_itself(link: Path) -> bool:
+    try:
+        return link.samefile(link.parent)
+    except OSError as error:
+        return error.errno == errno.ELOOP
 
 
 def _holds_runs(folder: Path) -> bool:

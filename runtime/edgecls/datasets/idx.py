@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgecls.datasets.arrays import from_arrays, in_split
+from edgecls.datasets.arrays import from_arrays, role_of
 from edgecls.datasets.dataset import Dataset
 from edgecls.errors import DataError
 from edgecls.files import scratch_file
@@ -26,8 +26,13 @@ def read_idx_folder(folder: Path, only: str | None = None) -> Dataset | None:
         for path in sorted(folder.glob("*"))
         if (match := _NAME.fullmatch(path.name)) and path.is_file()
     }
-    wanted = [path for path in files.values() if in_split(path.name, only)]
-    return from_arrays({path.name: _read(path) for path in wanted}) if wanted else None
+    roles = {path: role_of(path.name) or ("", "") for path in files.values()}
+    only = only if (only, "pictures") in roles.values() else None
+    # Every split's labels are read, since one split may lack a class.
+    wanted = [
+        path for path, (split, role) in roles.items() if only in (None, split) or role == "labels"
+    ]
+    return from_arrays({path.name: _read(path) for path in wanted}, only) if wanted else None
 
 
 def _read(path: Path) -> Pixels:

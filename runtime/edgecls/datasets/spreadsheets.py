@@ -1,18 +1,22 @@
 """Making sense of a CSV file as a spreadsheet saves it: which rows and columns mean what."""
 
 import csv
+import io
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
-from edgecls.datasets.dataset import folded, listed, split_named_in
+from edgecls.datasets.dataset import Wanted, folded, listed, split_named_in
 from edgecls.datasets.picture_index import PICTURE_NAME
 from edgecls.errors import DataError
+from edgecls.text import read_text
 
-MAX_BYTES = 256 << 20
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _SAMPLED_ROWS = 2000
+_MOST_CELLS = 100_000_000
 # Each list is tried in order.
 _FILE_HEADINGS = ["file.*", "(image|img|picture|photo).*", ".*path", "(.*[ _])?id", "name"]
 _LABEL_WORDS = ["labels?", "class(es)?", "category", "target"]
@@ -29,6 +33,7 @@ class Sheet:
     headings: Row  # blank if it has none
     rows: dict[int, Row]  # those of pictures, by line number
     files: int  # the column
+    labelled_by: int | None  # the column that the user named
 
     def splits(self) -> list[str] | None:
         column = self._split_column()
@@ -42,6 +47,12 @@ class Sheet:
                 )
         return [split_named_in(row[column]) or "" for row in self.rows.values()]
 
+    def has_label_heading(self) -> bool:
+        columns = list(range(len(self.headings)))
+        return self.labelled_by is not None or bool(
+            _headed(_LABEL_HEADINGS, self.headings, columns)
+        )
+
     def labels(self) -> list[str] | None:
         """Each row's label, or "" for a row that has none."""
         rows = list(self.rows.values())
@@ -52,6 +63,7 @@ class Sheet:
         # Row numbers, as pandas writes them.
         filled = [n for n in filled if self.headings[n] or not any(self.headings)]
         columns = _headed(_LABEL_HEADINGS, self.headings, others) or filled
+        columns = columns if self.labelled_by is None else [self.labelled_by]
         marks = [[_plain(row[n]) for n in columns] for row in rows]
         if len(columns) == 1:
             return [mark for (mark,) in marks] if any(map(any, marks)) else None
@@ -60,8 +72,8 @@ class Sheet:
             return [self.headings[columns[each.index("1")]] for each in marks]
         if columns:
             raise DataError(
-                f"{self.path} has {len(columns)} columns that could hold the labels. "
-                'Give the right one the heading "label".'
+                f"In {self.path}, any of {_named(self.headings, columns)} could hold the labels. "
+                'Choose one with --label-column, or give it the heading "label".'
             )
         return None
 
@@ -72,22 +84,26 @@ class Sheet:
         return None
 
 
-def read_sheet(path: Path, names_a_picture: Callable[[str], object]) -> Sheet | None:
-    """None if no column names pictures."""
-    if path.stat().st_size > MAX_BYTES:
-        raise DataError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB.")
+def read_rows(path: Path, is_telling: Callable[[str], object]) -> dict[int, Row]:
+    """By line number. The delimiter is the one that gives a column with the most telling cells."""
+    lines = io.StringIO(read_text(path), newline="").readlines()
+
+    def telling(delimiter: str) -> int:
+        hits = _hits(_parsed(lines[:_SAMPLED_ROWS], delimiter), is_telling)
+        return max(hits.values(), default=0)
+
     try:
-        lines = path.read_text("utf-8-sig").splitlines(keepends=True)
-        found = {
-            sep: _hits(_parsed(lines[:_SAMPLED_ROWS], sep), names_a_picture) for sep in ",;\t|"
-        }
-        separator = max(found, key=lambda each: max(found[each].values(), default=0))
-        rows = _parsed(lines, separator)
-    except UnicodeDecodeError as error:
-        raise DataError(f"{path} is not UTF-8 text. Save it as “CSV UTF-8”.") from error
+        return _parsed(lines, max(",;\t|", key=telling))
     except csv.Error as error:
         raise DataError(f"Cannot read {path}: {error}. Look for a stray quote.") from error
-    if not (hits := found[separator]):
+
+
+def read_sheet(
+    path: Path, names_a_picture: Callable[[str], object], wanted: Wanted, labels_optional: bool
+) -> Sheet | None:
+    """None if no column names pictures."""
+    rows = read_rows(path, names_a_picture)
+    if not (hits := _hits(dict(islice(rows.items(), _SAMPLED_ROWS)), names_a_picture)):
         return None
 
     candidates = [column for column, count in hits.items() if 2 * count >= max(hits.values())]
@@ -95,9 +111,20 @@ def read_sheet(path: Path, names_a_picture: Callable[[str], object]) -> Sheet | 
     first = min(_first_picture(table, column, names_a_picture) for column in candidates)
     above = [row for row in table[:first] if sum(map(bool, row)) >= min(2, len(row))]
     headings = above[-1] if above else [""] * len(table[0])
-    files = _file_column(path, candidates, headings, table[first])
+    try:
+        choice = wanted.label_column
+        labels = _chosen(path, headings, choice, "--label-column") if choice else None
+    except DataError:
+        if not labels_optional:
+            raise
+        labels = None
+    if wanted.file_column:
+        files = _chosen(path, headings, wanted.file_column, "--file-column")
+    else:
+        others = [column for column in candidates if column != labels] or candidates
+        files = _file_column(path, others, headings, table[first])
     kept = {n: row for n, row in list(rows.items())[first:] if row[files] and row != headings}
-    return Sheet(path, headings, kept, files)
+    return Sheet(path, headings, kept, files, labels)
 
 
 def _parsed(lines: list[str], separator: str) -> dict[int, Row]:
@@ -105,6 +132,8 @@ def _parsed(lines: list[str], separator: str) -> dict[int, Row]:
     for row in reader:
         rows[line], line = [cell.strip() for cell in row], reader.line_num + 1
     width = max(map(len, rows.values()), default=0)
+    if width * len(rows) > _MOST_CELLS:  # one very long row would pad all the others
+        raise csv.Error(f"{len(rows):,} rows of up to {width:,} cells are over the limit")
     return {line: row + [""] * (width - len(row)) for line, row in rows.items() if any(row)}
 
 
@@ -132,9 +161,28 @@ def _file_column(path: Path, candidates: list[int], headings: Row, row: Row) -> 
     if len({row[n].replace("\\", "/").rpartition("/")[2] for n in columns}) > 1 or (
         len(columns) > 1 and not PICTURE_NAME.fullmatch(row[columns[0]])
     ):
-        named = listed([headings[n] or f"column {n + 1}" for n in sorted(columns)])
-        raise DataError(f'In {path}, {named} all name pictures. Head the right one "file".')
+        raise DataError(
+            f"In {path}, {_named(headings, columns)} all name pictures. "
+            'Choose one with --file-column, or give it the heading "file".'
+        )
     return max(columns, key=lambda n: len(row[n]))
+
+
+def _chosen(path: Path, headings: Row, choice: str, flag: str) -> int:
+    """The column with this heading or, failing that, this number."""
+    everything = range(len(headings))
+    headed = [n for n in everything if folded(headings[n]) == folded(choice.strip())]
+    found = headed or [n for n in everything if str(n + 1) == choice]
+    if len(found) != 1:
+        raise DataError(
+            f"{flag} {choice} fits {len(found)} of the columns of {path}: "
+            f"{_named(headings, everything)}. Give a heading, or a number from 1."
+        )
+    return found[0]
+
+
+def _named(headings: Row, columns: Iterable[int]) -> str:
+    return listed([headings[n] or f"column {n + 1}" for n in sorted(columns)])
 
 
 def _headed(patterns: list[str], headings: Row, columns: list[int]) -> list[int]:

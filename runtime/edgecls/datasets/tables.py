@@ -11,13 +11,22 @@ from typing import NamedTuple
 import numpy as np
 
 from edgecls.datasets.archives import as_user_knows
-from edgecls.datasets.dataset import Dataset, Split, folded, listed, natural_order, split_named_in
-from edgecls.datasets.folders import class_folders, entries
+from edgecls.datasets.dataset import (
+    Dataset,
+    Split,
+    Wanted,
+    folded,
+    listed,
+    natural_order,
+    split_named_in,
+)
+from edgecls.datasets.folders import class_folders, entries, wrapped_folder
 from edgecls.datasets.picture_index import PictureIndex
-from edgecls.datasets.spreadsheets import Sheet, read_sheet
+from edgecls.datasets.spreadsheets import TABLE_SUFFIXES, Sheet, read_sheet
 from edgecls.errors import DataError
+from edgecls.text import read_text
 
-_SUFFIXES = (".csv", ".tsv")
+_MOST_TEXTS = 8  # more .txt files than this are one for each picture, and not tables
 _NO_CLASS = re.compile(r".*(image|img|photo|picture|part|batch)s?[\W_]*\d*", re.IGNORECASE)
 _log = logging.getLogger("edgecls")
 
@@ -28,10 +37,10 @@ class _Entry(NamedTuple):
     split: str
 
 
-def read_table(path: Path) -> Dataset | None:
-    if path.suffix.lower() not in _SUFFIXES or not path.is_file():
+def read_table(path: Path, wanted: Wanted) -> Dataset | None:
+    if path.suffix.lower() not in TABLE_SUFFIXES or not path.is_file():
         return None
-    if dataset := _from_tables([path], PictureIndex(path.parent)):
+    if dataset := _from_tables([path], PictureIndex(path.parent), wanted):
         return dataset
     raise DataError(
         f"No column of {path} names pictures that are in or below its folder. "
@@ -39,51 +48,65 @@ def read_table(path: Path) -> Dataset | None:
     )
 
 
-def read_table_folder(folder: Path) -> Dataset | None:
+def read_table_folder(folder: Path, wanted: Wanted) -> Dataset | None:
     """Class folders outrank a table, which may only be a log or somebody's predictions."""
     if not folder.is_dir():
         return None
-    tables = _tables_in(folder, "") or _tables_in(folder, "[!._]*/")
-    if not tables:
-        files, folders = entries(folder) if len(os.listdir(folder)) < 9 else ([], [])  # noqa: PTH208
-        wrapper = len(folders) == 1 and not files and not folders[0].is_symlink()
-        return read_table_folder(folders[0]) if wrapper else None
+    asked = wanted.file_column or wanted.label_column
+    tables = _tables_in([folder], "[ct]sv") or _tables_in(entries(folder)[1], "[ct]sv")
+    texts = [] if tables else _tables_in([folder], "txt")  # as Excel names its "Unicode text"
+    texts = [path for path in texts if len(texts) <= _MOST_TEXTS and "\t" in read_text(path)]
+    if not (tables := tables or texts):
+        if inner := wrapped_folder(folder):
+            return read_table_folder(inner, wanted)
+        if asked:
+            raise DataError(
+                f"--file-column and --label-column need a table, and {folder} has none."
+            )
+        return None
     are_classes = [not _NO_CLASS.fullmatch(each.name) for each in class_folders(folder)]
-    if sum(are_classes) > 1:
+    if sum(are_classes) > 1 and not asked:
         _log.warning("Folders give the classes here, not %s. Give it as DATA to use it.", tables[0])
         return None
     try:
-        return _from_tables(tables, PictureIndex(folder))
+        dataset = _from_tables(tables, PictureIndex(folder), wanted)
     except DataError as error:
-        if are_classes and not any(are_classes):
+        if asked or (are_classes and not any(are_classes)):
             raise
         _log.warning("Not using a table. %s", as_user_knows(error))
         return None
+    if asked and not dataset:
+        raise DataError(f"No column of {tables[0]} names pictures that are in or below {folder}.")
+    return dataset
 
 
-def _tables_in(folder: Path, below: str) -> list[Path]:
-    found = sorted(folder.glob(f"{below}[!.~]*.[cCtT][sS][vV]"))
-    return [path for path in found if "submission" not in path.name.lower()]
+def _tables_in(folders: list[Path], suffix: str) -> list[Path]:
+    named = re.compile(rf"[^.~].*\.{suffix}", re.IGNORECASE)
+    found = (folder / n for folder in folders for n in os.listdir(folder) if named.fullmatch(n))  # noqa: PTH208
+    return sorted(p for p in found if p.is_file() and "submission" not in p.name.lower())
 
 
-def _from_tables(tables: list[Path], index: PictureIndex) -> Dataset | None:
+def _from_tables(tables: list[Path], index: PictureIndex, wanted: Wanted) -> Dataset | None:
     by_split: dict[str, Sheet] = {}
     for path in tables:
-        if sheet := read_sheet(path, partial(index.matching, beside=path.parent)):
-            split = split_named_in(path.stem) or index.split_of(path) or "train"
-            if by_split.setdefault(split, sheet) is not sheet:
+        split = split_named_in(path.stem) or index.split_of(path) or "train"
+        # A competition's test table is its training table without the labels.
+        optional = split == "test" and len(tables) > 1
+        names_a_picture = partial(index.matching, beside=path.parent)
+        if sheet := read_sheet(path, names_a_picture, wanted, labels_optional=optional):
+            if split in by_split:
                 raise DataError(f"{by_split[split].path} and {path} both list pictures. Give one.")
+            by_split[split] = sheet
     found = []
     for split, sheet in by_split.items():
-        # A competition's test table is its training table without the labels.
         own, full = (
             {*map(folded, each.headings)} for each in (sheet, by_split.get("train", sheet))
         )
-        labels = None if own < full else sheet.labels()
-        splits = sheet.splits() or [split] * len(sheet.rows)
-        named = _entries_of(sheet, labels, splits, index)
-        whole = len(by_split) == 1 and not sheet.splits()
-        found += [entry._replace(split="train") for entry in named] if whole else named
+        labels = None if own < full and not sheet.has_label_heading() else sheet.labels()
+        splits = sheet.splits() or [split if len(by_split) > 1 else "train"] * len(sheet.rows)
+        found += _entries_of(sheet, labels, splits, index)
+    labelled = {entry.split for entry in found if entry.label}
+    found = [entry for entry in found if entry.label or entry.split not in labelled]
     homes, named_paths = {e.picture.parent for e in found}, {e.picture for e in found}
     if left := [str(p) for p in index.paths if p.parent in homes and p not in named_paths]:
         _log.warning("Left out, as no row labels them: %s", as_user_knows(listed(left, 3)))
@@ -106,7 +129,8 @@ def _entries_of(
                 f"{sheet.path}, line {line}: {cell!r} could be {matches[0]} or {matches[1]}. "
                 "Give its folder and extension too."
             )
-        found += [_Entry(matches[0], label, split)] * bool(label or not labels)
+        if label or not labels:
+            found.append(_Entry(matches[0], label, split))
     return found
 
 

@@ -63,14 +63,16 @@ def make_pool(problem: Problem, seed: int) -> Pool:
     classes = len(problem.labels)
 
     large = len(validation) >= _ENOUGH_TO_JUDGE_ALONE and len(set(targets[validation])) == classes
-    eligible = validation if large else np.unique(groups)  # a copy would give its twin away
+    # A copy would give its twin away. One under another label counts for its own class.
+    _, distinct = np.unique(groups * classes + targets, return_index=True)
+    eligible = validation if large else np.sort(distinct)
     judged = np.sort(eligible[balanced_order(targets[eligible], seed)[:MOST_JUDGED]])
     if large:
         folds = [Fold(training, np.arange(len(judged)))]
     else:
         splitter = StratifiedKFold(_FOLDS, shuffle=True, random_state=seed)
         folds = [
-            Fold(np.flatnonzero(~np.isin(groups, judged[held])), held)
+            Fold(np.flatnonzero(~np.isin(groups, groups[judged[held]])), held)
             for _, held in splitter.split(judged, targets[judged])
         ]
     sources = [source for part in parts for source in part.originals()]
