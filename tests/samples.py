@@ -72,3 +72,9 @@ def write_channel_means(path, shape, kind=TensorProto.FLOAT, last=None, outputs=
         helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path
     )
     return path
+
+
+BOARD = {
+    **{"machine": "aarch64", "python": "3.11", "libc": ["glibc", "2.36"], "root": False},
+    **{"versions": {"numpy": "1.24.2", "pillow": "9.4.0"}, "environments": [], "releases": {}},
+}

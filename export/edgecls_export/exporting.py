@@ -1,5 +1,6 @@
 """`export`, step by step."""
 
+import dataclasses
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -12,19 +13,20 @@ from edgecls.errors import EdgeclsError, ModelError, OptionError, look_up
 from edgecls.figures import file_size, metric, milliseconds
 from edgecls.files import write_file
 from edgecls.latency.timing import median_ms
-from edgecls.manifest import Manifest
+from edgecls.manifest import FAULT, Manifest
 from edgecls.model import load
 from edgecls.modelfile import seal
 from edgecls.variants import FORMATS, variant_name
 from edgecls_export import onnx, tflite
 from edgecls_export.fusing import fuse
-from edgecls_export.importing import from_keras_file
+from edgecls_export.importing import Usage, from_keras_file
 from edgecls_export.network import Network
-from edgecls_export.publishing import other_models_files, publish, staged
+from edgecls_export.publishing import Staging, locked, other_models_files, publish
 from edgecls_export.quantizing import int8_attempts
 from edgecls_export.subject import Subject, from_run
 from edgecls_export.verification import Reference, Variant
 from edgecls_train.architectures.autoencoders import CODE
+from edgecls_train.backend import tf
 from edgecls_train.console import say
 from edgecls_train.report import add_exports
 from edgecls_train.run import Run, open_run
@@ -78,36 +80,45 @@ def export(
     out: PathLike | None = None,
     max_drop: float = 1.0,
     force: bool = False,
+    replace: bool = False,
     data: PathLike | None = None,
     labels: Sequence[str] | None = None,
     normalize: str | None = None,
+    bgr: bool = False,
+    file_column: str | None = None,
+    label_column: str | None = None,
 ) -> Export:
     """Write and verify `run` (by default the newest) in fp32, and in int8 and fp16 if asked.
 
     `max_drop` is the accuracy, in points, that a variant may lose. `force` exports a model that
-    is no better than guessing. `data`, `labels` and `normalize` are for a `.keras` or `.h5` file.
+    is no better than guessing, and `replace` removes another model's files from the folder.
+    `data` and the keywords after it are for a `.keras` or `.h5` file.
     """
     for file_format in formats:
         look_up(_WRITERS, file_format, "format")
     if not formats or not max_drop >= 0:
         raise OptionError("Export needs at least one format, and a --max-drop of 0 or more.")
+    usage = Usage(data, labels, normalize, bgr, file_column, label_column)
     if isinstance(run, str | os.PathLike) and Path(run).is_file():
         say(f"Exporting {run}")
-        subject = from_keras_file(Path(run), data, labels, normalize)
-    elif data or labels or normalize:
-        raise OptionError("--data, --labels and --normalize are for a .keras or .h5 file.")
+        subject = from_keras_file(Path(run), usage)
+    elif usage != Usage():
+        raise OptionError("--data, --labels, --normalize and --bgr are for a .keras or .h5 file.")
     else:
         run = run if isinstance(run, Run) else open_run(run)
         say(f"Exporting {run.folder}")
-        subject, force = from_run(run), force or run.settings["fast"]
+        subject, force = from_run(run), force or (run.fast and not replace)
     if subject.fault and not force:
         raise EdgeclsError(f"{subject.fault} It was not exported. --force exports it all the same.")
     if subject.fault:
         say(f"{subject.fault} Do not rely on these files.")
+        provenance = subject.manifest.provenance | {FAULT: subject.fault}
+        manifest = dataclasses.replace(subject.manifest, provenance=provenance)
+        subject = dataclasses.replace(subject, manifest=manifest)
 
     precisions = ["fp32"] + ["fp16"] * fp16 + ["int8"] * int8
     folder = subject.folder if out is None else Path(out)
-    result = _export(subject, precisions, list(dict.fromkeys(formats)), folder, max_drop)
+    result = _export(subject, precisions, list(dict.fromkeys(formats)), folder, max_drop, replace)
     if isinstance(run, Run):
         with suppress(OSError):  # the run may be read-only, with the files written elsewhere
             add_exports(run.folder, *result.table())
@@ -117,13 +128,21 @@ def export(
 
 
 def _export(
-    subject: Subject, precisions: list[str], formats: list[str], folder: Path, max_drop: float
+    subject: Subject,
+    precisions: list[str],
+    formats: list[str],
+    folder: Path,
+    max_drop: float,
+    may_replace: bool,
 ) -> Export:
-    others = other_models_files(folder, subject.manifest.provenance)
-    reference, network = Reference(subject, max_drop), fuse(subject.model)
-    job = subject.manifest.to_json(), reference.digest, formats, max_drop, edgecls.__version__
+    # A GPU would round Keras's own answers by more than a float file may differ from them.
+    tf.config.experimental.enable_tensor_float_32_execution(False)
     variants = []
-    with staged(folder, job) as staging:
+    with locked(folder) as waiting_room:
+        others = other_models_files(folder, subject.manifest.provenance, may_replace)
+        reference, network = Reference(subject, max_drop), fuse(subject.model)
+        job = subject.manifest.to_json(), reference.digest, formats, max_drop, edgecls.__version__
+        staging = Staging(waiting_room, job)
         for precision in precisions:
             if not (written := staging.recall(precision)):
                 say(f"Converting and verifying {precision}")

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import h5py
@@ -12,7 +13,8 @@ import edgecls
 from edgecls.datasets import Dataset, read_dataset
 from edgecls.datasets.dataset import listed
 from edgecls.errors import DataError, ModelError, OptionError, UnknownNormalizationError
-from edgecls.labels import distinct
+from edgecls.foreign.scores import are_probabilities
+from edgecls.labels import class_names
 from edgecls.manifest import CLASSIFIER, MAX_SIDE, InputSpec, Manifest
 from edgecls.normalizations import ASK_FOR_NORMALIZATION
 from edgecls_export.keras2 import read_keras2
@@ -27,36 +29,53 @@ from edgecls_train.scoring import Answers
 
 _MOST_PICTURES = 2000
 _FEWEST_PICTURES = 8
+_MOVE_PIXELS = (
+    layers.Resizing,
+    layers.CenterCrop,
+    layers.RandomCrop,
+    layers.Reshape,
+    layers.Flatten,
+)
 
 
-def from_keras_file(
-    path: Path,
-    data: str | os.PathLike[str] | None,
-    labels: Sequence[str] | None,
-    normalize: str | None,
-) -> Subject:
+@dataclass(frozen=True)
+class Usage:
+    """What the user says of a Keras file: the flags of `edgecls export` with these names."""
+
+    data: str | os.PathLike[str] | None = None
+    labels: Sequence[str] | None = None
+    normalize: str | None = None
+    bgr: bool = False
+    file_column: str | None = None
+    label_column: str | None = None
+
+
+def from_keras_file(path: Path, usage: Usage) -> Subject:
     network = _read(path)
     spec = _input_spec(network, path)
-    if data is None:
+    if usage.data is None:
         raise OptionError(f"Give --data: pictures like those that {path.name} will see.")
-    own = any(isinstance(c.layer, layers.Rescaling | layers.Normalization) for c in unroll(network))
-    if not (normalize := normalize or ("none" if own else None)):
+    if not (normalize := usage.normalize or ("none" if _takes_raw_pixels(network) else None)):
         raise UnknownNormalizationError(
             f"{path.name} does not say how to normalise its input. {ASK_FOR_NORMALIZATION}."
         )
-    dataset = read_dataset(data)
-    names = _class_names(labels, dataset, max(2, network.output_shape[-1]))
+    dataset = read_dataset(
+        usage.data, file_column=usage.file_column, label_column=usage.label_column
+    )
+    names = _class_names(usage.labels, dataset, max(2, network.output_shape[-1]))
     calibration, validation, labelled = _pictures(dataset, names, spec)
 
-    pixels, samples = keras.Input(spec.shape, name="pixels"), calibration[:8].pixels()
-    x = normalization_layer(find_normalization(normalize), samples, normalize)(pixels)
+    pixels, function = keras.Input(spec.shape, name="pixels"), find_normalization(normalize)
+    x = normalization_layer(function, calibration[:8].pixels(), normalize)(pixels)
+    x = _blue_first(x) if usage.bgr else x
     x = x if len(network.input_shape) == 4 else layers.Reshape(network.input_shape[1:])(x)
     raw = keras.Model(pixels, keras.tree.flatten(network(x))[0])
-    model = keras.Model(pixels, _probabilities(raw, calibration[:64], path))
+    model = keras.Model(
+        pixels, _probabilities(raw, calibration[:64], path, labelled or bool(usage.labels))
+    )
     fault = Answers.of(model, validation, names).fault() if labelled else None
-    ramp = np.ravel(
-        find_normalization(normalize)(np.resize(np.arange(256, dtype="f4"), spec.shape))
-    ).tobytes()
+    ramp = np.ravel(function(np.resize(np.arange(256, dtype="f4"), spec.shape))).tobytes()
+    ramp += b"bgr" if usage.bgr else b""
     provenance = {
         "imported": path.name,
         # Files with other labels or another normalisation are another model's.
@@ -67,7 +86,7 @@ def from_keras_file(
         *(CLASSIFIER, path.stem, network.count_params(), names, spec, Path(normalize).name),
         *("fp32", {}, {}, {}, provenance),
     )
-    advice = fault and f"{fault} Check --normalize, and the order of --labels."
+    advice = fault and f"{fault} Check --normalize, --bgr, and the order of --labels."
     folder = path.with_name(f"{path.stem}-export")
     return Subject(model, manifest, calibration, validation, labelled, folder, advice)
 
@@ -106,13 +125,26 @@ def _input_spec(network: keras.Model, path: Path) -> InputSpec:
     return InputSpec(shape[0], shape[1], shape[2])
 
 
+def _takes_raw_pixels(network: keras.Model) -> bool:
+    """Whether its first step is its own normalisation, and that is one for 0 to 255."""
+    calls = (call.layer for call in unroll(network))
+    first = next((each for each in calls if not isinstance(each, _MOVE_PIXELS)), None)
+    if isinstance(first, layers.Normalization):
+        return bool(np.max(first.mean) > 1)
+    return isinstance(first, layers.Rescaling) and bool(np.max(first.scale) < 0.1)
+
+
+def _blue_first(x: keras.KerasTensor) -> keras.KerasTensor:
+    channels = x.shape[-1]
+    swap = layers.Conv2D(channels, 1, use_bias=False, name="blue_first")
+    x = swap(x)
+    swap.set_weights([np.eye(channels)[None, None, ::-1]])
+    return x
+
+
 def _class_names(labels: Sequence[str] | None, dataset: Dataset, count: int) -> list[str]:
-    if labels:
-        if len(labels) != count:
-            raise OptionError(f"The model has {count} classes, and there are {len(labels)} labels.")
-        return distinct(list(labels))
-    if len(dataset.labels) != count:
-        return [str(number) for number in range(count)]
+    if labels or len(dataset.labels) != count:
+        return class_names(labels, count)
     names = dataset.labels if dataset.numbered else sorted(dataset.labels)
     say(f"Taking the classes in Keras's order: {listed(names)}. --labels gives another.")
     return names
@@ -141,14 +173,17 @@ def _pictures(
     return calibration.balanced_sample(len(first), 0), validation, bool(with_labels)
 
 
-def _probabilities(model: keras.Model, examples: Examples, path: Path) -> keras.KerasTensor:
+def _probabilities(
+    model: keras.Model, examples: Examples, path: Path, named: bool
+) -> keras.KerasTensor:
     """The model's output as a probability for each class. One output is the second of two."""
-    x, outputs = model.output, outputs_of(model, examples)
-    bounded = outputs.min() >= 0 and outputs.max() <= 1
+    x = model.output
+    try:
+        bounded = are_probabilities(outputs_of(model, examples), named)
+    except ModelError as error:
+        raise ModelError(f"Cannot export {path}: {error}.") from error
     if x.shape[-1] == 1:
         both = layers.Dense(2, name="both_classes")
         x = both(x)
         both.set_weights([np.array([[-1.0 * bounded, 1]]), np.array([1.0 * bounded, 0])])
-    elif bounded and np.abs(outputs.sum(axis=1) - 1).max() > 0.01:
-        raise ModelError(f"{path} gives scores that do not add up to 1. End it with a softmax.")
     return x if bounded else layers.Softmax(name="probabilities")(x)

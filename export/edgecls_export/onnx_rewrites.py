@@ -1,6 +1,10 @@
 """Exact rewrites of tf2onnx's graph, without which ONNX Runtime runs much of int8 in float."""
 
+from collections import Counter
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
 _QUANTIZE, _DEQUANTIZE = "QuantizeLinear", "DequantizeLinear"
@@ -51,20 +55,39 @@ def _skip_round_trips(graph: GraphProto) -> None:
 def _fold_padding(graph: GraphProto) -> None:
     """Let each convolution do the zero padding that comes before it."""
     constants, producers = _constants(graph), _producers(graph)
+    readers = Counter(name for node in graph.node for name in node.input)
     for convolution in (node for node in graph.node if node.op_type == "Conv"):
         before, spatial = producers.get(convolution.input[0]), [2, 3]
         while before and before.op_type in (_QUANTIZE, _DEQUANTIZE, "Transpose"):
             if before.op_type == "Transpose":
                 spatial = [before.attribute[0].ints[axis] for axis in spatial]
-            before = producers.get(before.input[0])
-        if before and before.op_type == "Pad":
-            widths = numpy_helper.to_array(constants[before.input[1]]).reshape(2, -1)
+            before = producers.get(before.input[0]) if readers[before.output[0]] == 1 else None
+        if not before or before.op_type != "Pad" or readers[before.output[0]] > 1:
+            continue
+        own, widths = _attributes(convolution), _zero_padding(before, constants)
+        if widths is None or widths.sum() != widths[:, spatial].sum():
+            continue
+        if own.get("auto_pad", b"NOTSET") in (b"NOTSET", b"VALID"):
+            pads = widths[:, spatial].ravel() + own.get("pads", 0)
             kept = [a for a in convolution.attribute if a.name not in ("pads", "auto_pad")]
             del convolution.attribute[:]
-            convolution.attribute.extend(kept)
-            convolution.attribute.append(helper.make_attribute("pads", widths[:, spatial].ravel()))
+            convolution.attribute.extend([*kept, helper.make_attribute("pads", pads)])
             _bypass(graph, before.output[0], before.input[0])
     _skip_round_trips(graph)
+
+
+def _zero_padding(pad: NodeProto, constants: dict[str, TensorProto]) -> NDArray[np.int64] | None:
+    """How much it adds before and after each axis. None if it does more than add zeros."""
+    if _attributes(pad).get("mode", b"constant") != b"constant" or pad.input[3:]:
+        return None
+    if not all(name in constants for name in pad.input[1:]):
+        return None
+    widths, *value = (numpy_helper.to_array(constants[name]) for name in pad.input[1:])
+    return None if np.any(value) or widths.min() < 0 else widths.reshape(2, -1)
+
+
+def _attributes(node: NodeProto) -> dict[str, Any]:
+    return {each.name: helper.get_attribute_value(each) for each in node.attribute}
 
 
 def _unshare_weight_zero_points(graph: GraphProto) -> None:

@@ -10,10 +10,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from edgecls.datasets.dataset import listed
 from edgecls.errors import EdgeclsError, ModelError
 from edgecls.files import remove_partial_files, write_file
 from edgecls.modelfile import read_model_file
-from edgecls.variants import RANKING_FILE, UNFINISHED, VARIANT_NAMES, store_ranking
+from edgecls.variants import RANKING_FILE, UNFINISHED, VARIANT_NAMES
 from edgecls_export.verification import Variant
 from edgecls_train.console import say
 
@@ -40,20 +41,26 @@ class Staging:
 
 
 @contextmanager
-def staged(folder: Path, job: Any) -> Iterator[Staging]:
-    staging = Staging(folder / ".staging", job)
-    staging.folder.mkdir(parents=True, exist_ok=True)
+def locked(folder: Path) -> Iterator[Path]:
+    """Have `folder` to ourselves, with a place in it for `Staging`."""
+    staging = folder / ".staging"
+    staging.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(staging.folder / "lock").acquire(timeout=0)
+        lock = FileLock(staging / "lock").acquire(timeout=0)
     except Timeout as error:
         raise EdgeclsError(f"Another process is exporting to {folder}.") from error
     with lock:
         remove_partial_files(folder)
-        yield staging
-    shutil.rmtree(staging.folder)
+        finished = False
+        try:
+            yield staging
+            finished = True
+        finally:
+            if finished or not any(staging.glob("*.json")):  # which are what can be resumed
+                shutil.rmtree(staging, ignore_errors=True)
 
 
-def other_models_files(folder: Path, provenance: dict[str, Any]) -> list[Path]:
+def other_models_files(folder: Path, provenance: dict[str, Any], may_replace: bool) -> list[Path]:
     found = []
     for path in (path for name in VARIANT_NAMES if (path := folder / name).exists()):
         try:
@@ -63,7 +70,13 @@ def other_models_files(folder: Path, provenance: dict[str, Any]) -> list[Path]:
             raise ModelError(
                 f"{error} Export will not replace it: move it, or set --out."
             ) from error
-        found += [path] * (manifest.provenance != provenance)
+        if any(manifest.provenance.get(key) != provenance.get(key) for key in ("run", "digest")):
+            found.append(path)
+    if found and not may_replace:
+        raise EdgeclsError(
+            f"{folder} holds another model: {listed([path.name for path in found])}. "
+            "Choose another --out, or add --replace to remove those files."
+        )
     return found
 
 
@@ -87,4 +100,3 @@ def publish(variants: list[Variant], staging: Path, folder: Path, others: list[P
     for name in passed:
         (staging / f"{name}.ready").replace(folder / name)
     (folder / UNFINISHED).unlink()
-    store_ranking(folder, [(v.name, v.engine, 1, v.latency_ms) for v in passed.values()])

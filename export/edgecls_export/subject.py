@@ -27,7 +27,7 @@ class Subject:
 
 def from_run(run: Run) -> Subject:
     model, calibration = run.load_model(), run.load_examples("training")
-    if sigma := run.sigma:  # int8 must cover what it will meet
+    if sigma := run.noise:  # int8 must cover what it will meet
         pixels = calibration[: 2 * CALIBRATION_PICTURES].pixels()
         pixels[::2] = with_noise(pixels[::2], sigma, np.random.default_rng(0))
         calibration = Examples.of(pixels, calibration.targets[: len(pixels)])

@@ -4,6 +4,7 @@ A picture's path is `pictures` (decode), `preprocessing` (resize), `model` (infe
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ __all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'edgecls' has no attribute {name!r}")
-    return getattr(import_module(f"edgecls.{_MODULES[name]}"), name)
+    if name in _MODULES:
+        return getattr(import_module(f"edgecls.{_MODULES[name]}"), name)
+    if not name.startswith("_") and find_spec(f"edgecls.{name}"):
+        return import_module(f"edgecls.{name}")
+    raise AttributeError(f"module 'edgecls' has no attribute {name!r}")

@@ -9,6 +9,7 @@ from edgecls.errors import ModelError
 FORMAT_VERSION = 2
 CLASSIFIER = "classification"
 AUTOENCODER = "autoencoder"
+FAULT = "fault"  # in `provenance`: why the model is of no use, if it is not
 RESIZE_RULE = "stretch-bicubic"
 MAX_SIDE = 2048
 ROTATIONS = (0, 90, 180, 270)

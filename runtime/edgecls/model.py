@@ -121,11 +121,13 @@ def load(
     threshold: float | None = None,
     labels: Sequence[str] | None = None,
     normalize: str | None = None,
+    bgr: bool = False,
 ) -> Model:
     """Load a `.tflite` or `.onnx` file, or the best variant in an export folder.
 
     `threads` work on each picture: one, unless `bench --store` found more to be faster.
-    `threshold` replaces an autoencoder's own. `labels` and `normalize` are for other tools' files.
+    `threshold` replaces an autoencoder's own. `labels`, `normalize` and `bgr` (it takes blue first)
+    are for other tools' files.
     """
     if threads is not None and threads < 1:
         raise OptionError(f"threads must be at least 1, not {threads}.")
@@ -141,10 +143,12 @@ def load(
     if manifest is None:
         from edgecls.foreign import adopt
 
-        manifest, adapt = adopt(file, chosen, labels, normalize)
+        manifest, adapt = adopt(file, chosen, labels, normalize, bgr)
         return Model(file, manifest, chosen, threads or 1, adapt)
-    if normalize or (labels and list(labels) != manifest.labels):
-        raise OptionError(f"{path} has its own labels and normalisation. Drop those options.")
+    if normalize or bgr or (labels and list(labels) != manifest.labels):
+        raise OptionError(
+            f"{path} has its own labels and normalisation, and takes RGB. Drop those options."
+        )
     manifest = replace(manifest, threshold=threshold or manifest.threshold)
     return Model(file, manifest, chosen, threads or 1)
 

@@ -11,6 +11,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from edgecls.errors import ModelError
 from edgecls.manifest import Manifest
@@ -29,6 +30,7 @@ class ModelFile:
     path: Path
     content: bytes
     manifest: Manifest | None  # None for a file from another tool
+    version: int | None = None  # of the format in which the manifest is stored
 
     @property
     def format(self) -> str:
@@ -74,14 +76,16 @@ def read_model_file(path: Path) -> ModelFile:
         if path.stat().st_size > _MAX_FILE_BYTES:
             raise ModelError("it is over 2 GiB, so it is not a model")
         content = path.read_bytes()
-        return ModelFile(path, content, _read_manifest(content))
+        if (stored := _stored_manifest(content)) is None:
+            return ModelFile(path, content, None)
+        return ModelFile(path, content, Manifest.from_json(stored), stored["format_version"])
     except OSError as error:
         raise ModelError(f"Cannot load {path}: {error.strerror}.") from error
     except ModelError as error:
         raise ModelError(f"Cannot load {path}: {error}.") from error
 
 
-def _read_manifest(content: bytes) -> Manifest | None:
+def _stored_manifest(content: bytes) -> dict[str, Any] | None:
     record = content.find(_OPENING)
     if record < 0:
         if any(mark in content for mark in _REMAINS):
@@ -97,10 +101,9 @@ def _read_manifest(content: bytes) -> Manifest | None:
     # The record is ASCII, and Latin-1 accepts whatever bytes come after it.
     text = content[record : record + _MAX_RECORD_BYTES].decode("latin-1")
     try:
-        stored = dict(json.JSONDecoder().raw_decode(text)[0]["manifest"])
+        return dict(json.JSONDecoder().raw_decode(text)[0]["manifest"])
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise ModelError("its manifest is not valid JSON") from error
-    return Manifest.from_json(stored)
 
 
 def _digest(content: bytes, start: int) -> bytes:

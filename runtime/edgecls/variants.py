@@ -48,7 +48,10 @@ def runnable_variants(folder: Path, engine: str | None) -> list[tuple[Path, str]
 def choose_variant(
     folder: Path, engine: str | None = None, threads: int | None = None
 ) -> tuple[Path, str | None, int | None]:
-    """The file, engine and threads measured fastest on this CPU, else the first that can run."""
+    """The file, engine and threads that a folder stands for, in every command.
+
+    That is what `bench --store` found fastest on this CPU, else the first that can run.
+    """
     found = find_variants(folder)
     usable = runnable_variants(folder, engine)
     for name, by, count, _ in _rankings(found[0].parent).get(cpu_name(), ()):

@@ -5,18 +5,35 @@ import numpy as np
 import onnx
 import pytest
 from ai_edge_litert.interpreter import Interpreter
+from filelock import FileLock
 
 import edgecls
 from edgecls.batching import infer_in_batches
 from edgecls.engines.onnxruntime import open_session
 from edgecls.variants import VARIANT_NAMES, store_ranking
-from edgecls_export import ExportError, export, exporting, tflite
+from edgecls_devices.deployment.bundle import Deployment, make_bundle
+from edgecls_export import ExportError, export, exporting, quantizing, tflite
 from edgecls_export.fusing import fuse
 from edgecls_export.onnx import convert as convert_to_onnx
 from edgecls_export.subject import from_run
 from edgecls_export.verification import Reference
 from edgecls_train.backend import keras, layers, tf
 from edgecls_train.fitting import outputs_of
+from samples import BOARD
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("model.*")}
+
+
+@pytest.fixture(scope="module")
+def useless(photos, tmp_path_factory):
+    from edgecls_train import train
+
+    options = {"arch": "mlp", "size": 8, "learning_rate": 1e-9, "fast": True}
+    run = train(photos, out=tmp_path_factory.mktemp("run"), **options)
+    assert run.fault
+    return run.folder
 
 
 @pytest.mark.parametrize("name", VARIANT_NAMES)
@@ -25,7 +42,8 @@ def test_each_file_answers_as_keras_does_and_carries_its_figures(name, exported,
     outputs = [model.infer(picture) for picture in examples.pixels()]
     tolerance = {"fp32": 1e-4, "fp16": 5e-3, "int8": 0.05}[model.manifest.precision]
     np.testing.assert_allclose(outputs, outputs_of(run.load_model(), examples), atol=tolerance)
-    assert model.manifest.metrics["agreement"] >= 0.98
+    right = np.argmax(outputs, axis=1) == examples.targets
+    assert model.manifest.metrics["validation_accuracy"] == pytest.approx(right.mean())
     assert str(run.folder).encode() not in (exported / name).read_bytes()
 
 
@@ -51,7 +69,7 @@ def test_int8_takes_uint8_has_per_channel_weights_and_no_normalising_pass(model_
 
 
 def test_onnx_is_standard(exported):
-    for path in exported.glob("*.onnx"):
+    for path in (exported / name for name in VARIANT_NAMES if name.endswith("onnx")):
         onnx.checker.check_model(path, full_check=True)
         assert [each.name for each in onnx.load(path).graph.input] == ["pixels"]
 
@@ -122,15 +140,16 @@ def test_a_failed_variant_fails_the_export_and_is_not_left(run, exported, tmp_pa
 def test_a_failed_export_spares_another_runs_models(run, autoencoder, tmp_path, ruined_int8):
     folder = shutil.copytree(autoencoder, tmp_path / "out")
     with pytest.raises(ExportError, match=r"fp32\.tflite would replace"):
-        export(run, int8=True, formats=["tflite"], out=folder)
-    assert all(
-        path.read_bytes() == (folder / path.name).read_bytes() for path in autoencoder.iterdir()
-    )
+        export(run, int8=True, formats=["tflite"], out=folder, replace=True)
+    assert contents(folder) == contents(autoencoder) != {}
 
 
 def test_a_folder_never_mixes_two_runs(run, autoencoder, tmp_path):
     folder = shutil.copytree(autoencoder, tmp_path / "out")
-    export(run, formats=["onnx"], out=folder)
+    with pytest.raises(edgecls.EdgeclsError, match=r"holds another model.*--replace"):
+        export(run, formats=["onnx"], out=folder)
+    assert contents(folder) == contents(autoencoder)
+    export(run, formats=["onnx"], out=folder, replace=True)
     assert [path.name for path in folder.glob("model.*")] == ["model.fp32.onnx"]
 
 
@@ -172,3 +191,45 @@ def test_batches_give_what_single_pictures_do(encode, autoencoder):
     pictures = edgecls.read_dataset("digits").splits["train"].pictures
     alone = [*map(model.encode if encode else model.infer, pictures)]
     np.testing.assert_allclose(infer_in_batches(model, pictures, encode), alone, atol=1e-5)
+
+
+@pytest.mark.parametrize("flags", [[], ["--replace"]])
+def test_a_useless_quick_run_never_replaces_a_good_model(flags, useless, exported, cli, tmp_path):
+    folder = shutil.copytree(exported, tmp_path / "models")
+    cli("export", useless, "--out", folder, *flags, status=1)
+    assert contents(folder) == contents(exported)
+
+
+def test_a_useless_model_says_so_wherever_it_goes(useless, cli, tmp_path):
+    cli("export", useless, "--out", tmp_path, "--format", "tflite")
+    assert "no better than guessing" in cli("inspect", tmp_path).stdout
+    with pytest.raises(edgecls.EdgeclsError, match=r"no better than guessing.*--force"):
+        make_bundle(tmp_path, BOARD, Deployment())
+
+
+def test_a_folder_is_examined_only_once_it_is_locked(run, autoencoder, tmp_path, monkeypatch):
+    """Another export finishes just before this one gets the lock."""
+    acquire = FileLock.acquire
+
+    def after_another(lock, *arguments, **options):
+        shutil.copy(autoencoder / "model.int8.onnx", tmp_path)
+        return acquire(lock, *arguments, **options)
+
+    monkeypatch.setattr(FileLock, "acquire", after_another)
+    with pytest.raises(edgecls.EdgeclsError, match="holds another model"):
+        export(run, formats=["tflite"], out=tmp_path)
+    assert list(contents(tmp_path)) == ["model.int8.onnx"]
+
+
+def test_int8_that_fails_at_first_is_repaired(run, photos, tmp_path, monkeypatch, capsys):
+    """One glaring picture has stretched a layer's range, so that the rest get a level or two."""
+
+    def calibrate(network, examples, calibrate=quantizing.calibrate):
+        calibrate(network, examples)
+        step = next(step for step in network.steps if step.activation)
+        step.range = (0, 2000 * step.range[1])
+
+    monkeypatch.setattr(quantizing, "calibrate", calibrate)
+    export(run, int8=True, formats=["tflite"], out=tmp_path)
+    assert "That was not close enough" in capsys.readouterr().err
+    assert edgecls.evaluate(edgecls.load(tmp_path / "model.int8.tflite"), photos).accuracy > 0.9

@@ -32,7 +32,7 @@ def test_a_nested_branching_keras_model_passes_verification(photos, tmp_path):
 
     folder = export(tmp_path / "mine.keras", int8=True, data=photos, labels=RGB).folder
     assert folder == tmp_path / "mine-export"
-    for path in folder.glob("model.int8.*"):
+    for path in (folder / f"model.int8.{suffix}" for suffix in ("tflite", "onnx")):
         assert edgecls.evaluate(edgecls.load(path), photos).accuracy == 1
     with pytest.raises(EdgeclsError, match=r"no better than guessing.*order of --labels"):
         export(tmp_path / "mine.keras", data=photos)
@@ -48,7 +48,9 @@ def test_one_sigmoid_gives_two_classes_and_normalisation_is_asked_for(photos, tm
     options = {"labels": ["other", "red"], "normalize": "rescale", "formats": ["tflite"]}
     loaded = edgecls.load(export(tmp_path / "mine.h5", data=photos, **options).folder)
     options["labels"] = ["rest", "red"]
-    again = export(tmp_path / "mine.h5", data=photos, **options | {"formats": ["onnx"]}).folder
+    again = export(
+        tmp_path / "mine.h5", data=photos, **options | {"formats": ["onnx"], "replace": True}
+    ).folder
     assert [path.name for path in again.glob("model.*")] == ["model.fp32.onnx"]
     assert [loaded.predict(photos / "test" / name / "0.jpg").label for name in RGB] == [
         "red",
@@ -133,3 +135,27 @@ def test_mlperf_tinys_resnet_exports_to_int8_and_agrees_with_its_makers_file(dat
     photos = sorted(pets.glob("*/*"))[::10]
     labels = ([r.label for r in edgecls.load(file).predict_many(photos)] for file in files)
     assert np.mean(np.equal(*labels)) > 0.85
+
+
+def test_a_model_trained_on_opencvs_pictures_takes_blue_first(photos, tmp_path):
+    pixels = keras.Input((8, 8, 3))
+    keras.Model(pixels, colour_detector(pixels)).save(tmp_path / "mine.keras")
+    options = {"data": photos, "labels": RGB[::-1], "normalize": "rescale", "formats": ["tflite"]}
+    folder = export(tmp_path / "mine.keras", int8=True, bgr=True, **options).folder
+    assert edgecls.evaluate(edgecls.load(folder), photos).accuracy == 1
+
+
+def test_a_sigmoid_for_each_class_is_refused_as_in_other_formats(photos, tmp_path):
+    pixels = keras.Input((8, 8, 3))
+    scores = layers.Activation("sigmoid")(colour_detector(pixels))
+    keras.Model(pixels, scores).save(tmp_path / "mine.keras")
+    with pytest.raises(ModelError, match="sigmoid for each class"):
+        export(tmp_path / "mine.keras", data=photos, normalize="rescale")
+
+
+def test_a_normalization_layer_for_0_to_1_does_not_stand_for_raw_pixels(photos, tmp_path):
+    pixels = keras.Input((8, 8, 3))
+    x = layers.Normalization(mean=0.45, variance=0.05)(pixels)
+    keras.Model(pixels, colour_detector(x)).save(tmp_path / "mine.keras")
+    with pytest.raises(OptionError, match="Give --normalize"):
+        export(tmp_path / "mine.keras", data=photos)

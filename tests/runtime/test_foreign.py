@@ -104,8 +104,39 @@ def test_standard_metadata_alone_gives_the_labels_and_the_normalisation(
         ("1 a\n2 b\n3 c", ["a", "b", "c"]),
         ("1 euro\n2 euro", ["1 euro", "2 euro"]),
         ("0 kg\n1 kg", ["0 kg", "1 kg"]),
+        ("1 star\n2 stars\n3 stars", ["1 star", "2 stars", "3 stars"]),
+        ("0 boxes\n1 box", ["0 boxes", "1 box"]),
+        ("2 legs\n4 legs\n1 wheel", ["2 legs", "4 legs", "1 wheel"]),
+        ("2 legs\n3 eyes\n1 wheel", ["2 legs", "3 eyes", "1 wheel"]),
         ("0\n1", ["0", "1"]),
     ],
 )
 def test_labels_come_with_or_without_an_index(text, labels):
     assert parse_labels(text) == labels
+
+
+def test_an_empty_labels_file_is_an_error(cli, model_file, photo, tmp_path):
+    (tmp_path / "labels.txt").write_text("\n")
+    for labels in tmp_path / "labels.txt", "a,,b":
+        assert "empty" in cli("predict", model_file, photo, "--labels", labels, status=2).stderr
+
+
+def test_blue_first_comes_from_the_files_metadata(faults):
+    assert edgecls.load(faults / "onnx/bgr.onnx").predict(faults / "onnx/red.png").label == "2"
+
+
+@pytest.mark.parametrize("shape", [[1, 6, 8, 3], [1, 3, 6, 8]])
+def test_blue_first_can_be_asked_for(shape, cli, photos, tmp_path):
+    path = write_channel_means(tmp_path / "a.onnx", shape)
+    flags = ["--normalize", "symmetric", "--labels", "blue,green,red", "--bgr", "--json"]
+    assert json.loads(cli("evaluate", path, photos, *flags).stdout)["accuracy"] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("last", "outputs", "message"),
+    [("Sigmoid", 3, "sigmoid for each class"), ("Relu", 256, "look like features")],
+)
+def test_what_gives_no_single_label_is_refused(last, outputs, message, tmp_path):
+    path = write_channel_means(tmp_path / "a.onnx", [1, 6, 8, 3], last=last, outputs=outputs)
+    with pytest.raises(ModelError, match=message):
+        edgecls.load(path, normalize="symmetric")

@@ -1,6 +1,7 @@
 """Each folder here was written by a release. Never write one again: add the next."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,7 @@ import edgecls
 from edgecls_export import export
 
 HERE = Path(__file__).parent
-FOLDERS = pytest.mark.parametrize("folder", sorted(HERE.glob("format-*")))
+FOLDERS = pytest.mark.parametrize("folder", [HERE / "format-1", HERE / "format-2"])
 
 
 def assert_answers_as_recorded(model_file, folder):
@@ -30,7 +31,7 @@ def test_a_released_run_still_exports(folder, tmp_path):
     assert_answers_as_recorded(tmp_path / "model.int8.tflite", folder)
 
 
-@pytest.mark.parametrize("folder", sorted(HERE.glob("format-*/autoencoder")))
+@pytest.mark.parametrize("folder", [HERE / "format-2/autoencoder"])
 @pytest.mark.parametrize("suffix", ["tflite", "onnx"])
 def test_a_released_autoencoder_keeps_its_verdict_and_code(folder, suffix):
     recorded, photo = json.loads((folder / "answer.json").read_text()), folder.parent / "green.jpg"
@@ -38,3 +39,25 @@ def test_a_released_autoencoder_keeps_its_verdict_and_code(folder, suffix):
     assert model.predict(photo).label == recorded["label"]
     assert model.predict(photo).score == pytest.approx(recorded["score"], rel=0.05)
     assert model.encode(photo) == pytest.approx(recorded["code"], abs=0.05)
+
+
+def test_a_format_1_autoencoder_gives_its_error_and_asks_for_a_new_export(cli):
+    folder, photo = HERE / "format-1/autoencoder", HERE / "format-1/green.jpg"
+    recorded = json.loads((folder / "answer.json").read_text())
+    model = edgecls.load(folder / "export/model.int8.tflite")
+    assert model.predict(photo).mse == pytest.approx(recorded["mse"], rel=0.05)
+    assert model.predict(photo).label is None
+    assert "mse" in cli("predict", model.path, photo).stdout
+    with pytest.raises(edgecls.EdgeclsError, match="Export its run again"):
+        model.encode(photo)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_released_autoencoders_run_exports_whatever_its_settings_were_called(version, tmp_path):
+    folder = shutil.copytree(HERE / f"format-{version}/autoencoder", tmp_path / "run")
+    record = json.loads((folder / "run.json").read_text())
+    record["settings"]["since_renamed"] = record["settings"].pop("learning_rate")
+    (folder / "run.json").write_text(json.dumps(record))
+    export(folder, formats=["tflite"], out=tmp_path)
+    answer = edgecls.load(tmp_path / "model.fp32.tflite").predict(HERE / "format-1/green.jpg")
+    assert answer.label in ("normal", "anomaly")

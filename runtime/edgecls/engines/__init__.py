@@ -37,7 +37,11 @@ class Engine:
         return any(map(find_spec, self.libraries))
 
     def open(self, file: ModelFile, threads: int) -> Session:
-        return self._call("open_session", file, threads)
+        return self._call("open_session", file, threads, file.manifest is None)
+
+    def properties(self, file: ModelFile) -> dict[str, str]:
+        """An ONNX file's own keys and values."""
+        return self._call("read_properties", file)
 
     def ports(self, file: ModelFile) -> tuple[list[Port], list[Port]]:
         """The file's inputs and outputs."""

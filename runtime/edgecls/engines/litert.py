@@ -16,7 +16,7 @@ except ModuleNotFoundError:
 _BATCH = 64
 
 
-def open_session(content: bytes, threads: int) -> Session:
+def open_session(content: bytes, threads: int, may_have_state: bool = False) -> Session:
     interpreter = Interpreter(model_content=content, num_threads=threads)
     interpreter.allocate_tensors()
     entrance = interpreter.get_input_details()[0]["index"]
@@ -28,7 +28,11 @@ def open_session(content: bytes, threads: int) -> Session:
         invoke()
         return read(way_out)[0]
 
-    return run
+    def run_afresh(pixels: Pixels) -> Floats:
+        interpreter.reset_all_variables()  # an LSTM would go on from the last picture
+        return run(pixels)
+
+    return run_afresh if may_have_state else run
 
 
 def run_batches(content: bytes, threads: int, pictures: Pixels) -> Floats:

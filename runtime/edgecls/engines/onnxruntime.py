@@ -17,7 +17,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import; it reports usage ot
 import onnxruntime
 
 
-def open_session(content: bytes, threads: int) -> Session:
+def open_session(content: bytes, threads: int, may_have_state: bool = False) -> Session:
+    """ONNX keeps nothing between runs."""
     session = _session(content, _options(threads))
     entrance = session.get_inputs()[0].name
     ways_out = [session.get_outputs()[0].name]
@@ -40,6 +41,10 @@ def read_ports(content: bytes) -> tuple[list[Port], ...]:
         ]
         for ports in (session.get_inputs(), session.get_outputs())
     )
+
+
+def read_properties(content: bytes) -> dict[str, str]:
+    return dict(_session(content, _options(1)).get_modelmeta().custom_metadata_map)
 
 
 def profile(content: bytes, runs: int) -> Counter[str]:

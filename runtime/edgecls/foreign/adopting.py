@@ -6,49 +6,60 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from edgecls.engines import Engine, Port, Session
-from edgecls.errors import ModelError, OptionError
+from edgecls.errors import ModelError
 from edgecls.foreign.feeding import DTYPES, choose_normalization, feeder, input_layout
-from edgecls.foreign.metadata import read_metadata
-from edgecls.labels import distinct
+from edgecls.foreign.metadata import Metadata, read_metadata
+from edgecls.foreign.scores import are_probabilities
+from edgecls.labels import class_names
 from edgecls.manifest import CLASSIFIER, InputSpec, Manifest
 from edgecls.modelfile import ModelFile
 from edgecls.pictures import Pixels
 from edgecls.results import Floats
 from edgecls.silence import native_logs_silenced
 
+Adapter = Callable[[Session], Session]
+
 
 def adopt(
-    file: ModelFile, engine: Engine, labels: Sequence[str] | None, normalize: str | None
-) -> tuple[Manifest, Callable[[Session], Session]]:
+    file: ModelFile, engine: Engine, labels: Sequence[str] | None, normalize: str | None, bgr: bool
+) -> tuple[Manifest, Adapter]:
     """A manifest, and a wrapper that makes a session take pixels and give probabilities."""
     with native_logs_silenced():
         inputs, outputs = engine.ports(file)
-    metadata = read_metadata(file)
+        metadata, session = read_metadata(file, engine), engine.open(file, 1)
+    metadata = metadata._replace(labels=labels or metadata.labels, bgr=bgr or metadata.bgr)
     try:
-        entrance, way_out = _only_ports(inputs, outputs)
-        spec, _ = input_layout(entrance)
+        return _adopt(session, *_only_ports(inputs, outputs), metadata, normalize)
     except ModelError as error:
         raise ModelError(f"Cannot load {file.path}: {error}.") from error
-    normalization = choose_normalization(entrance, metadata, normalize)
-    feed = feeder(entrance, *normalization)
+
+
+def _adopt(
+    session: Session, entrance: Port, way_out: Port, metadata: Metadata, normalize: str | None
+) -> tuple[Manifest, Adapter]:
+    spec, _ = input_layout(entrance)
+    normalization, function = choose_normalization(entrance, metadata, normalize)
+    feed = feeder(entrance, normalization, function, metadata.bgr)
+    step = way_out.scale or (1 / 255 if way_out.dtype == "uint8" else 0.0)
 
     def raw(session: Session, pixels: Pixels) -> Floats:
         values = np.ravel(session(feed(pixels))).astype(np.float32)
-        return (values - way_out.zero_point) * way_out.scale if way_out.scale else values
+        return (values - way_out.zero_point) * np.float32(step) if step else values
 
-    with native_logs_silenced():
-        session = engine.open(file, 1)
-        try:
-            probed = np.array([raw(session, frame) for frame in _probes(spec)])
-        except Exception as error:  # onnxruntime's errors have no narrower base
-            raise ModelError(f"{file.path} does not run: {' '.join(str(error).split())}") from error
-    if not np.isfinite(probed).all():
-        raise ModelError(f"{file.path} gives outputs that are not numbers, so it is damaged.")
-    finish = _to_probabilities(probed, way_out)
-    names = _names(labels or metadata.labels, len(finish(probed[0])))
-    precision = {"float32": "fp32", "float16": "fp16"}.get(entrance.dtype, "int8")
+    probed = _probe(lambda pixels: raw(session, pixels), spec)
+    finish = _to_probabilities(probed, bool(metadata.labels), step)
     manifest = Manifest(
-        CLASSIFIER, "unknown", 0, names, spec, normalization[0], precision, {}, {}, {}, {}
+        task=CLASSIFIER,
+        architecture="unknown",
+        parameters=0,
+        labels=class_names(metadata.labels, len(finish(probed[0]))),
+        input=spec,
+        normalization=normalization + (", blue first" if metadata.bgr else ""),
+        precision={"float32": "fp32", "float16": "fp16"}.get(entrance.dtype, "int8"),
+        operations={},
+        work={},
+        metrics={},
+        provenance={},
     )
     return manifest, lambda session: lambda pixels: finish(raw(session, pixels))
 
@@ -65,20 +76,29 @@ def _only_ports(inputs: list[Port], outputs: list[Port]) -> tuple[Port, Port]:
     return inputs[0], outputs[0]
 
 
-def _probes(spec: InputSpec) -> list[Pixels]:
-    """Frames so unlike each other that some logit is all but sure to leave the range 0 to 1."""
+def _probe(run: Callable[[Pixels], Floats], spec: InputSpec) -> Floats:
+    """Outputs for frames so unlike each other that some logit is all but sure to leave 0 to 1."""
     noise = np.random.default_rng(0).integers(0, 256, spec.shape, np.uint8)
     stripes = np.zeros(spec.shape, np.uint8)
     stripes[:, np.arange(spec.width) * 5 // spec.width % 2 == 1, 0] = 255
-    return [noise, stripes, 255 - stripes, np.zeros_like(noise), np.full_like(noise, 255)]
+    frames = [noise, stripes, 255 - stripes, np.zeros_like(noise), np.full_like(noise, 255), noise]
+    try:
+        with native_logs_silenced():
+            *outputs, again = np.array([run(frame) for frame in frames])
+    except Exception as error:  # onnxruntime's errors have no narrower base
+        raise ModelError(f"it does not run: {' '.join(str(error).split())}") from error
+    if not np.allclose(again, outputs[0], rtol=1e-5, atol=1e-7, equal_nan=True):
+        raise ModelError(
+            "it answers differently for the same picture, so it is random or remembers earlier "
+            "ones. Convert it again with dropout off, and without stateful layers"
+        )
+    return np.array(outputs)
 
 
-def _to_probabilities(probed: Floats, port: Port) -> Callable[[Floats], Floats]:
+def _to_probabilities(probed: Floats, named: bool, step: float) -> Callable[[Floats], Floats]:
     """One output is the second of two classes."""
     one = probed.shape[1] == 1
-    if port.dtype == "uint8" and not port.scale:
-        return lambda levels: levels / np.float32(255)
-    if probed.min() >= 0 and probed.max() <= 1.001:
+    if are_probabilities(probed, named, step):
         return (lambda score: np.concatenate([1 - score, score])) if one else lambda scores: scores
 
     def softmax(logits: Floats) -> Floats:
@@ -87,9 +107,3 @@ def _to_probabilities(probed: Floats, port: Port) -> Callable[[Floats], Floats]:
         return powers / powers.sum()
 
     return softmax
-
-
-def _names(labels: Sequence[str] | None, count: int) -> list[str]:
-    if labels and len(labels) != count:
-        raise OptionError(f"The model has {count} classes, and there are {len(labels)} labels.")
-    return distinct(list(labels)) if labels else [str(number) for number in range(count)]

@@ -45,8 +45,12 @@ def choose_normalization(
     port: Port, metadata: Metadata, name: str | None
 ) -> tuple[str, Normalization]:
     """The user decides first, then the metadata, then the range of a quantized input."""
+    name = name or metadata.normalization
     if name is None and metadata.mean_and_deviation:
-        mean, deviation = metadata.mean_and_deviation
+        # They are in the tensor's order, and colours are swapped after this function.
+        mean, deviation = (
+            each[:: -1 if metadata.bgr else 1] for each in metadata.mean_and_deviation
+        )
         return "from its metadata", lambda picture: (picture - mean) / deviation
     if name is None and "int" in port.dtype:
         lowest = np.iinfo(port.dtype).min - port.zero_point
@@ -62,9 +66,10 @@ def choose_normalization(
     return name, look_up(NORMALIZATIONS, name, "normalisation")
 
 
-def feeder(port: Port, name: str, normalize: Normalization) -> Callable[[Pixels], Any]:
+def feeder(port: Port, name: str, normalize: Normalization, bgr: bool) -> Callable[[Pixels], Any]:
     spec, channels_first = input_layout(port)
-    convert = _converter(port, name, normalize, spec)
+    as_rgb = _converter(port, name, normalize, spec)
+    convert = (lambda pixels: np.ascontiguousarray(as_rgb(pixels)[..., ::-1])) if bgr else as_rgb
     shape = tuple(side or 1 for side in port.shape[1:])
     if channels_first:
         return lambda pixels: np.ascontiguousarray(convert(pixels).transpose(2, 0, 1))

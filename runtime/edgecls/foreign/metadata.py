@@ -1,15 +1,16 @@
-"""Reading standard TFLite metadata: the labels, and the mean and deviation for the input.
+"""What another tool's file says of itself: its labels, and how it takes its pixels.
 
-Fields are numbered as in TensorFlow Lite's `schema.fbs` and `metadata_schema.fbs`. They are read
-here with `struct`, since 32-bit Arm's engine brings no FlatBuffers library.
+TFLite's fields are numbered as in `schema.fbs` and `metadata_schema.fbs`. They are read here with
+`struct`, since 32-bit Arm's engine brings no FlatBuffers library.
 """
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from edgecls.engines import Engine
 from edgecls.errors import ModelError
 from edgecls.labels import parse_labels
 from edgecls.modelfile import ModelFile
@@ -18,11 +19,18 @@ from edgecls.results import Floats
 METADATA_NAME = "TFLITE_METADATA"
 AXIS_LABELS = 2
 NORMALIZATION_OPTIONS = 1
+_ONNX_RANGES = {
+    "nominalrange_0_255": "none",
+    "normalized_0_1": "rescale",
+    "normalized_1_1": "symmetric",
+}
 
 
 class Metadata(NamedTuple):
-    labels: list[str] | None = None
+    labels: Sequence[str] | None = None
     mean_and_deviation: tuple[Floats, Floats] | None = None
+    normalization: str | None = None
+    bgr: bool = False
 
 
 class _Table(NamedTuple):
@@ -61,8 +69,19 @@ class _Table(NamedTuple):
         return struct.unpack_from(kind, self.content, position)[0]
 
 
-def read_metadata(file: ModelFile) -> Metadata:
-    if file.format != "tflite" or METADATA_NAME.encode() not in file.content:
+def read_metadata(file: ModelFile, engine: Engine) -> Metadata:
+    if file.format == "onnx":
+        # The keys of ONNX's MetadataProps.md, which holds that letter case does not matter.
+        said = {key.lower(): value.lower() for key, value in engine.properties(file).items()}
+        return Metadata(
+            normalization=_ONNX_RANGES.get(said.get("image.nominalpixelrange", "")),
+            bgr=said.get("image.bitmappixelformat", "").startswith("bgr"),
+        )
+    return read_tflite_metadata(file)
+
+
+def read_tflite_metadata(file: ModelFile) -> Metadata:
+    if METADATA_NAME.encode() not in file.content:
         return Metadata()
     try:
         model = _root(file.content)

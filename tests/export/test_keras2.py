@@ -1,0 +1,56 @@
+"""The reader of Keras 2 files, against what Keras 2 itself answered: see make_keras2_files.py."""
+
+import io
+import re
+import zipfile
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+import edgecls
+from edgecls.errors import ModelError
+from edgecls_export import export, keras2
+
+STORED = zipfile.ZipFile(Path(__file__).with_name("keras2.zip"))
+MODELS = [name.removesuffix(".h5") for name in STORED.namelist() if name.endswith(".h5")]
+COMPARED = [name for name in MODELS if not name.startswith("refused-")]
+
+
+def opened(name):
+    return h5py.File(io.BytesIO(STORED.read(f"{name}.h5")))
+
+
+def array(name):
+    return np.load(io.BytesIO(STORED.read(f"{name}.npy")))
+
+
+@pytest.mark.parametrize("name", COMPARED)
+def test_it_answers_as_keras_2_did(name):
+    answer = keras2.read_keras2(opened(name))(array("pixels"))
+    np.testing.assert_allclose(answer, array(name), rtol=1e-4, atol=1e-4)
+
+
+def test_everything_that_it_accepts_is_compared():
+    configs = "".join(opened(name).attrs["model_config"] for name in COMPARED)
+    for accepted, pattern in [
+        (keras2.LAYERS + keras2.ONLY_FOR_TRAINING, r'"class_name": "(\w+)"'),
+        (keras2.ACTIVATIONS, r'"activation": "(\w+)"'),
+        (keras2.ARITHMETIC, r'"function": "[\w.]*?(\w+)"'),
+    ]:
+        assert set(accepted) - set(re.findall(pattern, configs)) == set()
+
+
+@pytest.mark.parametrize("name", sorted(set(MODELS) - set(COMPARED)))
+def test_the_rest_is_refused_by_name(name):
+    with pytest.raises(ModelError, match=name.removeprefix("refused-")):
+        keras2.read_keras2(opened(name))
+
+
+def test_an_exported_normalization_layer_keeps_its_mean_and_variance(faults, data, tmp_path):
+    source = faults / "keras2/normalization.h5"
+    export(source, data=data / "weather/test", formats=["tflite"], out=tmp_path, force=True)
+    model, pictures = edgecls.load(tmp_path), np.load(faults / "keras2/pixels.npy")
+    scores = [model.predict(each.astype(np.uint8)).probabilities for each in pictures]
+    np.testing.assert_allclose(scores, np.load(f"{source}.npy"), atol=1e-4)
