@@ -49,7 +49,15 @@
               - "--bundle={{ here.path }}/deploy.pyz"
               - "--board={{ here.path }}/board.json"
           delegate_to: localhost
+          register: built
           changed_when: false
+          failed_when: false
+          no_log: true  # Ansible would print the flags
+
+        - name: Stop if that failed
+          ansible.builtin.fail:
+            msg: "{{ built.stderr | default('edgecls is not on the PATH', true) }}"
+          when: built.rc != 0
 
         - name: Install, check, time and switch
           ansible.builtin.script:

@@ -2,8 +2,11 @@
 
 import platform
 import sys
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,12 +14,12 @@ from typing import Any
 
 from edgecls.engines import ENGINES
 from edgecls.machine import describe_machine, library_versions, read_thermals
+from edgecls.silence import native_logs_silenced
+from edgecls.webcams import find_webcams
 from edgecls_devices.profile import all_profiles
 
 SYSTEM_PACKAGES = Path("/usr/lib/python3/dist-packages")
-VIDEO_DEVICES = Path("/sys/class/video4linux")
-# A Pi lists its codecs and image processors as video devices too.
-_NOT_CAMERAS = ("bcm2835-codec", "bcm2835-isp", "pispbe", "rpivid", "rpi-hevc")
+_ONE_GREY_FRAME = b"YUV4MPEG2 W16 H16 F1:1 C420jpeg\nFRAME\n" + b"\x80" * 384
 
 
 @dataclass(frozen=True)
@@ -30,13 +33,22 @@ class Diagnosis:
 
 def diagnose() -> Diagnosis:
     engines, problems = [], []
-    modules = {name: f"edgecls.engines.{name}" for name, e in ENGINES.items() if e.installed}
-    for name, module in {"preprocessing": "edgecls.preprocessing", **modules}.items():
+    trials: dict[str, Callable[[], object]] = {
+        "preprocessing": partial(import_module, "edgecls.preprocessing")
+    }
+    for name in (name for name, engine in ENGINES.items() if engine.installed):
+        trials[name] = partial(import_module, f"edgecls.engines.{name}")
+    if find_spec("av"):
+        trials["PyAV"] = _read_a_video
+    if find_spec("picamera2"):
+        trials["Picamera2"] = partial(import_module, "picamera2")
+    for name, trial in trials.items():
         try:
-            import_module(module)
-            engines += [name] * (name in ENGINES)
+            trial()
+            if name in ENGINES:
+                engines.append(name)
         except Exception as error:  # a wheel built for another NumPy fails in many ways
-            problems.append(f"{name} is installed but does not load: {error}")
+            problems.append(f"{name} is installed but does not work: {error}")
     if not engines:
         problems.append(
             "No engine works. Install ai-edge-litert or, on 32-bit Trixie, python3-onnxruntime."
@@ -46,8 +58,25 @@ def diagnose() -> Diagnosis:
 
 
 def _cameras() -> dict[str, str]:
-    names = {f"/dev/{p.parent.name}": p.read_text().strip() for p in VIDEO_DEVICES.glob("*/name")}
-    return {path: name for path, name in sorted(names.items()) if not name.startswith(_NOT_CAMERAS)}
+    """By the name to give as a source."""
+    found = {
+        f"usb:{number}": f"{webcam.name} ({webcam.device})"
+        for number, webcam in enumerate(find_webcams())
+    }
+    with suppress(Exception), native_logs_silenced():  # a broken Picamera2 is reported as a problem
+        for number, about in enumerate(import_module("picamera2").Picamera2.global_camera_info()):
+            if "/usb" not in about["Id"]:
+                found[f"picamera:{number}"] = about["Model"]
+    return found
+
+
+def _read_a_video() -> None:
+    from edgecls.streams.sources import PHOTO
+    from edgecls.streams.video import read_file
+
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "clip.y4m")).write_bytes(_ONE_GREY_FRAME)
+        (_,) = (frame.picture for frame in read_file(str(path), PHOTO))
 
 
 def _traps() -> Iterator[str]:

@@ -20,10 +20,11 @@ import numpy as np
 import pytest
 
 from edgecls.errors import EdgeclsError
-from edgecls_devices.deployment import Deployment, deploying
+from edgecls.variants import store_ranking
+from edgecls_devices.deployment import Deployment, deploying, write_bundle
 from edgecls_devices.deployment.bundle import make_bundle
 from edgecls_devices.deployment.environment import Environment, zipped
-from processes import free_port, is_listening, program, running, wait_for
+from processes import EDGECLS, free_port, is_listening, program, running, wait_for
 
 ROOT = Path(__file__).parents[2]
 
@@ -44,12 +45,20 @@ class Board:
         return health["model"] == hashlib.sha256(file.read_bytes()).hexdigest()
 
     def facts(self):
-        probe = Path(deploying.__file__).with_name("probe.py").read_bytes()
-        return json.loads(deploying._ssh(self.name, self.config, deploying._PROBE, probe))
+        return deploying._describe(self.name, self.config)
 
-    def send(self, bundle):
+    def job(self):
+        return json.loads((self.home / "deployed/main/current/job.json").read_bytes())
+
+    def send(self, bundle, missing=0):
         command = ["ssh", "-F", self.config, self.name, deploying._RUN_BUNDLE]
-        return subprocess.run(command, input=bundle, capture_output=True)
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        with subprocess.Popen(command, **pipes) as ssh:
+            ssh.stdin.write(b"%d\n%b" % (len(bundle) + missing, bundle))
+            ssh.stdin.close() if missing else ssh.stdin.flush()
+            return subprocess.CompletedProcess(
+                command, ssh.wait(), ssh.stdout.read(), ssh.stderr.read()
+            )
 
 
 @contextmanager
@@ -157,7 +166,7 @@ def test_damage_or_wrong_answers_leave_the_old_model(board, cli, other_model_fil
     (tmp_path / "cut.tflite").write_bytes(other_model_file.read_bytes()[:-9])
     cli("deploy", tmp_path / "cut.tflite", board.name, "--ssh-config", board.config, status=1)
     bundle = make_bundle(other_model_file, board.facts(), Deployment())
-    assert b"cut short" in board.send(bundle[: len(bundle) // 2]).stderr
+    assert b"cut short" in board.send(bundle[:-9], missing=9).stderr
     with zipfile.ZipFile(io.BytesIO(bundle)) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
     assert b"damaged on its way" in board.send(zipped(files | {"model": files["model"][1:]})).stderr
@@ -195,6 +204,64 @@ def test_a_deploy_that_is_killed_leaves_the_old_model(step, board, other_model_f
     assert (result.returncode != 0, b"Now in use" in result.stdout) == (True, False)
 
 
+def test_a_rollback_brings_back_the_options_and_the_runtime(
+    board, other_model_file, faults, photo, tmp_path
+):
+    before = board.job()
+    esp32 = sys.executable, faults / "cameras/esp32_camera.py", photo
+    with running(*esp32, stdout=subprocess.PIPE, text=True) as server:
+        camera = server.stdout.readline().strip() + "/before"
+        deploying.deploy(other_model_file, board.name, board.config, camera=camera)
+        assert httpx.get(f"http://127.0.0.1:{board.port}/camera").json()["label"] == "green"
+        assert board.job()["environment"] != before["environment"]
+        deploying.roll_back(board.name, board.config)
+    assert board.job() == before
+
+
+def test_a_dead_camera_fails_the_deploy(board, other_model_file, capfd):
+    camera = f"http://me:secret@127.0.0.1:{free_port()}/"
+    with pytest.raises(EdgeclsError, match="failed on a"):
+        deploying.deploy(
+            other_model_file, board.name, board.config, camera=camera, health_seconds=6
+        )
+    printed = capfd.readouterr().err
+    assert ("Connection refused" in printed, "secret" in printed) == (True, False)
+
+
+def test_a_threshold_is_kept_and_a_rollback_undoes_just_one_deploy(boards, cli):
+    board, model = boards[1], ROOT / "tests/stored/format-2/autoencoder"
+    thresholds = []
+    for words in [
+        [model, board.name, "--threshold", 5],
+        [model, board.name],
+        [model, board.name, "--reset"],
+        [board.name, "--rollback"],
+    ]:
+        cli("deploy", *words, "--ssh-config", board.config)
+        thresholds.append(board.job()["loading"].get("threshold"))
+    assert thresholds == [5, 5, None, 5]
+
+
+def test_a_deploy_that_is_stopped_here_does_not_go_on_there(board, other_model_file):
+    command = [*EDGECLS, "deploy", other_model_file, board.name, "--ssh-config", board.config]
+    with running(*command, stderr=subprocess.PIPE, text=True) as process:
+        next(line for line in process.stderr if line.startswith("Checking"))
+        process.terminate()
+        assert "called off" in process.stderr.read()
+
+
+def test_a_folder_is_the_same_file_to_evaluate_and_to_deploy(
+    board, exported, photos, cli, tmp_path, caplog
+):
+    folder = shutil.copytree(exported, tmp_path / "export")
+    store_ranking(folder, [("model.fp32.tflite", "litert", 1, 1e-9)])
+    evaluated = Path(json.loads(cli("evaluate", folder, photos, "--json").stdout)["model"])
+    write_bundle(folder, board.facts(), bundle := tmp_path / "bundle.pyz")
+    assert zipfile.ZipFile(bundle).read("model") == evaluated.read_bytes()
+    assert str(evaluated) in caplog.text
+    assert bundle.stat().st_mode & 0o777 == 0o600
+
+
 def test_the_playbook_updates_three_boards_and_stops_at_a_failure(
     boards, board, model_file, other_model_file, tmp_path
 ):
@@ -229,5 +296,13 @@ def test_a_pi_gets_arm_wheels_and_keeps_its_own_numpy(machine, engine):
     names = Environment.of(facts, ["serve"]).wheels()
     assert all(machine in name or name.endswith("-any.whl") for name in names)
     packages = {name.partition("-")[0] for name in names}
-    assert {"edgecls", engine, "pic_scale", "starlette", "anyio", "installer/pip"} <= packages
+    assert {
+        "edgecls",
+        engine,
+        "pic_scale",
+        "starlette",
+        "anyio",
+        "soupsieve",
+        "installer/pip",
+    } <= packages
     assert not packages & versions.keys()

@@ -10,8 +10,10 @@ import numpy as np
 import pytest
 
 import edgecls
+from edgecls.preprocessing import preprocess
 from edgecls_devices import find_profile
 from edgecls_devices.emulation import count_instructions, prepare
+from samples import distance, encoded
 
 pytestmark = pytest.mark.skipif("EDGECLS_EMULATE" not in os.environ, reason="needs EDGECLS_EMULATE")
 
@@ -20,6 +22,13 @@ BOARDS = ["pi3", "pi4", "pi5", "pi-32bit", "pi-32bit-trixie"]
 BASELINE = Path(__file__).with_name("instructions.json")
 STORED = Path(__file__).parents[1] / "stored/format-1/export"  # a model that never changes
 PHOTO = Path(__file__).parents[1] / "runtime" / "golden" / "source.jpg"
+ANSWER = """
+import sys, numpy, edgecls
+folder, out, *photos = sys.argv[1:]
+model = edgecls.load(folder)
+pixels = [edgecls.preprocessing.preprocess(each, model.manifest.input) for each in photos]
+numpy.savez(out, pixels=pixels, scores=[model.predict(each).probabilities for each in photos])
+"""
 
 
 def command(*arguments, status=0):
@@ -45,20 +54,18 @@ def weather(data, tmp_path_factory):
 
 @pytest.mark.parametrize("board", BOARDS)
 def test_a_board_answers_as_this_machine_does(board, weather, data, tmp_path):
-    from samples import encoded
-
-    flat = tmp_path / "flat.png"
-    flat.write_bytes(encoded(np.zeros((20, 20, 3), np.uint8), "PNG"))
-    photos = [*sorted(data.glob("weather/test/*/*"))[::14], flat]
+    """Resizing is judged apart, since a Pi 5 rounds it differently, which can turn a close call."""
+    photos = [*sorted(data.glob("weather/test/*/*"))[::14], tmp_path / "flat.png"]
+    photos[-1].write_bytes(encoded(np.zeros((20, 20, 3), np.uint8), "PNG"))
+    emulator = prepare(find_profile(board))
     for folder in weather:
-        lines = command("predict", folder, *photos, "--device", board, "--json").splitlines()
-        here = edgecls.load(folder / "model.int8.tflite").predict_many(photos)
-        for there, expected in zip(map(json.loads, lines), here, strict=True):
-            if board == "pi5":  # its resizer rounds differently, which can turn a close call
-                assert there["label"] == expected.label or expected.score < 0.75
-            else:
-                assert there["score"] == pytest.approx(expected.scores[there["label"]], abs=0.15)
-                assert there["label"] == expected.label or expected.score < 0.6
+        words = emulator.python("-c", ANSWER, *map(str, [folder, tmp_path / "a.npz", *photos]))
+        subprocess.run(words, env=emulator.environment, check=True)
+        there, model = np.load(tmp_path / "a.npz"), edgecls.load(folder / "model.int8.tflite")
+        for photo, pixels, scores in zip(photos, there["pixels"], there["scores"], strict=True):
+            levels = distance(pixels, preprocess(photo, model.manifest.input)).mean()
+            assert levels <= (1.5 if board == "pi5" else 0.5)
+            assert scores == pytest.approx(model.predict(pixels).probabilities, abs=0.15)
 
 
 @pytest.mark.parametrize("board", BOARDS)

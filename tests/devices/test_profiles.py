@@ -29,7 +29,9 @@ def mobilenet_v1():
 def test_every_profile_has_a_system_and_gives_a_range(name, mobilenet_v1):
     assert find_profile(name).system in ("", *SYSTEMS)
     estimate = find_speed(name).estimate(mobilenet_v1, PhotoWork(5e4, 1e5, 1e4))
-    assert 0 < estimate.low < estimate.ms < estimate.high
+    # MobileNetV1 has 569 million multiplications. No core here does over 128 in a cycle at 3 GHz,
+    # and none needs a second for them, except without XNNPACK.
+    assert 1.5 < estimate.ms < (10_000 if "32bit" in name else 1000)
     assert "estimated" in str(estimate)
 
 
@@ -93,16 +95,11 @@ def test_a_bad_profile_is_explained(old, new, message, tmp_path):
         find_profile(str(tmp_path / "bad.toml"))
 
 
-def test_doctor_finds_engines_cameras_and_a_hidden_picamera2(tmp_path, monkeypatch):
-    for device, name in {"video0": "USB Camera", "video10": "bcm2835-codec-decode"}.items():
-        (tmp_path / device).mkdir()
-        (tmp_path / device / "name").write_text(name + "\n")
+def test_doctor_finds_engines_a_hidden_picamera2_and_a_broken_pyav(tmp_path, monkeypatch):
     (tmp_path / "picamera2").mkdir()
-    monkeypatch.setattr(doctor, "VIDEO_DEVICES", tmp_path)
     monkeypatch.setattr(doctor, "SYSTEM_PACKAGES", tmp_path)
+    monkeypatch.setattr("av.open", lambda file, mode, **options: open(file, **options))  # noqa: PTH123, SIM115
     found = doctor.diagnose()
-    assert (found.engines, found.cameras) == (
-        ["litert", "onnxruntime"],
-        {"/dev/video0": "USB Camera"},
-    )
-    assert "--system-site-packages" in found.problems[0]
+    assert found.engines == ["litert", "onnxruntime"]
+    assert found.problems[0].startswith("PyAV is installed but does not work")
+    assert "--system-site-packages" in found.problems[1]

@@ -7,23 +7,28 @@ import re
 import shlex
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from edgecls.errors import EdgeclsError, OptionError
 from edgecls.figures import file_size
 from edgecls.modelfile import read_model_file
-from edgecls.variants import find_variants
+from edgecls.variants import choose_variant
 from edgecls_devices.deployment.bundle import Deployment, bundled, make_bundle
 
 # The board's shell sees only these two commands. Every name travels inside what they read.
 _PROBE = "python3 -I -"
+# The bundle comes after its length, and stdin then stays open for as long as this side lives.
 _RUN_BUNDLE = "python3 -I -c " + shlex.quote(
-    "import runpy, shutil, sys, tempfile, zipfile\n"
+    "import runpy, sys, tempfile\n"
     "with tempfile.NamedTemporaryFile(prefix='edgecls-', suffix='.pyz') as file:\n"
-    "    shutil.copyfileobj(sys.stdin.buffer, file); file.flush()\n"
-    "    zipfile.is_zipfile(file) or sys.exit('The transfer was cut short.')\n"
-    "    runpy.run_path(file.name, run_name='__main__')"
+    "    left = int(sys.stdin.buffer.readline())\n"
+    "    while left:\n"
+    "        piece = sys.stdin.buffer.read(min(left, 1 << 20))\n"
+    "        left -= file.write(piece or sys.exit('The transfer was cut short.'))\n"
+    "    file.flush()\n"
+    "    runpy.run_path(file.name, {'WATCHED': True}, '__main__')"
 )
 _HOST = re.compile(r"(ssh://)?(\w[\w.-]*@)?(\w[\w.-]*|\[?[0-9a-fA-F:]+\]?)(:\d+)?", re.ASCII)
 _SSH_FAILED = 255
@@ -34,37 +39,56 @@ def deploy(
 ) -> None:
     """Check and time `model` on `host`, then switch to it. `options` are `Deployment`'s fields."""
     how, path = Deployment(**options), Path(model)
-    read_model_file(find_variants(path)[0] if path.is_dir() else path)  # before anybody waits
-    printed = _ssh(host, ssh_config, _PROBE, Path(__file__).with_name("probe.py").read_bytes())
-    board = json.loads(printed.splitlines()[-1])  # a login script may have spoken first
-    bundle = make_bundle(path, board, how)
+    read_model_file(choose_variant(path)[0] if path.is_dir() else path)  # before anybody waits
+    bundle = make_bundle(path, _describe(host, ssh_config), how)
     logging.getLogger("edgecls").warning("Sending %s to %s", file_size(len(bundle)), host)
-    _ssh(host, ssh_config, _RUN_BUNDLE, bundle, keep_output=False)
+    _run_bundle(host, ssh_config, bundle)
 
 
 def roll_back(host: str, ssh_config: Path | None = None, **options: Any) -> None:
-    """Return to the model that was in use before this one."""
-    _ssh(host, ssh_config, _RUN_BUNDLE, bundled(Deployment(**options), {}, {}), keep_output=False)
+    """Undo the last deploy: return to the model, options and runtime that were there before."""
+    _run_bundle(host, ssh_config, bundled(Deployment(**options), {}, {}))
 
 
-def _ssh(
-    host: str, config: Path | None, command: str, stdin: bytes, keep_output: bool = True
-) -> bytes:
+def _describe(host: str, config: Path | None) -> dict[str, Any]:
+    probe = Path(__file__).with_name("probe.py").read_bytes()
+    done = subprocess.run(
+        _ssh(host, config, _PROBE), input=probe, stdout=subprocess.PIPE, check=False
+    )
+    _check(done.returncode, host)
+    return json.loads(done.stdout.splitlines()[-1])  # a login script may have spoken first
+
+
+def _run_bundle(host: str, config: Path | None, bundle: bytes) -> None:
+    """However this process ends, the board sees its stdin close, and gives up."""
+    command = _ssh(host, config, _RUN_BUNDLE)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0) as ssh:
+        assert ssh.stdin
+        with suppress(BrokenPipeError):  # its status says why
+            left = memoryview(b"%d\n%b" % (len(bundle), bundle))
+            while left:
+                left = left[ssh.stdin.write(left) :]
+        _check(ssh.wait(), host)
+
+
+def _ssh(host: str, config: Path | None, command: str) -> list[str]:
     # A ProxyCommand in the user's config would hand odd characters to a shell here.
     if not _HOST.fullmatch(host):
         raise OptionError(f"{host!r} is not a host. Give user@host, or a name from ~/.ssh/config.")
     if not shutil.which("ssh"):
         raise EdgeclsError("Deploying needs OpenSSH's ssh, which is not installed.")
-    address = f"ssh://{host}" if re.fullmatch(r"[^:]+:\d+", host) else host
-    ssh = ["ssh", "-T", "-o", "ServerAliveInterval=15", *(["-F", str(config)] if config else [])]
-    done = subprocess.run(
-        [*ssh, "--", address, command],
-        input=stdin,
-        stdout=subprocess.PIPE if keep_output else None,
-        check=False,
-    )
-    if done.returncode == _SSH_FAILED:
-        raise EdgeclsError(f"The connection to {host} failed. Check that `ssh {address}` works.")
-    if done.returncode:
+    options = ["-T", "-o", "ServerAliveInterval=15", *(["-F", str(config)] if config else [])]
+    return ["ssh", *options, "--", _address(host), command]
+
+
+def _address(host: str) -> str:
+    return f"ssh://{host}" if re.fullmatch(r"[^:]+:\d+", host) else host
+
+
+def _check(status: int, host: str) -> None:
+    if status == _SSH_FAILED:
+        raise EdgeclsError(
+            f"The connection to {host} failed. Check that `ssh {_address(host)}` works."
+        )
+    if status:
         raise EdgeclsError(f"The deploy failed on {host}, for the reason above.")
-    return done.stdout

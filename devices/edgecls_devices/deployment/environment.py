@@ -47,39 +47,31 @@ class Environment:
     @cached_property
     def name(self) -> str:
         """The same for the same contents, so that a board installs each only once."""
-        about = self, self.platform.requirements(["", *self.extras])
+        about = self, self.platform.requirements(self.extras)
         return hashlib.sha256(repr(about).encode() + _own_wheel()).hexdigest()[:16]
 
     def wheels(self) -> dict[str, bytes]:
         """By file name. `installer/` has pip, which a board may lack."""
         logging.getLogger("edgecls").warning("Downloading wheels for %s", self.platform.machine)
         platform, pinned = self.platform, self.system_versions
-        plain, extra = platform.requirements(), platform.requirements(self.extras)
-        extra.append(
-            "typing-extensions"
-        )  # pip reads dependencies' markers by this Python's version
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary)
-            if platform.is_32_bit_arm:  # where NumPy has no wheel to resolve against
-                self._download(folder, "--no-deps", *plain)
-                self._download(folder, *extra)
-            else:
-                numpy = f"numpy=={pinned['numpy']}" if "numpy" in pinned else "numpy"
-                self._download(folder, numpy, "pillow", *plain, *extra)
-            self._download(folder / "installer", "pip")
+            for arguments in platform.pip_calls(self.extras, pinned.get("numpy")):
+                _download(folder, *arguments)
+            _download(folder / "installer", *platform.pip_options(), "pip")
             return {f"edgecls-{edgecls.__version__}-py3-none-any.whl": _own_wheel()} | {
                 path.relative_to(folder).as_posix(): path.read_bytes()
                 for path in folder.rglob("*.whl")
                 if path.name.lower().partition("-")[0] not in pinned
             }
 
-    def _download(self, folder: Path, *arguments: str) -> None:
-        pip = [sys.executable, "-m", "pip", "download", "--dest", str(folder)]
-        command = [*pip, *self.platform.pip_options(), *arguments]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode:
-            last_line = done.stderr.strip().rpartition("\n")[2]
-            raise EdgeclsError(f"Downloading the board's wheels failed. {last_line}")
+
+def _download(folder: Path, *arguments: str) -> None:
+    command = [sys.executable, "-m", "pip", "download", "--dest", str(folder), *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode:
+        last_line = done.stderr.strip().rpartition("\n")[2]
+        raise EdgeclsError(f"Downloading the board's wheels failed. {last_line}")
 
 
 def _own_wheel() -> bytes:

@@ -4,6 +4,7 @@
     ~/deployed/NAME/releases/N/    model, samples/, job.json, and the links env and previous
     ~/deployed/NAME/current        a link to one release
 
+A release is a model, its options and its environment, which come and go together.
 Nothing in use is touched until `current` is replaced, which is one rename. So a deploy that is cut
 off earlier changes nothing, and the next one clears away what it left.
 """
@@ -14,6 +15,7 @@ import hashlib
 import json
 import os
 import secrets
+import select
 import shutil
 import signal
 import subprocess
@@ -28,6 +30,7 @@ from typing import Any
 Job = dict[str, Any]
 
 KEPT_RELEASES = 3
+SETUP = ("environment", "service", "loading")  # what a running service cannot change
 UNIT = """\
 [Unit]
 Description=edgecls: {name}
@@ -91,8 +94,9 @@ def prepare(bundle: zipfile.ZipFile, job: Job, root: Path, old: Path | None) -> 
         (environment / "ready").touch()
     shutil.rmtree(release / "wheels", ignore_errors=True)
     (release / "env").symlink_to(environment)
-    # Deploying the same model again must not push the one before it out of reach.
-    before = linked(old / "previous") if old and job_of(old)["sha256"] == job["sha256"] else old
+    # Deploying the very same again must not push the release before it out of reach.
+    repeated = all(job_of(old).get(key) == job[key] for key in ("sha256", *SETUP))
+    before = linked(old / "previous") if old and repeated else old
     if before:
         (release / "previous").symlink_to(before)
     say("Checking the samples, and timing the model")
@@ -104,23 +108,25 @@ def prepare(bundle: zipfile.ZipFile, job: Job, root: Path, old: Path | None) -> 
 
 
 def earlier(current: Path | None) -> Path:
-    """The release to roll back to. The service stays set up as it is now."""
     if not (release := current and linked(current / "previous")):
         raise StepError("There is no earlier model to return to")
-    service = {"service": job_of(current)["service"]}
-    write(release / "job.json", json.dumps(job_of(release) | service))
     return release
 
 
 def switch(root: Path, old: Path | None, new: Path, patience: float) -> None:
     say("Switching")
     os.sync()
+    if globals().get("WATCHED") and select.select([0], [], [], 0)[0]:  # stdin has closed
+        raise StepError("The deploy was called off")
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # from here on, finish even if the link drops
     try:
         activate(root, old, new, patience)
     except (StepError, OSError) as error:
         say(f"{error}. Rolling back.")
-        activate(root, new, old, patience)
+        try:
+            activate(root, new, old, patience)
+        except StepError as also:  # a dead camera fails both
+            say(f"The earlier release is back, but it does not work either. {also}.")
         raise StepError(f"{job_of(new)['model']} was not kept") from error
     say(f"Now in use: {job_of(new)['model']}, as {root / 'current/model'}", sys.stdout)
 
@@ -141,7 +147,7 @@ def activate(root: Path, old: Path | None, new: Path | None, patience: float) ->
             unit.unlink()
         return
     # A running service picks up a new model by itself, and drops no request.
-    same = all(was.get(key) == job[key] for key in ("environment", "service", "loading"))
+    same = all(was.get(key) == job[key] for key in SETUP)
     if not (same and unit.exists() and call(job, "GET", "/healthz")):
         start_service(root, unit, job)
     check_health(root, new, patience)
@@ -171,12 +177,14 @@ def check_health(root: Path, release: Path, patience: float) -> None:
     token = (root / "token").read_text().strip() if job["service"]["needs_token"] else ""
     sample = (release / "samples/0.jpg").read_bytes()
     while not (
-        call(job, "GET", "/healthz").get("model") == job["sha256"]
+        call(job, "GET", "/healthz").items() >= {"status": "ok", "model": job["sha256"]}.items()
         and "label" in call(job, "POST", "/predict", sample, token)
     ):
         if time.monotonic() > deadline:
+            problem = call(job, "GET", "/camera", token=token) if job["service"]["camera"] else {}
+            reason = f" {problem['error']}" if "error" in problem else ""
             raise StepError(
-                f"The service failed its health check. On the board, see: "
+                f"The service failed its health check.{reason} On the board, see: "
                 f"journalctl --user-unit edgecls-{root.name}"
             )
         time.sleep(0.2)

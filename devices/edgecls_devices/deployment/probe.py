@@ -25,8 +25,8 @@ if __name__ == "__main__":
         "environments": [
             path.parent.relative_to(home).as_posix() for path in home.glob("*/envs/*/ready")
         ],
-        "services": {
-            path.parents[1].name: json.loads(path.read_bytes())["service"]
+        "releases": {
+            path.parents[1].name: json.loads(path.read_bytes())
             for path in home.glob("*/current/job.json")
         },
     }

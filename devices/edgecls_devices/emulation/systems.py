@@ -33,14 +33,9 @@ class System:
         if not (folder / "root/lib").exists():
             (folder / "root/lib").symlink_to("usr/lib")
 
-        # pip cannot see apt's NumPy. On 32-bit Arm it has no wheel to stand in for it.
-        resolving = [f"numpy=={self.numpy}"] if self.architecture == "arm64" else ["--no-deps"]
-        run_tool(
-            *(sys.executable, "-m", "pip", "install", "--target", folder / "wheels"),
-            *("--no-compile", *self.platform.pip_options()),
-            *resolving,
-            *self.platform.requirements(),
-        )
+        pip = sys.executable, "-m", "pip", "install", "--no-compile", "--target", folder / "wheels"
+        for arguments in self.platform.pip_calls((), self.numpy):
+            run_tool(*pip, *arguments)
 
 
 SYSTEMS = {
