@@ -25,7 +25,9 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-# Move every pinned version to its newest release.
+# Move every pinned version to its newest release. TensorFlow pins h5py itself, differently for
+# each Python.
 pin: install
-	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --upgrade \
-		--python-version 3.11 --no-header --no-annotate --quiet --output-file constraints.txt
+	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --upgrade --universal \
+		--no-emit-package h5py --python-version 3.11 --no-header --no-annotate --quiet \
+		--output-file constraints.txt

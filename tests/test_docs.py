@@ -5,10 +5,13 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import click
+import numpy as np
 import pytest
+from PIL import Image
 
 import edgecls_train
 from edgecls.cli import COMMANDS, main
@@ -59,9 +62,10 @@ def test_a_pages_commands_and_examples_work(
         shutil.copytree(run.folder, "runs/first")
     train = edgecls_train.train  # whole runs are for the benchmarks
     monkeypatch.setattr(edgecls_train, "train", lambda *a, **k: train(*a, **k | {"fast": True}))
+    names = {}
     for language, text in blocks(page):
         if language == "python":
-            exec(compile(text, page.name, "exec"), {})
+            exec(compile(text, page.name, "exec"), names)
             if "photo.jpg" in text and text.splitlines()[-1].startswith("print("):
                 assert capsys.readouterr().out.splitlines()[-1] == "green"
         for line in re.findall(r"(?m)^(?:.*\| )?edgecls .*", text) if language == "sh" else ():
@@ -110,3 +114,37 @@ def test_bash_completes(typed, offered):
         [program("bash"), "-c", script], env=os.environ | {"PATH": places}
     )
     assert shown.decode().split() == [offered]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_python_names_in_running_text_exist_after_a_plain_import(page):
+    names = set(re.findall(r"`(edgecls\w*)((?:\.\w+)+)[`(]", page.read_text()))
+    lines = [f"import {package}; {package}{rest}" for package, rest in names if rest != ".py"]
+    assert subprocess.run([sys.executable, "-c", "\n".join(lines)]).returncode == 0
+
+
+def test_every_flag_in_the_manual_exists():
+    commands = [main.get_command(click.Context(main), name) for name in COMMANDS]
+    flags = {o for each in commands for p in each.params for o in (*p.opts, *p.secondary_opts)}
+    named = {f for page in PAGES for f in re.findall(r"`(--[a-z][\w-]+)", page.read_text())}
+    assert len(named) > 50
+    assert named - flags == set()
+
+
+def test_the_bare_engine_examples_turn_and_crop_as_the_model_says(
+    exported, photos, tmp_path, monkeypatch, capsys
+):
+    """Only the right third of the turned picture is green, and the rest is red."""
+    monkeypatch.chdir(tmp_path)
+    red, green = (Image.open(photos / f"test/{n}/0.jpg").resize((60, 60)) for n in ("red", "green"))
+    Image.fromarray(np.rot90(np.hstack([red, red, green]))).save("photo.jpg")
+    was, now = b'"rotate": 0, "crop": null}', b'"rotate":90,"crop":[0.67,0,0.33,1]}'
+    for suffix in "tflite", "onnx":
+        content = (exported / f"model.int8.{suffix}").read_bytes()
+        content = content.replace(b'"resize": "stretch-bicubic", ' + was, now.rjust(29 + len(was)))
+        Path(f"model.int8.{suffix}").write_bytes(content)
+    examples = [text for kind, text in blocks(ROOT / "docs/other-tools.md") if kind == "python"]
+    names = {}
+    for text in examples:
+        exec(text, names)
+    assert capsys.readouterr().out.split() == ["green", "green"]
