@@ -13,7 +13,13 @@ from edgecls.anomalies import normal_class, rebuilding_error, with_noise
 from edgecls.batching import infer_in_batches
 from edgecls.datasets import Dataset, Split, read_dataset
 from edgecls.datasets.archives import as_user_knows
-from edgecls.datasets.dataset import Indices, check_readable, listed, same_class
+from edgecls.datasets.dataset import (
+    Indices,
+    check_classes_readable,
+    check_readable,
+    listed,
+    same_class,
+)
 from edgecls.errors import DataError, OptionError, PictureError
 from edgecls.metrics import AutoencoderScores, ClassifierScores, area_under_roc
 from edgecls.model import Model
@@ -50,6 +56,7 @@ def evaluate(
     if (together := infer_in_batches(model, split.pictures)) is not None:
         return ClassifierScores.of(model.labels, split.targets, together.argmax(axis=1))
     outputs, positions = _for_each(model.infer, model, split)
+    check_classes_readable(model.labels, split.targets, positions)
     return ClassifierScores.of(model.labels, split.targets[positions], np.argmax(outputs, axis=1))
 
 

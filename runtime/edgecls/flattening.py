@@ -14,7 +14,7 @@ BACKGROUND = "white"
 _BYTES_A_PIXEL = 24  # in the copies that Pillow and the resizer make
 _MOST_AT_ONCE = 2_200_000  # pixels. A larger picture is taken in strips.
 _STRIP = 1 << 19
-_NARROWEST_16_BIT_RANGE = 8 * 256
+_NARROWEST_RANGE, _TWELVE_BITS = 1 << 11, 1 << 12
 
 
 def needs_strips(width: int, height: int) -> bool:
@@ -67,9 +67,9 @@ def check_depth(image: Image.Image) -> None:
     for top in range(0, image.height, step):
         strip = np.asarray(image.crop((0, top, image.width, min(top + step, image.height))))
         low, high = min(low, int(strip.min())), max(high, int(strip.max()))
-    if 0 < high - low < _NARROWEST_16_BIT_RANGE:
+    if low < high and (high - low < _NARROWEST_RANGE or high < _TWELVE_BITS):
         raise PictureError(
-            f"its 16-bit values run only from {low} to {high} of 65535, as from a thermal or depth "
-            "camera, so a model would see a blank. Save your pictures with the range that matters "
-            "stretched to 8 bits, the same range for all"
+            f"its 16-bit values run only from {low} to {high} of 65535, as from a thermal or "
+            "12-bit camera, so a model would see a blank. Save your pictures with the range that "
+            "matters stretched to 8 bits, the same range for all"
         )

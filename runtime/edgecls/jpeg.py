@@ -35,10 +35,12 @@ class Header(NamedTuple):
 def read_header(jpeg: bytes) -> Header | None:
     """None for a file that is damaged before its first scan."""
     frame, progressive, exif, position = 0, False, b"", 2
-    while 0 < position <= len(jpeg) - _FRAME.size:
+    last = len(jpeg) - _FRAME.size
+    while position <= last:
         marker, kind, length = _SEGMENT.unpack_from(jpeg, position)
         if marker != 0xFF or kind in _NO_LENGTH:  # padding, which libjpeg skips too
-            position = jpeg.find(b"\xff", position + 1)
+            if (position := jpeg.find(b"\xff", position + 1)) < 0:
+                break
             continue
         if kind == _SCAN and frame:
             height, width, channels, first = _FRAME.unpack_from(jpeg, frame)
@@ -65,9 +67,9 @@ def unable_to_hide_a_loss(jpeg: bytes, header: Header, complaint: str) -> bytes:
 
     Pillow passes on none of libjpeg's warnings, and needs no end marker once it has every row.
     """
-    end = jpeg.find(END, header.first_scan)
     if header.working_bytes:  # only the end marker tells that no scan follows
         return jpeg
+    end = len(jpeg) - 2 if jpeg.endswith(END) else jpeg.find(END, header.first_scan)
     data = jpeg[:end] if end > 0 else jpeg
     # An interrupted copy leaves zeros, which decode as flat blocks. A flat picture may end so too,
     # but then libjpeg has no `complaint` about what comes before the end marker.

@@ -16,11 +16,18 @@ def parse_labels(text: str) -> list[str]:
     indexed = {int(m[1]): m[2] for line in lines if (m := _INDEXED.fullmatch(line))}
     from_zero = sorted(indexed) == list(range(len(lines)))
     from_one = len(lines) > 2 and list(indexed) == list(range(1, len(lines) + 1))
-    # "1 star" and "2 stars" are amounts: without their numbers, they are not different names.
-    names = {re.sub("e?s$|e$", "", name.casefold()) for name in indexed.values()}
-    if (from_zero or from_one) and len(names) >= _MOSTLY * len(lines):
+    if (from_zero or from_one) and not _are_amounts(indexed):
         return [indexed[index] for index in sorted(indexed)]
     return lines
+
+
+def _are_amounts(indexed: dict[int, str]) -> bool:
+    """As "1 star" and "2 stars", or "1 day", "2 weeks" and "3 months"."""
+    names = {name.casefold() for name in indexed.values()}
+    plurals = {name + ending for name in names for ending in ("s", "es")}
+    if len(names - plurals) < _MOSTLY * len(indexed):
+        return True
+    return len(indexed) > 2 and all(name.endswith("s") == (n != 1) for n, name in indexed.items())
 
 
 def class_names(labels: Sequence[str] | None, count: int) -> list[str]:

@@ -40,11 +40,13 @@ class ModelFile:
         """A file from the uncompressed ZIP archive that may end a model."""
         import zipfile
 
+        from edgecls.datasets.archives import ZIP_DAMAGE
+
         try:
             with zipfile.ZipFile(io.BytesIO(self.content)) as archive:
                 member = archive.getinfo(name)
                 return archive.read(member) if member.file_size <= len(self.content) else None
-        except (zipfile.BadZipFile, KeyError):
+        except (*ZIP_DAMAGE, KeyError):
             return None
 
 

@@ -8,7 +8,7 @@ from pathlib import PurePath
 from edgecls.errors import OptionError
 
 # A mistyped address counts too, since it would otherwise be reported as a missing file.
-ADDRESS = r"\w+://.+|(rts?p|rtmp|http)s?(:|;?/).+|[\w.-]+:[^\\/].*@.+"
+ADDRESS = r".*://.+|\W*(rts?p|rtmp|http)s?(:|;?/).+|\W*[\w.-]+:[^\\/].*@.+|.+/.*\?\w+=.*"
 _HOST = re.compile(r"(\[[\w:.%]+\]|[\w.-]+)(:\d*)?")
 
 
@@ -16,7 +16,7 @@ def from_environment(address: str) -> str:
     """`env:NAME` stands for that variable, which other users cannot see in the process list."""
     if not (named := re.fullmatch(r"env:(\w+)", address)):
         return address
-    if not (value := os.environ.get(named[1], "").strip()):
+    if not (value := os.environ.get(named[1], "").strip().strip("'\"")):  # Docker keeps quotes
         raise OptionError(f"The environment variable {named[1]} is not set.")
     return value
 
@@ -65,7 +65,9 @@ def _parts(address: str) -> tuple[str, str, str, str] | None:
     if "@" in rest:
         more, _, after = rest.rpartition("@")
         if re.search("[/?]", more) and _HOST.fullmatch(authority.rpartition("@")[2]):
-            return None if "@" in authority else (scheme, "", authority, rest)
+            # Only in a query is an @ likelier than a password that starts with digits.
+            clear = "@" not in authority and (":" not in authority or re.search("/.*[?]", more))
+            return (scheme, "", authority, rest) if clear else None
         host = re.split("[/?#]", after)[0]
         authority, rest = f"{authority}{more}@{host}", after[len(host) :]
     user, _, host = authority.rpartition("@")

@@ -33,7 +33,7 @@ def look_at(content: bytes) -> Unloaded:
         needed = size[0] * size[1] * (4 + _LIBRARY_BYTES["WEBP"]) + len(content)
         return Unloaded(size, needed, lambda: _open(content))
     image = _open(content)
-    return Unloaded(image.size, bytes_to_load(image, len(content)), lambda: image)
+    return Unloaded(image.size, _bytes_to_load(image, len(content)), lambda: image)
 
 
 def _webp_size(content: bytes) -> tuple[int, int] | None:
@@ -65,7 +65,7 @@ def _open(content: bytes) -> Image.Image:
     raise PictureError("it is not a JPEG, PNG, WebP, AVIF, HEIC, BMP, GIF, TIFF or PPM picture")
 
 
-def bytes_to_load(image: Any, file_size: int) -> int:
+def _bytes_to_load(image: Any, file_size: int) -> int:
     """The most memory that `image.load()` may take."""
     pixels = image.width * image.height
     each = 1 if image.mode in ("1", "L", "P") else 2 if image.mode.startswith("I;16") else 4

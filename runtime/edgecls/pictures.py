@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from edgecls import flattening, jpeg, memory, png
+from edgecls import flattening, jpeg, png
 from edgecls.errors import EdgeclsError, PictureError
 from edgecls.manifest import InputSpec
-from edgecls.picture_formats import Unloaded, bytes_to_load, look_at
+from edgecls.memory import SMALL, reserved
+from edgecls.picture_formats import Unloaded, look_at
 
 try:
     import simplejpeg
@@ -27,6 +28,7 @@ MAX_PIXELS = 250_000_000
 MAX_SIDE = 65_535  # as in a JPEG. The resizer's tables grow with a side, however thin it is.
 MAX_BYTES = 512 << 20
 
+_BYTES = (bytes, bytearray, memoryview)
 _NO_NEED = nullcontext()
 _ORIENTATION_TAG = 0x0112
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, struct.error)
@@ -63,6 +65,8 @@ def unreadable(source: Source, error: BaseException) -> PictureError:
     reason = str(getattr(error, "strerror", None) or error).strip().rstrip(".")
     if isinstance(error, MemoryError):
         reason = "it does not fit in memory"
+    if isinstance(error, FileNotFoundError) and os.path.islink(name):  # noqa: PTH114
+        reason = f"it is a link to {os.readlink(name)}, which does not exist"  # noqa: PTH115
     return PictureError(f"Cannot read {name}: {reason}.")
 
 
@@ -74,7 +78,7 @@ def encode(pixels: Pixels, kind: str) -> bytes:
 
 
 def read_bytes(source: Source) -> bytes:
-    if isinstance(source, bytes | bytearray | memoryview):
+    if isinstance(source, _BYTES):
         _check_length(len(source))
         return bytes(source)
     if not isinstance(source, str | os.PathLike):
@@ -89,17 +93,18 @@ def read_bytes(source: Source) -> bytes:
 
 
 def _room_for(size: int) -> AbstractContextManager[None]:
-    return memory.reserved(size) if size > memory.SMALL else _NO_NEED
+    return reserved(size) if size > SMALL else _NO_NEED
 
 
 def _check_size(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+    if 0 < width * height <= MAX_PIXELS and width <= MAX_SIDE >= height:
+        return
+    if width * height:
         raise PictureError(
             f"{width}×{height} is over the limit of {MAX_PIXELS // 10**6} MP, "
             f"or of {MAX_SIDE:,} pixels a side"
         )
-    if not width * height:
-        raise PictureError("it has no pixels")
+    raise PictureError("it has no pixels")
 
 
 def _check_length(length: int) -> None:
@@ -110,37 +115,43 @@ def _check_length(length: int) -> None:
 def _from_jpeg(content: bytes, spec: InputSpec) -> Decoded:
     if not (header := jpeg.read_header(content)):
         raise PictureError("it is truncated, or its JPEG header is damaged")
-    size = header.width, header.height
+    width, height = header.width, header.height
     orientation = _orientation(header.exif) if header.exif else 1
-    factor = _reduction(*size, spec, orientation)
-    width, height = -(-header.width // factor), -(-header.height // factor)
+    factor = _reduction(width, height, spec, orientation)
+    each = 3 if simplejpeg and header.channels != 4 else 12  # Pillow makes copies
+    if (needed := header.working_bytes + each * width * height // (factor * factor)) <= SMALL:
+        pixels = _jpeg_pixels(content, header, factor, spec.channels)
+    else:
+        with reserved(needed):
+            pixels = _jpeg_pixels(content, header, factor, spec.channels)
+    return Decoded(pixels, orientation, (width, height))
+
+
+def _jpeg_pixels(content: bytes, header: jpeg.Header, factor: int, channels: int) -> Pixels:
     complaint = ""
     if simplejpeg and header.channels in (1, 3):
         shortened = header.progressive and factor == 8
         try:
-            with _room_for(header.working_bytes + 3 * width * height):
-                pixels = simplejpeg.decode_jpeg(
-                    jpeg.without_fine_detail(content, header) if shortened else content,
-                    "gray" if 1 in (spec.channels, header.channels) else "rgb",
-                    min_height=height,
-                    min_width=width,
-                )
-            return Decoded(pixels, orientation, size)
+            return simplejpeg.decode_jpeg(
+                jpeg.without_fine_detail(content, header) if shortened else content,
+                "gray" if 1 in (channels, header.channels) else "rgb",
+                min_height=-(-header.height // factor),
+                min_width=-(-header.width // factor),
+            )
         except ValueError as error:  # It refuses every oddity. Pillow reads the harmless ones.
             complaint = str(error)
-    if jpeg.LOST_DATA.search(complaint):
-        raise PictureError("it is truncated or damaged: part of the picture is missing")
-    if header.working_bytes and jpeg.NO_END in complaint and not content.endswith(jpeg.END):
-        return _from_jpeg(content + jpeg.END, spec)
+        if jpeg.LOST_DATA.search(complaint):
+            raise PictureError("it is truncated or damaged: part of the picture is missing")
+        if header.working_bytes and jpeg.NO_END in complaint and not content.endswith(jpeg.END):
+            return _jpeg_pixels(content + jpeg.END, header, factor, channels)
 
     from PIL.JpegImagePlugin import JpegImageFile
 
     image = JpegImageFile(io.BytesIO(jpeg.unable_to_hide_a_loss(content, header, complaint)))
-    if image.size != size:
+    if image.size != (header.width, header.height):
         raise PictureError("its JPEG header is damaged")
-    image.draft("L" if spec.channels == 1 else "RGB", (size[0] // factor, size[1] // factor))
-    needed = header.working_bytes + bytes_to_load(image, len(content))
-    return _load(Unloaded(image.size, needed, lambda: image), spec)._replace(size=size)
+    image.draft("L" if channels == 1 else "RGB", (header.width // factor, header.height // factor))
+    return flattening.flat_pixels(image)
 
 
 def _reduction(width: int, height: int, spec: InputSpec, orientation: int) -> int:

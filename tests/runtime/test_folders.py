@@ -84,3 +84,10 @@ def test_a_zip_with_names_in_an_old_code_page_is_explained(photo, tmp_path):
     path.write_bytes(path.read_bytes().replace(b"cafX", "café".encode("cp850")))
     with pytest.raises(DataError, match="names that are not UTF-8"):
         read_dataset(path)
+
+
+def test_a_small_class_that_is_all_unreadable_is_a_stop(cli, model_file, tmp_path):
+    write_photos(tmp_path, 12, colours={name: COLOURS[name] for name in ("blue", "green")})
+    (tmp_path / "red").mkdir()
+    (tmp_path / "red/0.jpg").touch()
+    assert "1 pictures of 'red'" in cli("evaluate", model_file, tmp_path, status=1).stderr

@@ -2,12 +2,16 @@ import json
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from onnx import TensorProto
 
 import edgecls
 from edgecls.errors import ModelError, OptionError
+from edgecls.foreign.metadata import read_tflite_metadata
 from edgecls.labels import parse_labels
 from edgecls.manifest import InputSpec
+from edgecls.modelfile import ModelFile
 from edgecls.preprocessing import preprocess
 from samples import write_channel_means
 
@@ -105,6 +109,8 @@ def test_standard_metadata_alone_gives_the_labels_and_the_normalisation(
         ("1 euro\n2 euro", ["1 euro", "2 euro"]),
         ("0 kg\n1 kg", ["0 kg", "1 kg"]),
         ("1 star\n2 stars\n3 stars", ["1 star", "2 stars", "3 stars"]),
+        ("1 day\n2 weeks\n3 months", ["1 day", "2 weeks", "3 months"]),
+        ("0 can\n1 cane\n2 cups", ["can", "cane", "cups"]),
         ("0 boxes\n1 box", ["0 boxes", "1 box"]),
         ("2 legs\n4 legs\n1 wheel", ["2 legs", "4 legs", "1 wheel"]),
         ("2 legs\n3 eyes\n1 wheel", ["2 legs", "3 eyes", "1 wheel"]),
@@ -140,3 +146,15 @@ def test_what_gives_no_single_label_is_refused(last, outputs, message, tmp_path)
     path = write_channel_means(tmp_path / "a.onnx", [1, 6, 8, 3], last=last, outputs=outputs)
     with pytest.raises(ModelError, match=message):
         edgecls.load(path, normalize="symmetric")
+
+
+@given(at=st.integers(-400, -1) | st.integers(0, 1500), value=st.integers(0, 255))
+def test_damaged_tflite_metadata_is_read_or_refused(at, value, model_file):
+    content = bytearray(model_file.read_bytes())
+    content[at if at < 0 else content.index(b"M001") - 4 + at % 500] = value
+    try:
+        labels = read_tflite_metadata(ModelFile(model_file, bytes(content), None)).labels
+    except ModelError as error:
+        assert "damaged" in str(error)
+    else:
+        assert labels in (["blue", "green", "red"], None)

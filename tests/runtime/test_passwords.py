@@ -31,7 +31,7 @@ def test_no_part_of_a_password_is_shown_or_taken_for_a_host(password):
         parts = urlsplit(well_formed(address))
     except OptionError as error:
         assert "%2F" in str(error)
-    else:  # admin:77/x@cam is a host and a port, by the standard
+    else:  # admin:77/?x@cam is a host and a port, by the standard
         assert parts.hostname == "admin" or unquote(parts.password) == password
 
 
@@ -44,6 +44,9 @@ def test_no_part_of_a_password_is_shown_or_taken_for_a_host(password):
         "rtps://admin:secret@cam",
         "rtsp://admin:a@secret/x@cam/1",
         "rtsp://admin:secret",
+        "rtsp://admin:123/secret@cam/1",
+        ' "rtsp://admin:secret@cam"',
+        "cam:80/v.cgi?user=a&pwd=secret",
     ],
 )
 def test_a_mistyped_or_misplaced_address_is_never_echoed(address, cli, model_file):

@@ -193,7 +193,8 @@ def test_one_photo_as_cameras_and_browsers_save_it(faults):
 
 
 @pytest.mark.parametrize("kind", ["PNG", "TIFF"])
-def test_sixteen_bits_that_would_come_out_blank_are_explained(kind):
-    thermal = np.linspace(7950, 8077, 81).reshape(9, 9).astype(np.uint16)
-    with pytest.raises(PictureError, match="only from 7950 to 8077"):
+@pytest.mark.parametrize(("low", "high"), [(7950, 8077), (0, 4095)])
+def test_sixteen_bits_that_would_come_out_blank_are_explained(kind, low, high):
+    thermal = np.linspace(low, high, 81).reshape(9, 9).astype(np.uint16)
+    with pytest.raises(PictureError, match=f"only from {low} to {high}"):
         preprocess(encoded(thermal, kind), SPEC)

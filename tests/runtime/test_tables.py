@@ -114,6 +114,8 @@ def test_class_folders_outrank_a_table_beside_them(folder):
     ("content", "message"),
     [
         (b"a,b\n3,4\n", "No column"),
+        ("1.jpg,猫、犬".encode("cp932"), "Save it as UTF-8"),
+        (b"1.jpg,cat\n\0.jpg,dog\n", "line 2: it holds bytes"),
         (b'1.jpg,"cat\n2.jpg,dog\n', "line 1: a quote"),
         (b"a,b,label\n1,2,cat\n2,1,dog\n", "a, b all name pictures"),
         (b"file,species,class_confidence\n1.jpg,cat,0.9\n", 'heading "label"'),

@@ -236,3 +236,8 @@ def test_saving_never_copies_its_own_input(folder, cli, model_file, photos, tmp_
         cli("predict", model_file, root, "--min-score", 1, "--save", root / folder)
         counts.append(len(list(root.rglob("*.jpg"))))
     assert counts == [24 if folder == "." else 48] * 3
+
+
+def test_a_whole_video_may_start_at_any_time(video, ffmpeg, tmp_path):
+    ffmpeg("-i", video, "-c", "copy", "-output_ts_offset", 100, tmp_path / "late.mkv")
+    assert len(list(open_stream(tmp_path / "late.mkv"))) == 24

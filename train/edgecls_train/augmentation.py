@@ -9,9 +9,8 @@ import numpy as np
 from edgecls.results import Floats
 from edgecls_train.backend import tf
 
-_SIDED = re.compile(
-    "(turn|go|swipe)?(left|right)(turn|hand|handed|side|wards?)?|(anti|counter)?clockwise|c?cw"
-)
+_SIDED = re.compile(r"left|right|clockwise|\b(c?cw|[lr]h|east|west)\b")
+_NOT_SIDED = re.compile(r"\b(cleft|leftover|(b|f|w|al|up|out|copy|down|sp|playw)right)")
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,5 @@ def safe_to_mirror(labels: Sequence[str], channels: int, numbered: bool) -> bool
 
 
 def _any_is_sided(labels: Sequence[str]) -> bool:
-    """By a word such as "left", or by a pair such as "turnleft" and "turnright". Not "bright"."""
-    words = re.findall("[a-z]+", re.sub("([a-z])([A-Z])", r"\1 \2", " ".join(labels)).lower())
-    names = {label.lower() for label in labels}
-    paired = any("left" in name and name.replace("left", "right") in names for name in names)
-    return paired or any(map(_SIDED.fullmatch, words))
+    spaced = re.sub("([a-z])([A-Z])|_", r"\1 \2", " ".join(labels)).lower()
+    return bool(_SIDED.search(_NOT_SIDED.sub("", spaced)))

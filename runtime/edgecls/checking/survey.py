@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from edgecls.datasets import Dataset
 from edgecls.datasets.archives import as_user_knows
-from edgecls.datasets.dataset import Indices, check_readable
+from edgecls.datasets.dataset import Indices, check_classes_readable, check_readable
 from edgecls.errors import DataError, PictureError
 from edgecls.glancing import THUMBNAIL, glance_at_all
 from edgecls.pictures import Pixels
@@ -48,6 +48,8 @@ class Survey:
         for name, split in self.dataset.splits.items():
             kept = np.flatnonzero(self.readable[self.splits == name])
             check_readable(len(split) - len(kept), len(split), f"pictures ({name})")
+            if split.targets is not None:
+                check_classes_readable(self.dataset.labels, split.targets, kept)
             splits[name] = split.take(kept)
         return replace(self.dataset, splits=splits)
 

@@ -1,6 +1,8 @@
 """What `predict` does with an answer besides printing it."""
 
 import math
+import signal
+import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -36,6 +38,9 @@ def chosen_reactions(model: "Model", flags: dict[str, Any], stack: ExitStack) ->
     if flags["on_change"] or flags["webhook"]:
         from edgecls.streams.actions import command_action, webhook_action
 
+        # Leave by the same way as after Ctrl-C, so that no command outlives its time limit.
+        before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        stack.callback(signal.signal, signal.SIGTERM, before)
         for flag, make in ("on_change", command_action), ("webhook", webhook_action):
             if flags[flag]:
                 chosen.append(_on_change(stack.enter_context(make(flags[flag]))))

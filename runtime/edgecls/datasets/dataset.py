@@ -149,6 +149,16 @@ def check_readable(unreadable: int, total: int, name: str) -> None:
         )
 
 
+def check_classes_readable(labels: Sequence[str], targets: Indices, kept: Indices) -> None:
+    """A small class can be lost among few unreadable pictures. `kept` are the readable ones."""
+    total, left = (np.bincount(each, minlength=len(labels)) for each in (targets, targets[kept]))
+    for target in np.flatnonzero((2 * left < total) & ((left == 0) | (total - left > 2))).tolist():
+        raise DataError(
+            f"{total[target] - left[target]} of the {total[target]} pictures of "
+            f"{labels[target]!r} cannot be read. Mend or remove those listed above."
+        )
+
+
 def split_named_in(name: str) -> str | None:
     """The split that a name such as `Training_Set`, `seg_test` or `valid.csv` stands for."""
     spaced = re.sub("([a-z])([A-Z])", r"\1 \2", name)

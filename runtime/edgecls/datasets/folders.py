@@ -25,7 +25,7 @@ from edgecls.stream_names import VIDEO_SUFFIXES
 MAX_DEPTH = 32
 _SYSTEM_FOLDERS = re.compile(
     r"\..*|__MACOSX|__pycache__|lost\+found|System Volume Information|\$RECYCLE\.BIN|RECYCLER"
-    r"|FOUND\.\d+|LOST\.DIR|@eaDir|[#@]recycle|#snapshot",
+    r"|FOUND\.\d+|LOST\.DIR|@eaDir|@__thumb|@Recently-Snapshot|[#@]recycle|#snapshot",
     re.IGNORECASE,
 )
 # A hidden .icloud file stands for a picture that was never downloaded, so it counts as unreadable.

@@ -24,7 +24,6 @@ from edgecls.datasets.folders import class_folders, entries, wrapped_folder
 from edgecls.datasets.picture_index import PictureIndex
 from edgecls.datasets.spreadsheets import TABLE_SUFFIXES, Sheet, read_sheet
 from edgecls.errors import DataError
-from edgecls.text import read_text
 
 _MOST_TEXTS = 8  # more .txt files than this are one for each picture, and not tables
 _NO_CLASS = re.compile(r".*(image|img|photo|picture|part|batch)s?[\W_]*\d*", re.IGNORECASE)
@@ -55,7 +54,7 @@ def read_table_folder(folder: Path, wanted: Wanted) -> Dataset | None:
     asked = wanted.file_column or wanted.label_column
     tables = _tables_in([folder], "[ct]sv") or _tables_in(entries(folder)[1], "[ct]sv")
     texts = [] if tables else _tables_in([folder], "txt")  # as Excel names its "Unicode text"
-    texts = [path for path in texts if len(texts) <= _MOST_TEXTS and "\t" in read_text(path)]
+    texts = [path for path in texts if len(texts) <= _MOST_TEXTS and _has_tabs(path)]
     if not (tables := tables or texts):
         if inner := wrapped_folder(folder):
             return read_table_folder(inner, wanted)
@@ -78,6 +77,11 @@ def read_table_folder(folder: Path, wanted: Wanted) -> Dataset | None:
     if asked and not dataset:
         raise DataError(f"No column of {tables[0]} names pictures that are in or below {folder}.")
     return dataset
+
+
+def _has_tabs(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"\t" in file.read(1 << 16)
 
 
 def _tables_in(folders: list[Path], suffix: str) -> list[Path]:
@@ -121,6 +125,8 @@ def _entries_of(
         cell, label, split = row[sheet.files], labels[number] if labels else "", splits[number]
         if "\n" in cell + label:
             raise DataError(f"{sheet.path}, line {line}: a quote is opened and not closed.")
+        if "\0" in cell:
+            raise DataError(f"{sheet.path}, line {line}: it holds bytes that are not text.")
         matches = index.matching(cell, sheet.path.parent) or [sheet.path.parent / cell]
         if len(matches) > 1:
             matches = [each for each in matches if index.split_of(each) == split] or matches

@@ -30,7 +30,7 @@ def are_probabilities(outputs: Floats, named: bool, step: float = 0.0) -> bool:
             )
         return True
     unit_length = count > 2 and np.allclose(np.linalg.norm(outputs, axis=1), 1, atol=0.01 + step)
-    like_features = outputs.min() >= 0 and (count >= _MANY or (count == 1 and outputs.min() > 1))
+    like_features = outputs.min() >= 0 and (count >= _MANY or count == 1)
     if unit_length or (like_features and not named):
         raise ModelError(
             "its outputs look like features or a measurement, not like scores of classes"

@@ -100,6 +100,8 @@ class Camera:
             for seen in watch(model, stream, service.fps, service.smooth, service.min_score):
                 # A recording's frames are read ahead, and shown at its own pace.
                 due = seen.frame.arrived if seen.frame.live else started + (seen.frame.seconds or 0)
+                if seen.result.error and not self._damage and self.problem:
+                    logging.getLogger("edgecls").warning("%s: %s", stream.name, seen.result.error)
                 self._damage = seen.result.error
                 if not self._damage:
                     shown = max(due, monotonic())

@@ -51,7 +51,10 @@ class Action:
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         with self._changed:
             self._closing = True
-            if failure is KeyboardInterrupt:  # only the delivery that has begun is finished
+            if failure in (
+                KeyboardInterrupt,
+                SystemExit,
+            ):  # only the delivery that has begun is finished
                 self._waiting.clear()
             self._changed.notify_all()
         self._worker.join()

@@ -129,7 +129,9 @@ def _stated_seconds(container: Any, track: Any) -> float:
     if track.duration:
         return float(track.duration * track.time_base)
     # Beside other tracks, the sound may just be longer.
-    return (container.duration or 0) / 1e6 if len(container.streams) == 1 else 0
+    if len(container.streams) > 1:
+        return 0
+    return ((container.duration or 0) - (container.start_time or 0)) / 1e6
 
 
 def _turn_of(frame: Any) -> _Turn:
