@@ -143,6 +143,11 @@ def test_excels_encodings_read_as_utf_8_does(name, encoding, delimiter, folder):
     assert labels_of(folder / name) == labels_of(folder) == expected
 
 
+def test_an_accent_is_one_letter_however_it_is_stored(folder):
+    (folder / "a.csv").write_text("1.jpg,cafe\u0301\n2.jpg,dog\n")
+    assert read_dataset(folder).labels == ["caf\xe9", "dog"]
+
+
 def test_a_split_column_beside_an_unlabelled_test_table(folder):
     (folder / "train.csv").write_text("file,label,split\n1.jpg,cat,train\n2.jpg,dog,test\n")
     (folder / "test.csv").write_text("file\nIMG_4.JPG\n")

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -192,4 +193,5 @@ def _headed(patterns: list[str], headings: Row, columns: list[int]) -> list[int]
 
 def _plain(label: str) -> str:
     """A column with a gap in it gets its whole numbers saved as 1.0."""
+    label = unicodedata.normalize("NFC", label)  # as the names of class folders are
     return "" if label.lower() in _NO_LABEL else re.sub(r"^(\d+)[.,]0+$", r"\1", label)
