@@ -12,8 +12,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from edgecls import load, read_dataset
-from edgecls.manifest import InputSpec
-from edgecls.preprocessing import preprocess
+from edgecls.preprocessing.resize import preprocess
+from edgecls.preprocessing.spec import InputSpec
 from harness import data_folder, edgecls, print_header, print_row, train_and_export
 
 CASES = [

@@ -15,7 +15,7 @@ from time import perf_counter
 import numpy as np
 
 from edgecls import load, read_dataset
-from edgecls_train.examples import balanced_order
+from edgecls_train.data.examples import balanced_order
 from harness import data_folder, print_header, print_row, train_and_export
 from peers import as_bytes, expert_pipelines, train_expert
 

@@ -117,7 +117,7 @@ def resnet_epochs(folder):
 
     import numpy as np
 
-    from edgecls.manifest import InputSpec
+    from edgecls.preprocessing.spec import InputSpec
     from edgecls_train.architectures import ARCHITECTURES
     from edgecls_train.backend import keras, layers, tf
 

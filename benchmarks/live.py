@@ -24,7 +24,8 @@ import psutil
 from PIL import Image
 
 import edgecls
-from edgecls.streams import Stream, mjpeg
+from edgecls.streams import Stream
+from edgecls.streams.readers import mjpeg
 from harness import EDGECLS, data_folder, exported, print_header, print_row, run_cases
 
 WRK_SCRIPT = """

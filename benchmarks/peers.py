@@ -11,16 +11,17 @@ from sklearn.linear_model import LogisticRegression
 
 from edgecls import read_dataset
 from edgecls.engines import litert
-from edgecls.manifest import CLASSIFIER, InputSpec, Manifest
-from edgecls.modelfile import seal
-from edgecls.silence import native_logs_silenced
-from edgecls_export import tflite
-from edgecls_export.calibration import calibrate
-from edgecls_export.fusing import fuse
+from edgecls.modelfile.container import seal
+from edgecls.modelfile.manifest import CLASSIFIER, Manifest
+from edgecls.preprocessing.spec import InputSpec
+from edgecls.system.native_logs import native_logs_silenced
+from edgecls_export.graph.fusion import fuse
+from edgecls_export.int8.ranges import calibrate
+from edgecls_export.targets import tflite
 from edgecls_train.backbones import BACKBONES, build_features, load_weights
 from edgecls_train.backend import keras, layers, tf
-from edgecls_train.examples import Examples, balanced_order
-from edgecls_train.fitting import outputs_of
+from edgecls_train.data.examples import Examples, balanced_order
+from edgecls_train.fit.loop import outputs_of
 from edgecls_train.work import network_work
 
 sys.modules["openvino_telemetry"] = None  # or importing OpenVINO reports to Intel

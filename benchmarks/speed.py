@@ -25,7 +25,7 @@ from PIL import Image
 import by_hand
 import edgecls
 from edgecls.latency.timing import median_ms
-from edgecls.pictures import decode
+from edgecls.preprocessing.decode import decode
 from harness import (
     BY_HAND,
     EDGECLS,
@@ -251,7 +251,7 @@ def foreign(out):
 
 def training(out):
     from edgecls_train import train
-    from edgecls_train.checkpoints import Stage
+    from edgecls_train.run.checkpoints import Stage
 
     folder, ends, save = data_folder() / "weather/train", [], Stage.save
     Stage.save = lambda *arguments: (save(*arguments), ends.append(perf_counter()))

@@ -6,8 +6,8 @@ import warnings
 import numpy as np
 
 import edgecls
-from edgecls.manifest import InputSpec
-from edgecls.preprocessing import preprocess
+from edgecls.preprocessing.resize import preprocess
+from edgecls.preprocessing.spec import InputSpec
 
 MEMORY = 1 << 30
 

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from edgecls.cli import main
-from edgecls.files import cache_folder
+from edgecls.system.files import cache_folder
 from processes import program
 from samples import write_photos
 

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 
 from edgecls.errors import EdgeclsError
-from edgecls.footprint import load_to_time
+from edgecls.latency.footprint import load_to_time
 from edgecls.latency.timing import contenders, lap
-from edgecls.preprocessing import preprocess
+from edgecls.preprocessing.resize import preprocess
 
 
 def main() -> None:

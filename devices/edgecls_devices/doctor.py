@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from edgecls.engines import ENGINES
-from edgecls.machine import describe_machine, library_versions, read_thermals
-from edgecls.silence import native_logs_silenced
-from edgecls.webcams import find_webcams
+from edgecls.streams.readers.webcams import find_webcams
+from edgecls.system.machine import describe_machine, library_versions, read_thermals
+from edgecls.system.native_logs import native_logs_silenced
 from edgecls_devices.profile import all_profiles
 
 SYSTEM_PACKAGES = Path("/usr/lib/python3/dist-packages")
@@ -34,7 +34,7 @@ class Diagnosis:
 def diagnose() -> Diagnosis:
     engines, problems = [], []
     trials: dict[str, Callable[[], object]] = {
-        "preprocessing": partial(import_module, "edgecls.preprocessing")
+        "preprocessing": partial(import_module, "edgecls.preprocessing.resize")
     }
     for name in (name for name, engine in ENGINES.items() if engine.installed):
         trials[name] = partial(import_module, f"edgecls.engines.{name}")
@@ -71,8 +71,8 @@ def _cameras() -> dict[str, str]:
 
 
 def _read_a_video() -> None:
+    from edgecls.streams.readers.video import read_file
     from edgecls.streams.sources import PHOTO
-    from edgecls.streams.video import read_file
 
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "clip.y4m")).write_bytes(_ONE_GREY_FRAME)

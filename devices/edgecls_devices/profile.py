@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from edgecls.errors import OptionError, look_up
-from edgecls.machine import cpu_info
+from edgecls.system.machine import cpu_info
 
 _HERE = Path(__file__).parent
 

@@ -9,27 +9,27 @@ from functools import partial
 from pathlib import Path
 
 import edgecls
+from edgecls.display.numbers import file_size, metric, milliseconds
 from edgecls.errors import EdgeclsError, ModelError, OptionError, look_up
-from edgecls.figures import file_size, metric, milliseconds
-from edgecls.files import write_file
 from edgecls.latency.timing import median_ms
-from edgecls.manifest import FAULT, Manifest
 from edgecls.model import load
-from edgecls.modelfile import seal
-from edgecls.variants import FORMATS, variant_name
-from edgecls_export import onnx, tflite
-from edgecls_export.fusing import fuse
-from edgecls_export.importing import Usage, from_keras_file
-from edgecls_export.network import Network
-from edgecls_export.publishing import Staging, locked, other_models_files, publish
-from edgecls_export.quantizing import int8_attempts
+from edgecls.modelfile.container import seal
+from edgecls.modelfile.manifest import FAULT, Manifest
+from edgecls.modelfile.variants import FORMATS, variant_name
+from edgecls.system.files import write_file
+from edgecls_export.folder import Staging, locked, other_models_files, publish
+from edgecls_export.graph.fusion import fuse
+from edgecls_export.graph.network import Network
+from edgecls_export.int8.attempts import int8_attempts
+from edgecls_export.keras_files.classifier import Usage, from_keras_file
 from edgecls_export.subject import Subject, from_run
+from edgecls_export.targets import onnx, tflite
 from edgecls_export.verification import Reference, Variant
 from edgecls_train.architectures.autoencoders import CODE
 from edgecls_train.backend import tf
 from edgecls_train.console import say
-from edgecls_train.report import add_exports
-from edgecls_train.run import Run, open_run
+from edgecls_train.report.page import add_exports
+from edgecls_train.run.record import Run, open_run
 
 PathLike = str | os.PathLike[str]
 

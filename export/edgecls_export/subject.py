@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from edgecls.anomalies import with_noise
-from edgecls.manifest import Manifest
-from edgecls_export.calibration import CALIBRATION_PICTURES
+from edgecls.modelfile.manifest import Manifest
+from edgecls.tasks.autoencoder import with_noise
+from edgecls_export.int8.ranges import CALIBRATION_PICTURES
 from edgecls_train.backend import keras
-from edgecls_train.examples import Examples
-from edgecls_train.run import Run
+from edgecls_train.data.examples import Examples
+from edgecls_train.run.record import Run
 from edgecls_train.work import network_work
 
 

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from edgecls.anomalies import threshold_for
+from edgecls.arrays import Floats
 from edgecls.model import Model
-from edgecls.parallel import ordered_map
-from edgecls.results import Floats, as_pixels
+from edgecls.system.parallel import ordered_map
+from edgecls.tasks.autoencoder import threshold_for
+from edgecls.tasks.results import as_pixels
 from edgecls_export.subject import Subject
-from edgecls_train.fitting import outputs_of
-from edgecls_train.scoring import ONE_SIDED_95, Answers
+from edgecls_train.fit.loop import outputs_of
+from edgecls_train.tasks.answers import ONE_SIDED_95, Answers
 
 MIN_AGREEMENT = 0.98
 AGREEMENT_PICTURES = 2000

@@ -5,10 +5,10 @@ from importlib import import_module
 
 import numpy as np
 
+from edgecls.arrays import Floats, Pixels
 from edgecls.model import Model
-from edgecls.pictures import Pixels, Source
-from edgecls.results import Floats
-from edgecls.silence import native_logs_silenced
+from edgecls.preprocessing.decode import Source
+from edgecls.system.native_logs import native_logs_silenced
 
 _FEWEST_PICTURES = 1000
 _CHECKED = 8

@@ -9,23 +9,19 @@ from typing import TypeVar
 
 import numpy as np
 
-from edgecls.anomalies import normal_class, rebuilding_error, with_noise
+from edgecls.arrays import Indices, Pixels
 from edgecls.batching import infer_in_batches
 from edgecls.datasets import Dataset, Split, read_dataset
 from edgecls.datasets.archives import as_user_knows
-from edgecls.datasets.dataset import (
-    Indices,
-    check_classes_readable,
-    check_readable,
-    listed,
-    same_class,
-)
+from edgecls.datasets.dataset import check_classes_readable, check_readable, same_class
+from edgecls.display.numbers import listed
 from edgecls.errors import DataError, OptionError, PictureError
-from edgecls.metrics import AutoencoderScores, ClassifierScores, area_under_roc
 from edgecls.model import Model
-from edgecls.parallel import core_count, ordered_map
-from edgecls.pictures import Pixels, Source
-from edgecls.preprocessing import preprocess
+from edgecls.preprocessing.decode import Source
+from edgecls.preprocessing.resize import preprocess
+from edgecls.system.parallel import core_count, ordered_map
+from edgecls.tasks.autoencoder import normal_class, rebuilding_error, with_noise
+from edgecls.tasks.classification import AutoencoderScores, ClassifierScores, area_under_roc
 
 Row = TypeVar("Row")
 

@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edgecls.anomalies import rebuilding_error
+from edgecls.arrays import Floats, Pixels
 from edgecls.engines import Engine, Session, choose_engine
 from edgecls.errors import ModelError, OptionError, PictureError
-from edgecls.manifest import Manifest
-from edgecls.modelfile import ModelFile, read_model_file
-from edgecls.parallel import core_count, ordered_map
-from edgecls.pictures import Pixels, Source
-from edgecls.preprocessing import preprocess
-from edgecls.results import Floats, Prediction, Reconstruction, Result, Unreadable, as_pixels
-from edgecls.silence import native_logs_silenced
+from edgecls.modelfile.container import ModelFile, read_model_file
+from edgecls.modelfile.manifest import Manifest
+from edgecls.preprocessing.decode import Source
+from edgecls.preprocessing.resize import preprocess
+from edgecls.system.native_logs import native_logs_silenced
+from edgecls.system.parallel import core_count, ordered_map
+from edgecls.tasks.autoencoder import rebuilding_error
+from edgecls.tasks.results import Prediction, Reconstruction, Result, Unreadable, as_pixels
 
 
 class Model:
@@ -133,7 +134,7 @@ def load(
         raise OptionError(f"threads must be at least 1, not {threads}.")
     path = Path(path)
     if path.is_dir():
-        from edgecls.variants import choose_variant
+        from edgecls.modelfile.variants import choose_variant
 
         path, engine, threads = choose_variant(path, engine, threads)
     file = read_model_file(path)
@@ -141,7 +142,7 @@ def load(
     if threshold is not None and (manifest is None or manifest.labels or not 0 < threshold < 1e9):
         raise OptionError("--threshold is a score above 0, and is for autoencoders.")
     if manifest is None:
-        from edgecls.foreign import adopt
+        from edgecls.modelfile.foreign.adapter import adopt
 
         manifest, adapt = adopt(file, chosen, labels, normalize, bgr)
         return Model(file, manifest, chosen, threads or 1, adapt)

@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 import edgecls
-from edgecls import machine
 from edgecls.latency import Comparison, comparison
-from edgecls.variants import store_ranking
+from edgecls.modelfile.variants import store_ranking
+from edgecls.system import machine
 
 
 @pytest.fixture(scope="module")

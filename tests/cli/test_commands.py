@@ -11,8 +11,8 @@ import edgecls
 from edgecls import read_dataset
 from edgecls.cli import COMMANDS
 from edgecls.latency.timing import STAGES, lap
-from edgecls.manifest import InputSpec
-from edgecls.preprocessing import preprocess
+from edgecls.preprocessing.resize import preprocess
+from edgecls.preprocessing.spec import InputSpec
 from samples import encoded
 
 

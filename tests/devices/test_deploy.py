@@ -20,7 +20,7 @@ import numpy as np
 import pytest
 
 from edgecls.errors import EdgeclsError
-from edgecls.variants import store_ranking
+from edgecls.modelfile.variants import store_ranking
 from edgecls_devices.deployment import Deployment, deploying, write_bundle
 from edgecls_devices.deployment.bundle import make_bundle
 from edgecls_devices.deployment.environment import Environment, zipped

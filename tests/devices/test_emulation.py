@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import edgecls
-from edgecls.preprocessing import preprocess
+from edgecls.preprocessing.resize import preprocess
 from edgecls_devices import find_profile
 from edgecls_devices.emulation import count_instructions, prepare
 from samples import distance, encoded

@@ -10,8 +10,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import edgecls
-from edgecls.anomalies import threshold_for
-from edgecls.metrics import area_under_roc
+from edgecls.tasks.autoencoder import threshold_for
+from edgecls.tasks.classification import area_under_roc
 from edgecls_export import export
 from edgecls_train import train
 from samples import distance

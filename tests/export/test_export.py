@@ -10,15 +10,17 @@ from filelock import FileLock
 import edgecls
 from edgecls.batching import infer_in_batches
 from edgecls.engines.onnxruntime import open_session
-from edgecls.variants import VARIANT_NAMES, store_ranking
+from edgecls.modelfile.variants import VARIANT_NAMES, store_ranking
 from edgecls_devices.deployment.bundle import Deployment, make_bundle
-from edgecls_export import ExportError, export, exporting, quantizing, tflite
-from edgecls_export.fusing import fuse
-from edgecls_export.onnx import convert as convert_to_onnx
+from edgecls_export import ExportError, export, exporting
+from edgecls_export.graph.fusion import fuse
+from edgecls_export.int8 import attempts
 from edgecls_export.subject import from_run
+from edgecls_export.targets import tflite
+from edgecls_export.targets.onnx import convert as convert_to_onnx
 from edgecls_export.verification import Reference
 from edgecls_train.backend import keras, layers, tf
-from edgecls_train.fitting import outputs_of
+from edgecls_train.fit.loop import outputs_of
 from samples import BOARD
 
 
@@ -224,12 +226,12 @@ def test_a_folder_is_examined_only_once_it_is_locked(run, autoencoder, tmp_path,
 def test_int8_that_fails_at_first_is_repaired(run, photos, tmp_path, monkeypatch, capsys):
     """One glaring picture has stretched a layer's range, so that the rest get a level or two."""
 
-    def calibrate(network, examples, calibrate=quantizing.calibrate):
+    def calibrate(network, examples, calibrate=attempts.calibrate):
         calibrate(network, examples)
         step = next(step for step in network.steps if step.activation)
         step.range = (0, 2000 * step.range[1])
 
-    monkeypatch.setattr(quantizing, "calibrate", calibrate)
+    monkeypatch.setattr(attempts, "calibrate", calibrate)
     export(run, int8=True, formats=["tflite"], out=tmp_path)
     assert "That was not close enough" in capsys.readouterr().err
     assert edgecls.evaluate(edgecls.load(tmp_path / "model.int8.tflite"), photos).accuracy > 0.9

@@ -11,7 +11,8 @@ import pytest
 
 import edgecls
 from edgecls.errors import ModelError
-from edgecls_export import export, keras2
+from edgecls_export import export
+from edgecls_export.keras_files import keras2
 
 STORED = zipfile.ZipFile(Path(__file__).with_name("keras2.zip"))
 MODELS = [name.removesuffix(".h5") for name in STORED.namelist() if name.endswith(".h5")]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import edgecls
-from edgecls.preprocessing import preprocess
+from edgecls.preprocessing.resize import preprocess
 from edgecls_export import export
 from edgecls_train import train
 from processes import program

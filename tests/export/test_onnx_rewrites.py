@@ -3,7 +3,7 @@ import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from edgecls_export import onnx_rewrites
+from edgecls_export.targets import onnx_rewrites
 
 RANDOM = np.random.default_rng(0)
 SPATIAL = [0, 0, 1, 2, 0, 0, 0, 1]

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from edgecls.engines import litert
-from edgecls_export import tflite
-from edgecls_export.calibration import calibrate
-from edgecls_export.equalizing import equalize
-from edgecls_export.fusing import fuse
-from edgecls_export.quantizing import int8_attempts
-from edgecls_export.repair import measure_noise, spare_worst
-from edgecls_export.rounding import round_weights
+from edgecls_export.graph.fusion import fuse
+from edgecls_export.int8.attempts import int8_attempts
+from edgecls_export.int8.equalization import equalize
+from edgecls_export.int8.ranges import calibrate
+from edgecls_export.int8.repair import measure_noise, spare_worst
+from edgecls_export.int8.rounding import round_weights
+from edgecls_export.targets import tflite
 from edgecls_train.backbones import BACKBONES, build_features, load_weights
 from edgecls_train.backend import keras, layers
 

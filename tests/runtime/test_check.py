@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageEnhance
 
-from edgecls import check, glancing
-from edgecls.checking.likeness import find_links, joined
-from edgecls.glancing import THUMBNAIL
+from edgecls import check
+from edgecls.datasets.quality import glimpses
+from edgecls.datasets.quality.glimpses import THUMBNAIL
+from edgecls.datasets.quality.likeness import find_links, joined
 
 
 @pytest.fixture
@@ -41,8 +42,8 @@ def test_processes_find_what_threads_do(copy, monkeypatch):
     shutil.copy(copy / "train/red/1.jpg", copy / "train/blue/copy.jpg")
     by_threads = check(copy)
     for name, value in {"_WORTH_A_PROCESS": 5, "_CHUNK": 4, "core_count": lambda: 2}.items():
-        monkeypatch.setattr(glancing, name, value)
-    monkeypatch.setattr(glancing, "_glance", None)  # only another process can do the work now
+        monkeypatch.setattr(glimpses, name, value)
+    monkeypatch.setattr(glimpses, "_glance", None)  # only another process can do the work now
     assert check(copy) == by_threads
 
 

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import capped
 from edgecls.errors import DataError, ModelError, PictureError
-from edgecls.modelfile import read_model_file, seal
+from edgecls.modelfile.container import read_model_file, seal
 from samples import encoded, idx, pattern
 
 SECONDS = 20

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from edgecls.datasets import named, read_dataset
-from edgecls.download import download
+from edgecls.datasets.download import download
 from edgecls.errors import DataError, OptionError
 from samples import idx, write_photos
 

@@ -8,11 +8,11 @@ from onnx import TensorProto
 
 import edgecls
 from edgecls.errors import ModelError, OptionError
-from edgecls.foreign.metadata import read_tflite_metadata
-from edgecls.labels import parse_labels
-from edgecls.manifest import InputSpec
-from edgecls.modelfile import ModelFile
-from edgecls.preprocessing import preprocess
+from edgecls.modelfile.container import ModelFile
+from edgecls.modelfile.foreign.metadata import read_tflite_metadata
+from edgecls.modelfile.labels import parse_labels
+from edgecls.preprocessing.resize import preprocess
+from edgecls.preprocessing.spec import InputSpec
 from samples import write_channel_means
 
 

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from edgecls import flattening, memory
 from edgecls.errors import PictureError
-from edgecls.manifest import InputSpec
-from edgecls.picture_formats import look_at
-from edgecls.preprocessing import preprocess
+from edgecls.preprocessing import flattening
+from edgecls.preprocessing.formats.pillow import look_at
+from edgecls.preprocessing.resize import preprocess
+from edgecls.preprocessing.spec import InputSpec
+from edgecls.system import memory
 from processes import wait_for
 from samples import encoded, pattern
 

@@ -11,8 +11,8 @@ from PIL import Image
 import edgecls
 from edgecls.engines import ENGINES
 from edgecls.errors import ModelError, PictureError
-from edgecls.manifest import Manifest
-from edgecls.variants import store_ranking
+from edgecls.modelfile.manifest import Manifest
+from edgecls.modelfile.variants import store_ranking
 
 PAIRS = [(engine.name, suffix) for engine in ENGINES.values() for suffix in engine.formats]
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgecls.errors import OptionError
-from edgecls.passwords import well_formed, without_secrets
+from edgecls.system.passwords import well_formed, without_secrets
 from processes import free_port
 
 

@@ -10,9 +10,9 @@ import pytest
 from PIL import Image, ImageOps
 
 from edgecls.errors import PictureError
-from edgecls.manifest import InputSpec
-from edgecls.pictures import decode
-from edgecls.preprocessing import preprocess
+from edgecls.preprocessing.decode import decode
+from edgecls.preprocessing.resize import preprocess
+from edgecls.preprocessing.spec import InputSpec
 from samples import distance, encoded, pattern
 
 SPEC = InputSpec(12, 16, 3)
@@ -82,7 +82,7 @@ def full(path):
 @pytest.mark.parametrize("with_extra", [True, False])
 def test_every_kind_of_png_gives_what_another_decoder_does(with_extra, data, monkeypatch):
     if not with_extra:
-        monkeypatch.setattr("edgecls.png._decoder", lambda: None)
+        monkeypatch.setattr("edgecls.preprocessing.formats.png._decoder", lambda: None)
     paths = sorted(data.glob("formats/pngsuite/*.png"))
     assert len(paths) > 150
     for path in paths:
@@ -151,7 +151,7 @@ JPEGS = {
 @pytest.fixture(params=["simplejpeg", "Pillow alone, as on 32-bit Arm"])
 def any_jpeg_decoder(request, monkeypatch):
     if request.param != "simplejpeg":
-        monkeypatch.setattr("edgecls.pictures.simplejpeg", None)
+        monkeypatch.setattr("edgecls.preprocessing.decode.simplejpeg", None)
 
 
 @pytest.mark.parametrize("kind", JPEGS)

@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 
-from edgecls import pictures
-from edgecls.jpeg import read_header, without_fine_detail
-from edgecls.manifest import InputSpec
-from edgecls.preprocessing import preprocess
+from edgecls.preprocessing import decode
+from edgecls.preprocessing.formats.jpeg import read_header, without_fine_detail
+from edgecls.preprocessing.resize import preprocess
+from edgecls.preprocessing.spec import InputSpec
 from samples import distance, encoded, pattern
 
 GOLDEN = Path(__file__).parent / "golden"
@@ -67,7 +67,7 @@ def test_exif_orientation_is_applied(kind, orientation, tmp_path):
 def test_both_jpeg_decoders_give_the_same_pixels(size, channels, options, monkeypatch):
     content, spec = encoded(pattern(*size), "JPEG", **options), InputSpec(24, 32, channels)
     fast = preprocess(content, spec)
-    monkeypatch.setattr(pictures, "simplejpeg", None)
+    monkeypatch.setattr(decode, "simplejpeg", None)
     assert np.array_equal(preprocess(content, spec), fast)
 
 
@@ -83,8 +83,8 @@ def test_a_progressive_jpeg_loses_most_of_its_bytes_and_none_of_its_pixels(optio
 
 def test_a_large_jpeg_is_decoded_small_but_never_under_the_input_size():
     content = encoded(pattern(1600, 400), "JPEG")
-    assert pictures.decode(content, SPEC).pixels.shape == (50, 200, 3)
-    assert pictures.decode(content, InputSpec(101, 32, 3)).pixels.shape == (200, 800, 3)
+    assert decode.decode(content, SPEC).pixels.shape == (50, 200, 3)
+    assert decode.decode(content, InputSpec(101, 32, 3)).pixels.shape == (200, 800, 3)
 
 
 def test_a_picture_that_was_already_turned_upright_is_not_turned_again():

@@ -98,7 +98,9 @@ def answers(service, photo):
         return False
 
 
-FOUR_CORES = "import edgecls.parallel as p; p.core_count = lambda: 4; import edgecls.__main__ as m"
+FOUR_CORES = (
+    "import edgecls.system.parallel as p; p.core_count = lambda: 4; import edgecls.__main__ as m"
+)
 
 
 def test_large_pictures_of_every_format_fit_a_512_mb_board(model_file, faults, data):

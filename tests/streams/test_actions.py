@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from edgecls.streams import actions
+from edgecls.outputs import delivery
 from processes import wait_for
 
 
@@ -48,7 +48,7 @@ def test_every_change_of_a_recording_runs_its_command(cli, model_file, flicker):
 
 
 def test_what_a_slow_command_started_ends_with_it(cli, model_file, flicker, monkeypatch):
-    monkeypatch.setattr(actions, "TIMEOUT_SECONDS", 0.3)
+    monkeypatch.setattr(delivery, "TIMEOUT_SECONDS", 0.3)
     command = "sleep 60 & echo $! > child; wait"
     cli("predict", model_file, flicker, "--frames", 1, "--on-change", command)
     child = Path("/proc", Path("child").read_text().strip(), "cmdline")
@@ -58,7 +58,7 @@ def test_what_a_slow_command_started_ends_with_it(cli, model_file, flicker, monk
 def test_a_dead_webhook_holds_up_neither_the_exit_nor_the_command(
     cli, model_file, flicker, monkeypatch
 ):
-    monkeypatch.setattr(actions, "TIMEOUT_SECONDS", 1)
+    monkeypatch.setattr(delivery, "TIMEOUT_SECONDS", 1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"http://127.0.0.1:{silent.getsockname()[1]}"
         flags = ["--webhook", address, "--on-change", "echo >> log"]
@@ -68,8 +68,8 @@ def test_a_dead_webhook_holds_up_neither_the_exit_nor_the_command(
 
 def test_a_camera_never_waits_for_a_slow_action(caplog):
     go, delivered = threading.Event(), []
-    action = actions.Action("It", lambda record: (go.wait(), delivered.append(record["frame"])))
-    with pytest.raises(actions.EdgeclsError, match="missed"), action:
+    action = delivery.Action("It", lambda record: (go.wait(), delivered.append(record["frame"])))
+    with pytest.raises(delivery.EdgeclsError, match="missed"), action:
         for frame in range(300):
             action({"frame": frame}, live=True)
         go.set()

@@ -13,7 +13,7 @@ from PIL import Image
 
 import edgecls
 from edgecls.errors import StreamError
-from edgecls.manifest import InputSpec
+from edgecls.preprocessing.spec import InputSpec
 from edgecls.streams import open_stream
 
 # Camera Module 2. Its smallest mode, and 1080p, use only the middle of the sensor.

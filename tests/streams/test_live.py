@@ -14,7 +14,8 @@ import pytest
 
 import edgecls
 from edgecls.errors import StreamError
-from edgecls.streams import Stream, mjpeg, open_stream
+from edgecls.streams import Stream, open_stream
+from edgecls.streams.readers import mjpeg
 from processes import EDGECLS, free_port, is_listening, program, running, wait_for
 
 

@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import edgecls
-from edgecls.collecting import Collection
-from edgecls.manifest import InputSpec
-from edgecls.preprocessing import preprocess
-from edgecls.streams import mjpeg, open_stream
+from edgecls.datasets.collection import Collection
+from edgecls.preprocessing.resize import preprocess
+from edgecls.preprocessing.spec import InputSpec
+from edgecls.streams import open_stream
+from edgecls.streams.readers import mjpeg
 from samples import distance, encoded, pattern
 
 LABELS = ["blue"] * 8 + ["green"] * 8 + ["red"] * 8

@@ -8,11 +8,11 @@ import pytest
 from PIL import Image
 
 import edgecls
-from edgecls import webcams
 from edgecls.errors import StreamError
-from edgecls.manifest import InputSpec
-from edgecls.streams import open_stream, usb
-from edgecls.streams.v4l2 import smallest_whole_view
+from edgecls.preprocessing.spec import InputSpec
+from edgecls.streams import open_stream
+from edgecls.streams.readers import usb, webcams
+from edgecls.streams.readers.v4l2 import smallest_whole_view
 from edgecls_devices.doctor import diagnose
 from processes import program, wait_for
 from samples import encoded

@@ -1,7 +1,7 @@
 import pytest
 
 import edgecls
-from edgecls.cli.train import NETWORKS
+from edgecls.cli.commands.train import NETWORKS
 from edgecls_export import export
 from edgecls_train import train
 from edgecls_train.architectures import ARCHITECTURES

@@ -9,8 +9,8 @@ import pytest
 from safetensors.numpy import save_file
 
 from edgecls.errors import ModelError, OptionError
-from edgecls.manifest import InputSpec
-from edgecls.preprocessing import preprocess
+from edgecls.preprocessing.resize import preprocess
+from edgecls.preprocessing.spec import InputSpec
 from edgecls_train.backbones import BACKBONES, build_features, load_weights
 from edgecls_train.backbones.weights import hub_weights
 from edgecls_train.backend import keras

@@ -7,11 +7,11 @@ import pytest
 from PIL import Image
 
 from edgecls import check, evaluate, load, read_dataset
-from edgecls.checking import survey
 from edgecls.datasets import Dataset, Split
+from edgecls.datasets.quality.survey import survey
 from edgecls_train import Settings, train
 from edgecls_train.architectures import ARCHITECTURES
-from edgecls_train.problem import make_problem
+from edgecls_train.data.problem import make_problem
 from samples import COLOURS, write_photos
 
 CLASSES = dict(zip(["10", "2", "rouge é 赤"], COLOURS.values(), strict=True))

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from edgecls.errors import EdgeclsError
-from edgecls.normalizations import NORMALIZATIONS
-from edgecls_export import onnx, tflite
-from edgecls_export.fusing import fuse
+from edgecls.preprocessing.normalizations import NORMALIZATIONS
+from edgecls_export.graph.fusion import fuse
+from edgecls_export.targets import onnx, tflite
 from edgecls_train.backend import keras
-from edgecls_train.normalization import find_normalization, normalization_layer
+from edgecls_train.normalization.layer import find_normalization, normalization_layer
 
 PICTURES = np.random.default_rng(0).integers(0, 230, (3, 6, 8, 3), np.uint8)
 FLAT = np.full((1, 6, 8, 3), 77, np.uint8)

@@ -12,7 +12,7 @@ import edgecls
 from edgecls.errors import DataError, EdgeclsError, ModelError, OptionError
 from edgecls_export import export, exporting
 from edgecls_train import open_run, train
-from edgecls_train.checkpoints import Stage
+from edgecls_train.run.checkpoints import Stage
 from processes import EDGECLS, running, wait_for
 
 QUICK = {"arch": "cnn", "size": 12, "epochs": 8}

@@ -8,18 +8,18 @@ from scipy.special import softmax
 
 import edgecls
 from edgecls.errors import EdgeclsError, OptionError
-from edgecls.manifest import InputSpec
+from edgecls.preprocessing.spec import InputSpec
 from edgecls_devices import Estimate
 from edgecls_export import export
 from edgecls_train import Settings, train
-from edgecls_train.augmentation import safe_to_mirror
-from edgecls_train.confidence import calibrate
-from edgecls_train.examples import Examples
-from edgecls_train.problem import Problem
+from edgecls_train.data.augmentation import safe_to_mirror
+from edgecls_train.data.examples import Examples
+from edgecls_train.data.problem import Problem
+from edgecls_train.fit.confidence import calibrate
 from edgecls_train.search.candidates import Candidate
 from edgecls_train.search.heads import fit_head
 from edgecls_train.search.pool import make_pool
-from edgecls_train.search.searching import _run_finals
+from edgecls_train.search.rounds import _run_finals
 from edgecls_train.search.trials import (
     Trial,
     fastest_accurate_enough,
@@ -205,7 +205,7 @@ def test_with_many_pictures_the_validation_split_judges_alone(photos, tmp_path, 
     monkeypatch.setattr("edgecls_train.search.pool.MOST_JUDGED", 30)
     pools = []
     monkeypatch.setattr(
-        "edgecls_train.search.searching.make_pool",
+        "edgecls_train.search.rounds.make_pool",
         lambda *arguments: pools.append(make_pool(*arguments)) or pools[-1],
     )
     run = train(photos, arch="mobilenetv4", size=32, epochs=2, out=tmp_path)

@@ -10,12 +10,12 @@ import pytest
 from edgecls.errors import DataError, EdgeclsError, ModelError, OptionError
 from edgecls_train import open_run, train
 from edgecls_train.architectures import ARCHITECTURES
-from edgecls_train.augmentation import Augmentation, safe_to_mirror, warp
-from edgecls_train.examples import Examples
-from edgecls_train.feeding import classify
-from edgecls_train.fitting import fit, outputs_of
-from edgecls_train.recipe import Recipe
-from edgecls_train.splitting import hold_out
+from edgecls_train.data.augmentation import Augmentation, safe_to_mirror, warp
+from edgecls_train.data.examples import Examples
+from edgecls_train.data.splits import hold_out
+from edgecls_train.fit.batches import classify
+from edgecls_train.fit.loop import fit, outputs_of
+from edgecls_train.fit.recipe import Recipe
 from samples import COLOURS, write_photos
 
 QUICK = {"arch": "cnn", "size": 12, "epochs": 2, "fast": True}

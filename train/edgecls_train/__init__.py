@@ -4,8 +4,8 @@ from edgecls.errors import require_extra
 
 require_extra("train", "Training or exporting", "tensorflow", "matplotlib", "rich", "jinja2")
 
-from edgecls_train.run import Run, open_run  # noqa: E402
-from edgecls_train.run_folders import unused_run_folder  # noqa: E402
+from edgecls_train.run.folders import unused_run_folder  # noqa: E402
+from edgecls_train.run.record import Run, open_run  # noqa: E402
 from edgecls_train.settings import Settings  # noqa: E402
 from edgecls_train.training import train  # noqa: E402
 

@@ -3,7 +3,7 @@
 import logging
 import os
 
-from edgecls.silence import native_logs_silenced
+from edgecls.system.native_logs import native_logs_silenced
 
 os.environ["KERAS_BACKEND"] = "tensorflow"
 if not os.environ.get("EDGECLS_DEBUG"):

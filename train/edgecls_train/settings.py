@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from edgecls.errors import OptionError
-from edgecls.manifest import MAX_SIDE, ROTATIONS, Crop
+from edgecls.preprocessing.spec import MAX_SIDE, ROTATIONS, Crop
 
 _RANGES = {
     "budget_ms": (0.001, 1e9),

@@ -11,27 +11,27 @@ from typing import Any
 import numpy as np
 
 import edgecls
-from edgecls.datasets.dataset import listed
+from edgecls.display.numbers import listed
 from edgecls.errors import DataError, EdgeclsError, OptionError, look_up
-from edgecls.manifest import CLASSIFIER
-from edgecls.normalizations import NORMALIZATIONS
+from edgecls.modelfile.manifest import CLASSIFIER
+from edgecls.preprocessing.normalizations import NORMALIZATIONS
 from edgecls_devices import all_profiles, find_speed
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras, tf
-from edgecls_train.checkpoints import Checkpoints
-from edgecls_train.confidence import calibrate
 from edgecls_train.console import say, summarize
-from edgecls_train.feeding import classify, reconstruct
-from edgecls_train.fitting import fit, logits_of
-from edgecls_train.normalization import find_normalization, normalization_layer
-from edgecls_train.problem import Fitted, Problem, checked, make_problem, read_data
-from edgecls_train.report import REPORT, write_report
-from edgecls_train.run import Run, open_run
-from edgecls_train.run_folders import RECORD, claimed, newest_unfinished, unused_run_folder
-from edgecls_train.scoring import Answers
+from edgecls_train.data.problem import Fitted, Problem, checked, make_problem, read_data
+from edgecls_train.fit.batches import classify, reconstruct
+from edgecls_train.fit.confidence import calibrate
+from edgecls_train.fit.loop import fit, logits_of
+from edgecls_train.normalization.layer import find_normalization, normalization_layer
+from edgecls_train.report.page import REPORT, write_report
+from edgecls_train.run.checkpoints import Checkpoints
+from edgecls_train.run.folders import RECORD, claimed, newest_unfinished, unused_run_folder
+from edgecls_train.run.record import Run, open_run
 from edgecls_train.search import PICTURES, search
 from edgecls_train.settings import Settings
+from edgecls_train.tasks.answers import Answers
 from edgecls_train.work import network_work, preprocessing_work, typical_photos
 
 PathLike = str | os.PathLike[str]

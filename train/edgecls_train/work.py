@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from edgecls.arrays import Pixels
 from edgecls.latency.photos import photo_work
-from edgecls.manifest import InputSpec
-from edgecls.pictures import Pixels, Source
+from edgecls.preprocessing.decode import Source
+from edgecls.preprocessing.spec import InputSpec
 from edgecls_devices import NetworkWork, PhotoWork
 from edgecls_train.backend import keras, layers
 

@@ -10,15 +10,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from edgecls.addresses import is_loopback
 from edgecls.errors import EdgeclsError, OptionError, require_extra
-from edgecls.files import atomic_write
 from edgecls.latency.photos import read_photos
-from edgecls.manifest import FAULT
 from edgecls.model import load
-from edgecls.modelfile import ModelFile, read_model_file
-from edgecls.stream_names import NEED_FFMPEG, check_address, stream_kind
-from edgecls.variants import choose_variant
+from edgecls.modelfile.container import ModelFile, read_model_file
+from edgecls.modelfile.manifest import FAULT
+from edgecls.modelfile.variants import choose_variant
+from edgecls.serving.addresses import is_loopback
+from edgecls.streams.names import NEED_FFMPEG, check_address, stream_kind
+from edgecls.system.files import atomic_write
 from edgecls_devices.deployment.environment import Environment, zipped
 from edgecls_devices.deployment.samples import record_samples
 

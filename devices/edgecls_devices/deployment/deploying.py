@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from edgecls.display.numbers import file_size
 from edgecls.errors import EdgeclsError, OptionError
-from edgecls.figures import file_size
-from edgecls.modelfile import read_model_file
-from edgecls.variants import choose_variant
+from edgecls.modelfile.container import read_model_file
+from edgecls.modelfile.variants import choose_variant
 from edgecls_devices.deployment.bundle import Deployment, bundled, make_bundle
 
 # The board's shell sees only these two commands. Every name travels inside what they read.

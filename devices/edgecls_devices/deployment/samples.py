@@ -12,13 +12,13 @@ from pathlib import Path
 
 import numpy as np
 
+from edgecls.display.numbers import milliseconds
 from edgecls.errors import EdgeclsError
-from edgecls.figures import milliseconds
 from edgecls.latency.photos import camera_frame
 from edgecls.latency.timing import time_model
-from edgecls.machine import cpu_name
 from edgecls.model import Model, load
-from edgecls.preprocessing import preprocess
+from edgecls.preprocessing.resize import preprocess
+from edgecls.system.machine import cpu_name
 
 _LEVELS = 2.0  # by which the pixels may differ, on average
 _SCORE = 0.15

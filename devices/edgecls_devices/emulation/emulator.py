@@ -13,7 +13,7 @@ from pathlib import Path
 import edgecls
 import edgecls_devices
 from edgecls.errors import EdgeclsError, look_up, require_extra
-from edgecls.files import cache_folder
+from edgecls.system.files import cache_folder
 from edgecls_devices.emulation.debian import run_tool, unpack
 from edgecls_devices.emulation.systems import SYSTEMS, System
 from edgecls_devices.profile import Profile, cores, user_folder

@@ -1,4 +1,4 @@
-"""The command line. Each command is a module here, imported only when it is wanted."""
+"""The command line. Each command is a module in `commands`, imported only when it is wanted."""
 
 import io
 import os
@@ -11,7 +11,7 @@ import click
 from edgecls import __version__
 from edgecls.cli.emulated import ARGUMENTS
 from edgecls.errors import EdgeclsError, OptionError
-from edgecls.passwords import scrubbed
+from edgecls.system.passwords import scrubbed
 
 COMMANDS = (
     "demo",
@@ -37,7 +37,9 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"edgecls.cli.{cmd_name}").command if cmd_name in COMMANDS else None
+        if cmd_name not in COMMANDS:
+            return None
+        return import_module(f"edgecls.cli.commands.{cmd_name}").command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta[ARGUMENTS] = list(args)

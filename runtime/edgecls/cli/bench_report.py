@@ -5,8 +5,7 @@ from typing import Any
 
 import click
 
-from edgecls import figures
-from edgecls.cli import output
+from edgecls.display import numbers, printing
 from edgecls.latency import STAGES
 
 Report = dict[str, Any]
@@ -14,9 +13,9 @@ Report = dict[str, Any]
 
 def show(report: Report, as_json: bool, markdown: bool, sustained: bool) -> None:
     if as_json:
-        output.print_json(report)
+        printing.print_json(report)
         return
-    table = output.print_markdown_table if markdown else output.print_table
+    table = printing.print_markdown_table if markdown else printing.print_table
     paragraph = _print_markdown_paragraph if markdown else click.echo
     machine, results = report["machine"], report["results"]
     if "emulated" in machine:
@@ -31,7 +30,7 @@ def show(report: Report, as_json: bool, markdown: bool, sustained: bool) -> None
         name = " on ".join(_names(result))
         if sustained:
             paragraph(
-                f"{name}, over time: {' '.join(map(figures.milliseconds, result['timeline_ms']))}"
+                f"{name}, over time: {' '.join(map(numbers.milliseconds, result['timeline_ms']))}"
             )
         if result.get("throttled"):
             paragraph(
@@ -49,7 +48,7 @@ def show(report: Report, as_json: bool, markdown: bool, sustained: bool) -> None
 
 
 def plot(report: Report, path: Path) -> None:
-    from edgecls.plots import plot_stages
+    from edgecls.display.plots import plot_stages
 
     emulated = "emulated" in report["machine"]
     bars = [
@@ -63,7 +62,7 @@ def plot(report: Report, path: Path) -> None:
 
 
 def _print_markdown_paragraph(text: str) -> None:
-    click.echo(output.markdown_text(text) + "\n")
+    click.echo(printing.markdown_text(text) + "\n")
 
 
 def _names(result: Report) -> list[str]:
@@ -83,7 +82,7 @@ def _timing_row(result: Report) -> list[str]:
     return [
         *_names(result),
         str(result["threads"]),
-        *map(figures.milliseconds, times),
+        *map(numbers.milliseconds, times),
         *(
             f"{result[key]:.0f}" if result[key] else "-"
             for key in ("per_second", "load_ms", "peak_rss_mb")

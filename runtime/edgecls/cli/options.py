@@ -9,9 +9,9 @@ from typing import Any
 
 import click
 
-from edgecls.labels import parse_labels
-from edgecls.passwords import from_environment
-from edgecls.text import read_text
+from edgecls.modelfile.labels import parse_labels
+from edgecls.system.passwords import from_environment
+from edgecls.system.text import read_text
 
 
 def _read_labels(_: click.Context, __: click.Parameter, value: str | None) -> list[str] | None:
@@ -47,7 +47,7 @@ def _table(module: str, name: str) -> Callable[..., list[str]]:
 
 
 devices = offering(lambda: import_module("edgecls_devices").all_profiles())
-normalizations = _table("edgecls.normalizations", "NORMALIZATIONS")
+normalizations = _table("edgecls.preprocessing.normalizations", "NORMALIZATIONS")
 path = click.Path(path_type=Path)
 model = click.argument("model", type=path)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

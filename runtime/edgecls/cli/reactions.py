@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from edgecls.cli.records import Record
+from edgecls.outputs.text import Record
 
 if TYPE_CHECKING:
     from edgecls.model import Model
@@ -36,7 +36,7 @@ def chosen_reactions(model: "Model", flags: dict[str, Any], stack: ExitStack) ->
         raise click.UsageError("--heatmaps is for autoencoders, and this is a classifier.")
     chosen: list[Reaction] = []
     if flags["on_change"] or flags["webhook"]:
-        from edgecls.streams.actions import command_action, webhook_action
+        from edgecls.outputs.delivery import command_action, webhook_action
 
         # Leave by the same way as after Ctrl-C, so that no command outlives its time limit.
         before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -60,8 +60,8 @@ def _on_change(action: Callable[[Record, bool], None]) -> Reaction:
 
 
 def _saver(folder: Path, limit_mb: float) -> Reaction:
-    from edgecls.anomalies import ANOMALY
-    from edgecls.collecting import Collection
+    from edgecls.datasets.collection import Collection
+    from edgecls.tasks.autoencoder import ANOMALY
 
     collection, is_due = Collection(folder, limit_mb), _pacer()
 
@@ -78,10 +78,10 @@ def _saver(folder: Path, limit_mb: float) -> Reaction:
 
 
 def _heat_mapper(folder: Path, limit_mb: float) -> Reaction:
-    from edgecls.anomalies import ANOMALY
-    from edgecls.collecting import Collection
-    from edgecls.pictures import encode
-    from edgecls.sheets import heat_map
+    from edgecls.datasets.collection import Collection
+    from edgecls.display.montage import heat_map
+    from edgecls.preprocessing.decode import encode
+    from edgecls.tasks.autoencoder import ANOMALY
 
     collection, is_due = Collection(folder, limit_mb), _pacer()
 

@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from edgecls.datasets.archives import as_user_knows, unpack
-from edgecls.datasets.dataset import Dataset, Split, Wanted, listed
+from edgecls.datasets.arrays.idx import read_idx_folder
+from edgecls.datasets.arrays.numpy_files import read_npy_folder, read_npz
+from edgecls.datasets.dataset import Dataset, Split, Wanted
 from edgecls.datasets.folders import read_folders
-from edgecls.datasets.idx import read_idx_folder
 from edgecls.datasets.named import NAMED
-from edgecls.datasets.numpy_files import read_npy_folder, read_npz
-from edgecls.datasets.tables import read_table, read_table_folder
+from edgecls.datasets.tables.reader import read_table, read_table_folder
+from edgecls.display.numbers import listed
 from edgecls.errors import DataError, OptionError
 
 __all__ = ["READERS", "Dataset", "Split", "read_dataset"]

@@ -2,24 +2,19 @@
 
 import hashlib
 import logging
-import lzma
 import os
 import re
 import shutil
 import time
 import zipfile
-import zlib
 from pathlib import Path, PureWindowsPath
 
 from edgecls.errors import DataError
-from edgecls.files import cache_folder, raise_if_disk_is_full
+from edgecls.system.files import cache_folder, raise_if_disk_is_full
+from edgecls.system.zips import ZIP_DAMAGE
 
 MAX_FILES = 2_000_000
 MAX_GROWTH = 100  # how many times its own size an archive may unpack to, past the first GiB
-ZIP_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),
-    *(EOFError, OSError, OverflowError, RuntimeError, ValueError),
-)
 _KEPT_SECONDS = 7 * 24 * 3600
 
 

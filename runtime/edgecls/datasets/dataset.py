@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from edgecls.arrays import Indices, Pixels
+from edgecls.display.numbers import listed
 from edgecls.errors import DataError, OptionError
-from edgecls.pictures import Pixels, Source
-
-Indices = NDArray[np.intp]
+from edgecls.preprocessing.decode import Source
 
 MOST_UNREADABLE = 0.1
 SPLIT_NAMES = {
@@ -180,8 +179,3 @@ def natural_order(name: str) -> tuple[list[str | int], str]:
     """A sort key that puts 2 before 10, and is the same on every system."""
     parts = re.split(r"([0-9]+)", name.casefold())
     return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
-
-
-def listed(names: Sequence[str], most: int = 12) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

@@ -14,13 +14,13 @@ from edgecls.datasets.dataset import (
     Dataset,
     Split,
     folded,
-    listed,
     natural_order,
     same_class,
     split_named_in,
 )
+from edgecls.display.numbers import listed
 from edgecls.errors import DataError
-from edgecls.stream_names import VIDEO_SUFFIXES
+from edgecls.system.files import VIDEO_SUFFIXES
 
 MAX_DEPTH = 32
 _SYSTEM_FOLDERS = re.compile(

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from edgecls.datasets.arrays import from_arrays
+from edgecls.datasets.arrays.conversion import from_arrays
+from edgecls.datasets.arrays.idx import read_idx_folder
+from edgecls.datasets.arrays.numpy_files import read_npz
 from edgecls.datasets.dataset import Dataset
-from edgecls.datasets.idx import read_idx_folder
-from edgecls.datasets.numpy_files import read_npz
 from edgecls.errors import require_extra
-from edgecls.files import cache_folder
+from edgecls.system.files import cache_folder
 
 _KERAS_DATA = "https://storage.googleapis.com/tensorflow/tf-keras-datasets/"
 _MNIST_SHA256 = "731c5ac602752760c8e48fbffcf8c3b850d9dc2a2aedcf2cc48468fc17b673d1"
@@ -75,7 +75,7 @@ def _cifar10() -> Dataset:
 
 
 def _fetch(name: str, url: str, sha256: str) -> Path:
-    from edgecls.download import download
+    from edgecls.datasets.download import download
 
     return download(url, sha256, cache_folder() / "data" / name)
 

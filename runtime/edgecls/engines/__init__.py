@@ -7,10 +7,10 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from edgecls.errors import EdgeclsError, ModelError, OptionError, look_up, missing_extra
-from edgecls.modelfile import ModelFile
+from edgecls.modelfile.container import ModelFile
 
 if TYPE_CHECKING:
-    from edgecls.results import Floats
+    from edgecls.arrays import Floats
 
 Session: TypeAlias = Callable[[Any], "Floats"]
 """Runs one input (no batch axis) and returns an array of its own. Not thread-safe."""

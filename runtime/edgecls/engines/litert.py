@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from edgecls.arrays import Floats, Pixels
 from edgecls.engines import Port, Session
-from edgecls.pictures import Pixels
-from edgecls.results import Floats
 
 try:
     from ai_edge_litert.interpreter import Interpreter

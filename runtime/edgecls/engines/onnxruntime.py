@@ -8,10 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from edgecls.arrays import Floats, Pixels
 from edgecls.engines import Port, Session
-from edgecls.machine import cpu_info
-from edgecls.pictures import Pixels
-from edgecls.results import Floats
+from edgecls.system.machine import cpu_info
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import; it reports usage otherwise
 import onnxruntime

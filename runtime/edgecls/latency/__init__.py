@@ -1,7 +1,5 @@
 """Timing models from photo to label, and gating on the result."""
 
-from edgecls.latency.comparison import Comparison, compare
-from edgecls.latency.photos import read_photos
-from edgecls.latency.timing import STAGES, Timing, bench
+import lazy_loader
 
-__all__ = ["STAGES", "Comparison", "Timing", "bench", "compare", "read_photos"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -13,7 +13,7 @@ from itertools import count
 from pathlib import Path
 from time import perf_counter
 
-from edgecls.footprint import load_to_time
+from edgecls.latency.footprint import load_to_time
 from edgecls.latency.photos import read_photos
 from edgecls.model import Model
 

@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from edgecls.arrays import Pixels
 from edgecls.datasets.dataset import check_readable
 from edgecls.datasets.folders import expand_folders
 from edgecls.errors import PictureError
-from edgecls.manifest import InputSpec
-from edgecls.pictures import Pixels, decode
+from edgecls.preprocessing.decode import decode
+from edgecls.preprocessing.spec import InputSpec
 
 
 def read_photos(pictures: Sequence[str | Path], most: int) -> list[bytes]:

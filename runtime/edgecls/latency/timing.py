@@ -14,14 +14,14 @@ from time import perf_counter
 import numpy as np
 
 from edgecls.errors import EdgeclsError, OptionError
-from edgecls.footprint import load_to_time
+from edgecls.latency.footprint import load_to_time
 from edgecls.latency.photos import photo_work, read_photos
-from edgecls.machine import read_thermals
 from edgecls.model import Model
-from edgecls.parallel import core_count
-from edgecls.pictures import decode
-from edgecls.preprocessing import resize
-from edgecls.variants import runnable_variants
+from edgecls.modelfile.variants import runnable_variants
+from edgecls.preprocessing.decode import decode
+from edgecls.preprocessing.resize import resize
+from edgecls.system.machine import read_thermals
+from edgecls.system.parallel import core_count
 
 MAX_PICTURES = 200
 MAX_SECONDS = 3600
@@ -134,7 +134,7 @@ def time_model(model: Model, photos: Sequence[bytes], seconds: float) -> Timing:
 
 def _footprint(model: Model, photo: bytes) -> dict[str, float]:
     arguments = [str(model.path), model.engine, str(model.threads)]
-    command = [sys.executable, "-P", "-m", "edgecls.footprint", *arguments]
+    command = [sys.executable, "-P", "-m", "edgecls.latency.footprint", *arguments]
     probe = subprocess.run(command, input=photo, capture_output=True, check=False)
     if probe.returncode:
         raise EdgeclsError(f"Measuring the memory of {model.path} failed: {probe.stderr!r}")

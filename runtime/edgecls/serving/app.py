@@ -21,13 +21,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
-from edgecls.memory import free_bytes
-from edgecls.parallel import core_count
 from edgecls.serving.camera import Camera
 from edgecls.serving.current import CurrentModel
 from edgecls.serving.guard import refuse
 from edgecls.serving.metrics import Metrics
 from edgecls.serving.service import Service
+from edgecls.system.memory import free_bytes
+from edgecls.system.parallel import core_count
 
 BODY_SECONDS = 30
 BODIES_IN_MEMORY = 4  # of the largest size. Smaller ones share that room.

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from edgecls.errors import EdgeclsError
-from edgecls.manifest import InputSpec
 from edgecls.model import Model
-from edgecls.pictures import encode
-from edgecls.preprocessing import preprocess
+from edgecls.preprocessing.decode import encode
+from edgecls.preprocessing.resize import preprocess
+from edgecls.preprocessing.spec import InputSpec
 from edgecls.serving.current import CurrentModel
 from edgecls.serving.service import Service
 from edgecls.streams import Sighting, Stream, open_stream, watch

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from edgecls.addresses import host_name, is_loopback
+from edgecls.serving.addresses import host_name, is_loopback
 
 _OPEN_PATHS = ("/", "/healthz")  # they show no picture and no label
 

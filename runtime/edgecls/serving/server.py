@@ -9,21 +9,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import uvicorn
-
-from edgecls.addresses import is_loopback
-from edgecls.errors import EdgeclsError, OptionError
+from edgecls.errors import EdgeclsError, OptionError, require_extra
 from edgecls.model import load
-from edgecls.serving.app import Routes
-from edgecls.serving.connections import ImpatientProtocol
+from edgecls.serving.addresses import is_loopback
 from edgecls.serving.current import CurrentModel
-from edgecls.serving.guard import Guard
 from edgecls.serving.service import Service
-from edgecls.stream_names import check_stream
+from edgecls.streams.names import check_stream
 
 
 def serve(model: str | os.PathLike[str], **options: Any) -> None:
     """Answer over HTTP until interrupted. `options` are the fields of `Service`."""
+    require_extra(
+        "serve", "Serving", "starlette", "uvicorn", "prometheus_client", "python_multipart"
+    )
+    import uvicorn
+
+    from edgecls.serving.app import Routes
+    from edgecls.serving.connections import ImpatientProtocol
+    from edgecls.serving.guard import Guard
+
     service = Service(**options)
     if service.camera:
         check_stream(service.camera)

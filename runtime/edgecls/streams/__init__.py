@@ -1,8 +1,5 @@
-"""Cameras, streams and videos: `sources` opens one, `stream` reads it, `watching` labels it."""
+"""Cameras, streams and videos: `sources` opens one, `stream` reads it, `sightings` labels it."""
 
-from edgecls.streams.frame import Frame
-from edgecls.streams.sources import open_stream
-from edgecls.streams.stream import Stream
-from edgecls.streams.watching import Sighting, watch
+import lazy_loader
 
-__all__ = ["Frame", "Sighting", "Stream", "open_stream", "watch"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -3,8 +3,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from time import monotonic
 
-from edgecls.manifest import InputSpec
-from edgecls.pictures import Pixels
+from edgecls.arrays import Pixels
+from edgecls.preprocessing.spec import InputSpec
 
 
 @dataclass

@@ -4,11 +4,11 @@ import os
 import sys
 from functools import partial
 
-from edgecls.manifest import InputSpec
-from edgecls.passwords import well_formed, without_secrets
-from edgecls.stream_names import check_stream
-from edgecls.streams import mjpeg
+from edgecls.preprocessing.spec import InputSpec
+from edgecls.streams.names import check_stream
+from edgecls.streams.readers import mjpeg
 from edgecls.streams.stream import Stream
+from edgecls.system.passwords import well_formed, without_secrets
 
 PHOTO = InputSpec(480, 640, 3)  # enough to train any model here on
 
@@ -30,16 +30,15 @@ def open_stream(
         return Stream(name, partial(mjpeg.read_file, name))
     number = name.partition(":")[2] or "0"
     if kind == "picamera":
-        from edgecls.streams import picamera
+        from edgecls.streams.readers import picamera
 
         return Stream(name, partial(picamera.read, int(number), spec))
     if kind == "usb":
-        from edgecls import webcams
-        from edgecls.streams import usb
+        from edgecls.streams.readers import usb, webcams
 
         find = partial(str, name) if name.startswith("/") else webcams.Chooser(int(number))
         return Stream(name, partial(usb.read, find, spec))
-    from edgecls.streams import video
+    from edgecls.streams.readers import video
 
     if kind == "network":
         return Stream(without_secrets(name), partial(video.read_address, well_formed(name), spec))

@@ -1,9 +1,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from edgecls.manifest import CLASSIFIER, InputSpec
+from edgecls.modelfile.manifest import CLASSIFIER
+from edgecls.preprocessing.spec import InputSpec
 from edgecls_train.backend import keras, layers
-from edgecls_train.recipe import Recipe
+from edgecls_train.fit.recipe import Recipe
 
 
 @dataclass(frozen=True)

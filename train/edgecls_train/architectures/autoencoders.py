@@ -3,10 +3,10 @@
 import math
 from functools import partial
 
-from edgecls import manifest
+from edgecls.modelfile import manifest
 from edgecls_train.architectures.architecture import Architecture
 from edgecls_train.backend import keras, layers
-from edgecls_train.recipe import Recipe
+from edgecls_train.fit.recipe import Recipe
 
 CODE = "code"
 _COARSEST_GRID = 8

@@ -1,9 +1,9 @@
 """One hidden layer: for small, centred pictures such as digits."""
 
 from edgecls_train.architectures.architecture import Architecture
-from edgecls_train.augmentation import Augmentation
 from edgecls_train.backend import keras, layers
-from edgecls_train.recipe import Recipe
+from edgecls_train.data.augmentation import Augmentation
+from edgecls_train.fit.recipe import Recipe
 
 
 def _build(pictures: keras.KerasTensor, classes: int) -> keras.KerasTensor:

@@ -6,9 +6,9 @@ Unlike the textbook ResNet-18, it shrinks with plain strided units and flattens 
 from typing import TypeAlias
 
 from edgecls_train.architectures.architecture import Architecture
-from edgecls_train.augmentation import Augmentation
 from edgecls_train.backend import keras, layers
-from edgecls_train.recipe import Recipe
+from edgecls_train.data.augmentation import Augmentation
+from edgecls_train.fit.recipe import Recipe
 
 Tensor: TypeAlias = keras.KerasTensor
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgecls.normalizations import IMAGENET_MEAN, IMAGENET_STD
-from edgecls.results import Floats
+from edgecls.arrays import Floats
+from edgecls.preprocessing.normalizations import IMAGENET_MEAN, IMAGENET_STD
 from edgecls_train.backend import keras, layers
-from edgecls_train.normalization import LAYER_NAME
+from edgecls_train.normalization.layer import LAYER_NAME
 
 Weights = Mapping[str, Floats]
 

@@ -1,5 +1,5 @@
-"""`--arch auto`: the fastest network that is accurate enough. `searching` is the outline."""
+"""`--arch auto`: the fastest network that is accurate enough. `rounds` is the outline."""
 
-from edgecls_train.search.searching import PICTURES, search
+from edgecls_train.search.rounds import PICTURES, search
 
 __all__ = ["PICTURES", "search"]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from edgecls.manifest import InputSpec
+from edgecls.preprocessing.spec import InputSpec
 from edgecls_devices import Estimate, NetworkWork
 from edgecls_train.backbones import BACKBONES
 

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgecls.datasets.dataset import Indices
-from edgecls.results import Floats
-from edgecls_train.examples import class_weights
+from edgecls.arrays import Floats, Indices
+from edgecls_train.data.examples import class_weights
 
 _STRENGTHS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10)
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
-from edgecls.datasets.dataset import Indices, Split
-from edgecls.manifest import InputSpec
-from edgecls.pictures import Source
-from edgecls_train.examples import Examples, balanced_order, decode_split
-from edgecls_train.problem import Problem
+from edgecls.arrays import Indices
+from edgecls.datasets.dataset import Split
+from edgecls.preprocessing.decode import Source
+from edgecls.preprocessing.spec import InputSpec
+from edgecls_train.data.examples import Examples, balanced_order, decode_split
+from edgecls_train.data.problem import Problem
 
 MOST_JUDGED = 2000
 _ENOUGH_TO_JUDGE_ALONE = 1000

@@ -11,10 +11,9 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax
 
-from edgecls.datasets.dataset import Indices
-from edgecls.results import Floats
-from edgecls_train.confidence import Calibration, calibrate
-from edgecls_train.examples import class_weights
+from edgecls.arrays import Floats, Indices
+from edgecls_train.data.examples import class_weights
+from edgecls_train.fit.confidence import Calibration, calibrate
 from edgecls_train.search.candidates import Candidate
 
 # A candidate is accurate enough if its shortfall plus one standard error is within this. On a

@@ -1,0 +1,102 @@
+"""Moving verified files into the export folder, which never mixes the files of two models."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from edgecls.display.numbers import listed
+from edgecls.errors import EdgeclsError, ModelError
+from edgecls.modelfile.container import read_model_file
+from edgecls.modelfile.variants import RANKING_FILE, UNFINISHED, VARIANT_NAMES
+from edgecls.system.files import remove_partial_files, write_file
+from edgecls_export.verification import Variant
+from edgecls_train.console import say
+
+
+@dataclass(frozen=True)
+class Staging:
+    """Where files wait until all are judged. An export that was cut short goes on from these."""
+
+    folder: Path
+    job: Any  # all that decides the files
+
+    def recall(self, precision: str) -> list[Variant]:
+        with suppress(OSError, ValueError, ModelError):
+            job, stored = json.loads((self.folder / f"{precision}.json").read_bytes())
+            if job == json.loads(json.dumps(self.job)):
+                variants = [Variant(**each) for each in stored]
+                if all(read_model_file(self.folder / each.name).manifest for each in variants):
+                    return variants
+        return []
+
+    def remember(self, precision: str, variants: list[Variant]) -> None:
+        record = [self.job, [*map(asdict, variants)]]
+        write_file(self.folder / f"{precision}.json", json.dumps(record))
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[Path]:
+    """Have `folder` to ourselves, with a place in it for `Staging`."""
+    staging = folder / ".staging"
+    staging.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(staging / "lock").acquire(timeout=0)
+    except Timeout as error:
+        raise EdgeclsError(f"Another process is exporting to {folder}.") from error
+    with lock:
+        remove_partial_files(folder)
+        finished = False
+        try:
+            yield staging
+            finished = True
+        finally:
+            if finished or not any(staging.glob("*.json")):  # which are what can be resumed
+                shutil.rmtree(staging, ignore_errors=True)
+
+
+def other_models_files(folder: Path, provenance: dict[str, Any], may_replace: bool) -> list[Path]:
+    found = []
+    for path in (path for name in VARIANT_NAMES if (path := folder / name).exists()):
+        try:
+            if not (manifest := read_model_file(path).manifest):
+                raise ModelError(f"{path} is from another tool.")
+        except ModelError as error:
+            raise ModelError(
+                f"{error} Export will not replace it: move it, or set --out."
+            ) from error
+        if any(manifest.provenance.get(key) != provenance.get(key) for key in ("run", "digest")):
+            found.append(path)
+    if found and not may_replace:
+        raise EdgeclsError(
+            f"{folder} holds another model: {listed([path.name for path in found])}. "
+            "Choose another --out, or add --replace to remove those files."
+        )
+    return found
+
+
+def publish(variants: list[Variant], staging: Path, folder: Path, others: list[Path]) -> None:
+    passed = {variant.name: variant for variant in variants if not variant.faults}
+    failed = [folder / variant.name for variant in variants if variant.faults]
+    if others and failed:
+        for variant in passed.values():
+            variant.faults.append("would replace another run's files")
+        return
+    # Copies first, so that a full disk strikes before anything has changed.
+    for name in passed:
+        write_file(staging / f"{name}.ready", (staging / name).read_bytes())
+    (folder / UNFINISHED).touch()
+    for path in [*failed, *others]:
+        if path.name not in passed and path.exists():
+            say(f"Removing {path}, which this export outdates.")
+            path.unlink()
+    if others:
+        (folder / RANKING_FILE).unlink(missing_ok=True)
+    for name in passed:
+        (staging / f"{name}.ready").replace(folder / name)
+    (folder / UNFINISHED).unlink()

@@ -1,0 +1,1 @@
+"""A Keras model as the `network` that an engine will run."""

@@ -1,0 +1,112 @@
+"""The network as it will be deployed: a list of fused steps, in float or in simulated int8."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from edgecls.arrays import Floats
+from edgecls_train.backend import tf
+
+Function = Callable[..., tf.Tensor]
+
+
+@dataclass(eq=False, kw_only=True)
+class Step:
+    """What an engine runs as one operation."""
+
+    name: str
+    sources: list[int]  # the positions of earlier steps
+    function: Function
+    activation: Function | None = None
+    moves_values: bool = False  # it needs no range of its own
+    keeps_channels: bool = False  # scaling an input channel scales the same output channel
+    range: tuple[float, float] | None = None  # of its output in int8; None leaves it in float
+
+    def compute(self, *inputs: tf.Tensor) -> tf.Tensor:
+        return self.function(*inputs)
+
+    def run(self, inputs: list[tf.Tensor], int8: bool) -> tf.Tensor:
+        x = self.compute(*inputs)
+        x = self.activation(x) if self.activation else x
+        return self.rounded(x) if int8 else x
+
+    def rounded(self, x: tf.Tensor) -> tf.Tensor:
+        if self.range and not self.moves_values:
+            return tf.quantization.fake_quant_with_min_max_args(x, *self.range)
+        return x
+
+
+@dataclass(eq=False, kw_only=True)
+class Linear(Step):
+    """A convolution or dense layer. `function(x, kernel)` leaves out the bias."""
+
+    kernel: Floats
+    bias: Floats
+    padded: bool
+    depthwise: bool
+
+    def compute(self, *inputs: tf.Tensor) -> tf.Tensor:
+        return tf.nn.bias_add(self.function(*inputs, self.kernel), self.bias)
+
+    def scale_outputs(self, gain: Floats, shift: Floats) -> None:
+        self.kernel = (self.kernel.reshape(-1, len(gain)) * gain).reshape(self.kernel.shape)
+        self.bias = self.bias * gain + shift
+
+    def kernel_scales(self) -> Floats:
+        """The step between int8 levels for each filter, shaped to divide the kernel."""
+        peaks = np.abs(self.kernel.reshape(-1, len(self.bias))).max(axis=0)
+        return np.maximum(peaks / 127, 1e-30).reshape(
+            self.kernel.shape[-2:] if self.depthwise else -1
+        )
+
+
+@dataclass(frozen=True)
+class PixelScale:
+    """The first step takes `(pixels − zero_point) × scale`, which a uint8 tensor gives for free."""
+
+    scale: float
+    zero_point: int
+
+    @property
+    def range(self) -> tuple[float, float]:
+        return -self.zero_point * self.scale, (255 - self.zero_point) * self.scale
+
+
+@dataclass(frozen=True)
+class Network:
+    """The first step normalises, always in float."""
+
+    steps: list[Step]
+    pixel_scale: PixelScale | None  # None for a decoder, which takes floats
+    picture_shape: tuple[int, ...]
+
+    def copy(self) -> "Network":
+        return replace(self, steps=[copy(step) for step in self.steps])
+
+    def halves(self, code: str) -> dict[str, "Network"]:
+        """An autoencoder's two parts, which meet at the step named `code`."""
+        middle = [step.name for step in self.steps].index(code)
+        step = self.steps[middle]
+        assert isinstance(step, Linear)
+        entrance = Step(name=code, sources=[], function=tf.identity, range=step.range)
+        later = [
+            replace(s, sources=[n - middle for n in s.sources]) for s in self.steps[middle + 1 :]
+        ]
+        return {
+            "encoder": replace(self, steps=self.steps[: middle + 1]),
+            "decoder": Network([entrance, *later], None, step.bias.shape),
+        }
+
+    def scaled(self, pixels: tf.Tensor) -> tf.Tensor:
+        assert self.pixel_scale
+        centred = tf.cast(pixels, tf.float32) - self.pixel_scale.zero_point
+        return centred * np.float32(self.pixel_scale.scale)
+
+    def activations(self, scaled: tf.Tensor, int8: bool = False) -> list[tf.Tensor]:
+        """Every step's output. With `int8`, each is rounded to the 256 levels of its range."""
+        outputs = [self.steps[0].run([scaled], int8)]
+        for step in self.steps[1:]:
+            outputs.append(step.run([outputs[source] for source in step.sources], int8))
+        return outputs

@@ -1,0 +1,1 @@
+"""Quantizing a network. `attempts` is the outline."""

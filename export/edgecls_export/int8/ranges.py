@@ -1,0 +1,59 @@
+"""Choosing the range that each step's 256 levels cover."""
+
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+
+from edgecls.arrays import Floats
+from edgecls_export.graph.network import Network
+from edgecls_train.backend import keras, tf
+from edgecls_train.data.examples import Examples
+
+CALIBRATION_PICTURES = 512
+_BATCH = 16
+_SIGMOID_REACH = 7.0  # past this, a sigmoid is within a quarter of a level of 0 or 1
+_NARROWEST = 1e-3
+
+
+def observe(
+    network: Network,
+    training: Examples,
+    summarize: Callable[[list[tf.Tensor]], list[tf.Tensor]],
+    total: bool = False,
+) -> list[Floats]:
+    """Each summary of the float steps' outputs: batch by batch, or their `total`."""
+
+    @tf.function(
+        input_signature=[tf.TensorSpec((None, *network.picture_shape), tf.uint8)], autograph=False
+    )
+    def run(pixels: tf.Tensor) -> list[tf.Tensor]:
+        return summarize(network.activations(network.scaled(pixels)))
+
+    batches = (run(batch.pixels()) for batch in training[:CALIBRATION_PICTURES].batches(_BATCH))
+    if total:
+        return [each.numpy() for each in reduce(lambda a, b: [*map(tf.add, a, b)], batches)]
+    return [np.array(each) for each in zip(*batches, strict=True)]
+
+
+def calibrate(network: Network, training: Examples) -> None:
+    """Set every range from the extremes seen on the first `training` pictures."""
+
+    def extremes(outputs: list[tf.Tensor]) -> list[tf.Tensor]:
+        return [tf.stack([*map(extreme, outputs)]) for extreme in (tf.reduce_min, tf.reduce_max)]
+
+    minima, maxima = observe(network, training, extremes)
+    # Zero must be a level, since padding uses it.
+    lows = np.minimum(minima.min(axis=0), 0)
+    highs = np.maximum(maxima.max(axis=0), _NARROWEST)
+
+    for position, step in reversed(list(enumerate(network.steps))):
+        sources = step.sources
+        if step.function is keras.activations.sigmoid:
+            lows[sources] = np.maximum(lows[sources], -_SIGMOID_REACH)
+            highs[sources] = np.minimum(highs[sources], _SIGMOID_REACH)
+        if len(sources) > 1:  # XNNPACK refuses to add tensors whose scales are far apart
+            highs[sources] = np.maximum(highs[sources], (highs[position] - lows[position]) / 256)
+        step.range = float(lows[position]), float(highs[position])
+    if network.steps[0].function is tf.identity and network.pixel_scale:
+        network.steps[0].range = network.pixel_scale.range

@@ -1,0 +1,190 @@
+"""Taking in a Keras classifier that was trained elsewhere."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+import edgecls
+from edgecls.datasets import Dataset, read_dataset
+from edgecls.display.numbers import listed
+from edgecls.errors import DataError, ModelError, OptionError, UnknownNormalizationError
+from edgecls.modelfile.foreign.outputs import are_probabilities
+from edgecls.modelfile.labels import class_names
+from edgecls.modelfile.manifest import CLASSIFIER, Manifest
+from edgecls.preprocessing.normalizations import ASK_FOR_NORMALIZATION
+from edgecls.preprocessing.spec import MAX_SIDE, InputSpec
+from edgecls_export.graph.calls import unroll
+from edgecls_export.keras_files.keras2 import read_keras2
+from edgecls_export.subject import Subject
+from edgecls_train.backend import keras, layers
+from edgecls_train.console import say
+from edgecls_train.data.examples import Examples, decode_split, sample_of
+from edgecls_train.fit.loop import outputs_of
+from edgecls_train.normalization.layer import find_normalization, normalization_layer
+from edgecls_train.tasks.answers import Answers
+
+_MOST_PICTURES = 2000
+_FEWEST_PICTURES = 8
+_MOVE_PIXELS = (
+    layers.Resizing,
+    layers.CenterCrop,
+    layers.RandomCrop,
+    layers.Reshape,
+    layers.Flatten,
+)
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What the user says of a Keras file: the flags of `edgecls export` with these names."""
+
+    data: str | os.PathLike[str] | None = None
+    labels: Sequence[str] | None = None
+    normalize: str | None = None
+    bgr: bool = False
+    file_column: str | None = None
+    label_column: str | None = None
+
+
+def from_keras_file(path: Path, usage: Usage) -> Subject:
+    network = _read(path)
+    spec = _input_spec(network, path)
+    if usage.data is None:
+        raise OptionError(f"Give --data: pictures like those that {path.name} will see.")
+    if not (normalize := usage.normalize or ("none" if _takes_raw_pixels(network) else None)):
+        raise UnknownNormalizationError(
+            f"{path.name} does not say how to normalise its input. {ASK_FOR_NORMALIZATION}."
+        )
+    dataset = read_dataset(
+        usage.data, file_column=usage.file_column, label_column=usage.label_column
+    )
+    names = _class_names(usage.labels, dataset, max(2, network.output_shape[-1]))
+    calibration, validation, labelled = _pictures(dataset, names, spec)
+
+    pixels, function = keras.Input(spec.shape, name="pixels"), find_normalization(normalize)
+    x = normalization_layer(function, calibration[:8].pixels(), normalize)(pixels)
+    x = _blue_first(x) if usage.bgr else x
+    x = x if len(network.input_shape) == 4 else layers.Reshape(network.input_shape[1:])(x)
+    raw = keras.Model(pixels, keras.tree.flatten(network(x))[0])
+    model = keras.Model(
+        pixels, _probabilities(raw, calibration[:64], path, labelled or bool(usage.labels))
+    )
+    fault = Answers.of(model, validation, names).fault() if labelled else None
+    ramp = np.ravel(function(np.resize(np.arange(256, dtype="f4"), spec.shape))).tobytes()
+    ramp += b"bgr" if usage.bgr else b""
+    provenance = {
+        "imported": path.name,
+        # Files with other labels or another normalisation are another model's.
+        "digest": hashlib.sha256(path.read_bytes() + ascii(names).encode() + ramp).hexdigest(),
+        "edgecls": edgecls.__version__,
+    }
+    manifest = Manifest(
+        *(CLASSIFIER, path.stem, network.count_params(), names, spec, Path(normalize).name),
+        *("fp32", {}, {}, {}, provenance),
+    )
+    advice = fault and f"{fault} Check --normalize, --bgr, and the order of --labels."
+    folder = path.with_name(f"{path.stem}-export")
+    return Subject(model, manifest, calibration, validation, labelled, folder, advice)
+
+
+def _read(path: Path) -> keras.Model:
+    try:
+        if h5py.is_hdf5(path):
+            with h5py.File(path, "r") as file:
+                if "model_config" not in file.attrs:
+                    raise ModelError("it holds only weights. Save the whole model with model.save")
+                if not str(file.attrs.get("keras_version")).startswith("3"):
+                    return read_keras2(file)
+        elif path.suffix != ".keras":
+            raise ModelError("it is not a .keras or .h5 file, or a run folder")
+        return keras.saving.load_model(path, compile=False, safe_mode=True)
+    except Exception as error:  # Keras raises whatever a layer's constructor does
+        reason = " ".join(str(error).split())[:300].rstrip(".")
+        if "Lambda" in reason:
+            reason = "it has a Lambda layer, whose code would have to be run. Use built-in layers"
+        raise ModelError(f"Cannot load {path}: {reason}.") from error
+
+
+def _input_spec(network: keras.Model, path: Path) -> InputSpec:
+    inputs, outputs = (list(getattr(network, name, [])) for name in ("inputs", "outputs"))
+    shape = [side or 0 for side in inputs[0].shape[1:]] if len(inputs) == 1 else []
+    shape += [1] * (len(shape) == 2)
+    takes_picture = (
+        len(shape) == 3 and shape[2] in (1, 3) and 0 < min(shape) <= max(shape) <= MAX_SIDE
+    )
+    if not takes_picture or [len(each.shape) for each in outputs] != [2]:
+        raise ModelError(
+            f"{path} takes {[x.shape for x in inputs]} and gives {[x.shape for x in outputs]}. "
+            "A classifier takes one picture of a fixed size, channels last, and gives a score for "
+            "each class."
+        )
+    return InputSpec(shape[0], shape[1], shape[2])
+
+
+def _takes_raw_pixels(network: keras.Model) -> bool:
+    """Whether its first step is its own normalisation, and that is one for 0 to 255."""
+    calls = (call.layer for call in unroll(network))
+    first = next((each for each in calls if not isinstance(each, _MOVE_PIXELS)), None)
+    if isinstance(first, layers.Normalization):
+        return bool(np.max(first.mean) > 1)
+    return isinstance(first, layers.Rescaling) and bool(np.max(first.scale) < 0.1)
+
+
+def _blue_first(x: keras.KerasTensor) -> keras.KerasTensor:
+    channels = x.shape[-1]
+    swap = layers.Conv2D(channels, 1, use_bias=False, name="blue_first")
+    x = swap(x)
+    swap.set_weights([np.eye(channels)[None, None, ::-1]])
+    return x
+
+
+def _class_names(labels: Sequence[str] | None, dataset: Dataset, count: int) -> list[str]:
+    if labels or len(dataset.labels) != count:
+        return class_names(labels, count)
+    names = dataset.labels if dataset.numbered else sorted(dataset.labels)
+    say(f"Taking the classes in Keras's order: {listed(names)}. --labels gives another.")
+    return names
+
+
+def _pictures(
+    dataset: Dataset, names: list[str], spec: InputSpec
+) -> tuple[Examples, Examples, bool]:
+    """Pictures to calibrate on, others to verify on, and whether those have the model's labels."""
+    try:
+        splits = dataset.matched_to(names).splits
+        with_labels = {name: each for name, each in splits.items() if each.targets is not None}
+    except DataError:
+        with_labels = {}
+    if not with_labels:
+        say("The pictures do not have the model's labels, so only agreement is verified.")
+    splits = with_labels or dataset.splits
+    first, *others = (
+        decode_split(sample_of(splits[name], _MOST_PICTURES, 0), spec, name)
+        for name in [name for name in ("train", "val", "test") if name in splits][:2]
+    )
+    if len(first) < _FEWEST_PICTURES:
+        raise DataError(f"--data needs {_FEWEST_PICTURES} pictures or more. A hundred are better.")
+    by_class = first[np.argsort(first.targets, kind="stable")]
+    calibration, validation = (first, others[0]) if others else (by_class[::2], by_class[1::2])
+    return calibration.balanced_sample(len(first), 0), validation, bool(with_labels)
+
+
+def _probabilities(
+    model: keras.Model, examples: Examples, path: Path, named: bool
+) -> keras.KerasTensor:
+    """The model's output as a probability for each class. One output is the second of two."""
+    x = model.output
+    try:
+        bounded = are_probabilities(outputs_of(model, examples), named)
+    except ModelError as error:
+        raise ModelError(f"Cannot export {path}: {error}.") from error
+    if x.shape[-1] == 1:
+        both = layers.Dense(2, name="both_classes")
+        x = both(x)
+        both.set_weights([np.array([[-1.0 * bounded, 1]]), np.array([1.0 * bounded, 0])])
+    return x if bounded else layers.Softmax(name="probabilities")(x)

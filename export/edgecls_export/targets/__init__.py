@@ -1,0 +1,1 @@
+"""The writers and the rewrites that `edgecls.modelfile.targets` names."""

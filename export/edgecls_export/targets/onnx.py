@@ -1,0 +1,55 @@
+"""Writing ONNX. It is translated from the TFLite model, so both formats hold the same numbers."""
+
+import logging
+import tempfile
+import warnings
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+
+import onnx
+
+from edgecls.modelfile.container import METADATA_KEY, manifest_record, with_attachments
+from edgecls.modelfile.manifest import Manifest
+from edgecls.system.native_logs import native_logs_silenced
+from edgecls_export.targets import onnx_rewrites
+from edgecls_train import backend  # noqa: F401 (loads TensorFlow quietly, before tf2onnx does)
+
+OPSET = 17
+_ATTACHMENTS_FIELD, _LENGTH_DELIMITED = 10_000, 2
+
+
+def convert(tflite_content: bytes, precision: str) -> bytes:
+    import tf2onnx
+
+    logging.getLogger("tf2onnx").setLevel(logging.ERROR)
+    with tempfile.TemporaryDirectory() as folder, native_logs_silenced(), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        path = Path(folder, "model.tflite")
+        path.write_bytes(tflite_content)
+        model, _ = tf2onnx.convert.from_tflite(str(path), opset=OPSET)
+    model.graph.doc_string = ""  # it names the temporary file
+    del model.opset_import[1:]  # the unused ai.onnx.ml
+    onnx_rewrites.tune(model.graph, precision)
+    onnx.checker.check_model(model)
+    return model.SerializeToString()
+
+
+def with_manifest(content: bytes, manifest: Manifest, attachments: Mapping[str, bytes]) -> bytes:
+    model = onnx.load_from_string(content)
+    model.metadata_props.add(key=METADATA_KEY, value=manifest_record(manifest))
+    content = model.SerializeToString()
+    if not attachments:
+        return content
+    # As a protobuf field that ONNX does not define, the archive is skipped by every reader.
+    size = len(with_attachments(b"", attachments))
+    opening = _varint(_ATTACHMENTS_FIELD << 3 | _LENGTH_DELIMITED) + _varint(size)
+    return with_attachments(content + opening, attachments)
+
+
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+
+
+def count_operations(content: bytes) -> dict[str, int]:
+    return dict(Counter(node.op_type for node in onnx.load_from_string(content).graph.node))

@@ -1,0 +1,18 @@
+from . import latency as latency
+from . import preprocessing as preprocessing
+from . import serving as serving
+from . import streams as streams
+from .datasets import read_dataset as read_dataset
+from .datasets.quality.findings import check as check
+from .errors import EdgeclsError as EdgeclsError
+from .evaluation import evaluate as evaluate
+from .latency import bench as bench
+from .model import Model as Model
+from .model import load as load
+from .modelfile.manifest import Manifest as Manifest
+from .streams import watch as watch
+from .tasks.results import Prediction as Prediction
+from .tasks.results import Reconstruction as Reconstruction
+from .tasks.results import Unreadable as Unreadable
+
+__version__: str

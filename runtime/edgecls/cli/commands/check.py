@@ -1,0 +1,68 @@
+from dataclasses import asdict
+
+import click
+
+from edgecls.cli import options
+from edgecls.display import printing
+from edgecls.errors import EdgeclsError
+
+_EXAMPLES = 5
+
+
+@click.command("check")
+@click.argument("data", type=click.Path())
+@options.labels
+@options.columns
+@click.option("--strict", is_flag=True, help="Fail on an unreadable file, a conflict or a leak.")
+@options.as_json
+def command(
+    data: str,
+    labels: list[str] | None,
+    file_column: str | None,
+    label_column: str | None,
+    strict: bool,
+    as_json: bool,
+) -> None:
+    """Count DATA's classes, and find unreadable files, duplicates, conflicts and leaks.
+
+    It changes nothing. It fails where training would: if a class is empty or a copy of another, or
+    if too many files are unreadable.
+
+    \b
+    Example:
+      edgecls check photos/
+      edgecls check photos.zip --json
+    """
+    from edgecls.datasets import read_dataset
+    from edgecls.datasets.quality.findings import Findings
+    from edgecls.datasets.quality.survey import survey
+
+    dataset = read_dataset(data, labels, file_column=file_column, label_column=label_column)
+    total = sum(map(len, dataset.splits.values()))
+    with printing.counting("Checking", total) as report:
+        found = Findings.of(seen := survey(dataset, report))
+    if as_json:
+        printing.print_json(asdict(found))
+    else:
+        splits = found.splits
+        names = dict.fromkeys(label for counts in splits.values() for label in counts)
+        rows = [[n or "(no label)", *(f"{c.get(n, 0):,}" for c in splits.values())] for n in names]
+        printing.print_table(["class", *splits], rows)
+        remarks = [*found.errors, *found.remarks(_EXAMPLES)]
+        for line in remarks or ["No unreadable files, duplicates, conflicts or leaks."]:
+            click.echo(printing.printable(line))
+        if any(len(groups) > _EXAMPLES for groups in (found.duplicates, found.near_duplicates)):
+            click.echo("--json lists them all.", err=True)
+    usable = seen.readable_part()
+    if len(dataset.labels) > 1 and "train" in dataset.splits:
+        usable.check_trainable(data)
+        seen.check_classes_differ()
+    if strict and (found.unreadable or found.conflicts or found.leaks):
+        raise EdgeclsError("--strict allows no unreadable file, conflict or leak.")
+    if len(dataset.labels) > 1:
+        printing.print_next("train", data)
+    else:
+        click.echo(
+            "A classifier needs two classes or more. This can train an autoencoder.", err=True
+        )
+        printing.print_next("train", data, "--arch", "conv-autoencoder")

@@ -1,0 +1,44 @@
+from dataclasses import asdict
+
+import click
+
+from edgecls.cli import options
+from edgecls.display import printing
+
+
+@click.command("devices")
+@click.option(
+    "--prepare",
+    "to_prepare",
+    metavar="NAME",
+    multiple=True,
+    shell_complete=options.devices,
+    help="Set up its emulation.",
+)
+@options.as_json
+def command(to_prepare: tuple[str, ...], as_json: bool) -> None:
+    """List the board profiles.
+
+    Add your own as TOML files in ~/.config/edgecls/devices. Emulation is set up on first use, or
+    ahead of time with --prepare.
+
+    \b
+    Example:
+      edgecls devices
+      edgecls devices --prepare pi4
+    """
+    from edgecls_devices import all_profiles, find_profile
+    from edgecls_devices.emulation import prepare
+
+    for name in to_prepare:
+        prepare(find_profile(name))
+    profiles = [find_profile(name) for name in to_prepare] or list(all_profiles().values())
+    if as_json:
+        printing.print_json([asdict(profile) for profile in profiles])
+        return
+    rows = [
+        [p.name, p.description, p.core, p.system or "-", "this machine" * p.is_this_machine]
+        for p in profiles
+    ]
+    printing.print_table(["device", "board", "core", "emulated as", ""], rows, text_columns=5)
+    printing.print_next("bench", "MODEL", "--device", to_prepare[0] if to_prepare else "pi4")

@@ -1,0 +1,80 @@
+import csv
+import io
+from pathlib import Path
+
+import click
+
+from edgecls.cli import options
+from edgecls.display import printing
+from edgecls.errors import require_extra
+
+
+@click.command("encode")
+@options.model
+@options.inputs
+@click.option("--out", type=options.path, metavar="FILE", help=".npy or .csv [CSV on stdout].")
+@click.option("--plot", type=options.path, metavar="FILE", help="A map by label, as .png or .svg.")
+@options.split
+@options.columns
+@options.threads
+@options.engine
+def command(
+    model: Path,
+    inputs: tuple[str, ...],
+    out: Path | None,
+    plot: Path | None,
+    split: str | None,
+    threads: int | None,
+    engine: str | None,
+    **columns: str | None,
+) -> None:
+    """Write an autoencoder's code for each picture. Only its encoder runs.
+
+    INPUT is a picture, a folder or a data set. A bad picture keeps its row, filled with NaN, and
+    the exit status is 1.
+
+    \b
+    Example:
+      edgecls encode model.int8.tflite photos/ --out codes.npy --plot codes.png
+    """
+    import numpy as np
+
+    from edgecls.batching import infer_in_batches
+    from edgecls.cli.inputs import for_each, read_inputs
+    from edgecls.datasets.dataset import Wanted
+    from edgecls.model import load
+    from edgecls.system.files import atomic_write, write_file
+
+    options.check_output(out, "--out", ".npy", ".csv")
+    options.check_output(plot, "--plot", ".png", ".svg")
+    if plot:
+        require_extra("plot", "--plot", "matplotlib")
+    loaded = load(model, threads, engine)
+    size, given = loaded.code_size, read_inputs(inputs, Wanted(split, **columns))
+    codes = infer_in_batches(loaded, [each.picture for each in given], encode=True)
+    if codes is None:
+        codes = np.full((len(given), size), np.nan, np.float32)
+        for row, (_, code) in enumerate(for_each(loaded.encode, given, "Encoding")):
+            codes[row] = np.nan if code is None else code
+
+    if out and out.suffix == ".npy":
+        with atomic_write(out) as file:
+            np.save(file, codes)
+    elif out or not plot:
+        table = io.StringIO()
+        writer = csv.writer(table, lineterminator="\n")
+        writer.writerow(["input", "label", *(f"code_{number}" for number in range(size))])
+        for each, values in zip(given, codes.tolist(), strict=True):
+            names = map(printing.spreadsheet_text, (each.name, each.label))
+            writer.writerow([*names, *(f"{value:.7g}" for value in values)])
+        write_file(out, table.getvalue()) if out else click.echo(table.getvalue(), nl=False)
+    readable = ~np.isnan(codes[:, 0])
+    if plot and readable.any():
+        from edgecls.display.plots import plot_codes
+
+        plot_codes(codes[readable], np.array([each.label for each in given])[readable], plot)
+    if out:
+        click.echo(f"{out}: {len(codes):,} codes of {size} numbers", err=True)
+        printing.print_next("reconstruct", model, out, "--out", "rebuilt")
+    if not readable.all():
+        raise click.exceptions.Exit(1)

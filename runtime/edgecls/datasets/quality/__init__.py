@@ -1,0 +1,1 @@
+"""Finding what is wrong with a data set before it is trained on."""

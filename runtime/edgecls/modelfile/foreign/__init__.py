@@ -1,0 +1,1 @@
+"""Classifiers that other tools wrote. `adapter` gives one a manifest, and a session like ours."""

@@ -1,0 +1,2 @@
+from .resize import preprocess as preprocess
+from .spec import InputSpec as InputSpec

@@ -1,0 +1,47 @@
+"""From decoded pixels to a model's input. Training, export and the device call `preprocess`."""
+
+import numpy as np
+from PIL import Image
+
+from edgecls.arrays import Pixels
+from edgecls.preprocessing.bicubic import MODES, stretched
+from edgecls.preprocessing.decode import Decoded, Source, decode
+from edgecls.preprocessing.orientation import rotated, stored_region
+from edgecls.preprocessing.spec import InputSpec
+
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+# Once glibc has freed a block this large, it keeps such memory instead of returning it. Otherwise
+# every copy of a large frame is faulted in afresh, which takes longer than resizing it.
+np.empty(30 << 20, np.uint8)
+
+
+def preprocess(source: Source, spec: InputSpec) -> Pixels:
+    """The uint8 pixels, of shape `spec.shape`, that a model sees for `source`."""
+    return resize(decode(source, spec), spec)
+
+
+def resize(decoded: Decoded, spec: InputSpec) -> Pixels:
+    """Crop and stretch to `spec`. Turning and colour conversion come last, on few pixels."""
+    pixels, orientation, _, cropped = decoded
+    if spec.rotate:
+        orientation = rotated(orientation, spec.rotate)
+    if spec.crop and not cropped:
+        pixels = pixels[stored_region(spec.crop, orientation, *pixels.shape[:2])]
+    if orientation == 1 and pixels.shape == spec.shape:
+        return pixels
+    size = (spec.height, spec.width) if orientation > 4 else (spec.width, spec.height)
+    image = stretched(pixels, size)
+    if orientation != 1:
+        image = image.transpose(_UPRIGHT[orientation])
+    if pixels.shape[2] != spec.channels:
+        image = image.convert(MODES[spec.channels])
+    return np.frombuffer(image.tobytes(), np.uint8).reshape(spec.shape)

@@ -1,0 +1,1 @@
+"""Each kind of camera, stream and video."""

@@ -1,0 +1,87 @@
+"""The process that reads a USB camera for `usb`, through FFmpeg and Video4Linux."""
+
+import fcntl
+import json
+import os
+import struct
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count
+
+from edgecls.errors import StreamError
+from edgecls.modelfile.manifest import FORMAT_VERSION
+from edgecls.preprocessing.spec import InputSpec
+from edgecls.streams.frame import least_size
+from edgecls.streams.readers import usb, video
+
+Size = tuple[int, int]
+
+# FFmpeg's names, best first: JPEG is decoded at a smaller scale, and is light on the bus.
+_FORMATS = {"mjpeg": b"MJPG", "yuyv422": b"YUYV"}
+# `struct v4l2_frmsizeenum`: index, format, kind, then for a discrete kind the width and height.
+_FRAME_SIZE = struct.Struct("=I4sIII24x")
+_ENUM_FRAMESIZES, _DISCRETE = 0xC02C564A, 1
+
+
+def relay(device: str, spec: InputSpec) -> None:
+    """It never closes the device, since that would free buffers which frames still point to."""
+    try:
+        with video.explained():
+            container = video.open_container(device, _options(device, spec), form="v4l2")
+            for frame in video.frames(container, spec, live=True):
+                if isinstance(picture := frame.picture, bytes):
+                    _send(usb.JPEG, picture)
+                else:
+                    _send(usb.RGB, picture.tobytes(), *picture.shape[:2])
+        _send(usb.ERROR, b"it ended")
+    except StreamError as error:
+        _send(usb.ERROR, str(error).encode())
+    os._exit(0)
+
+
+def smallest_whole_view(sizes: list[Size], spec: InputSpec) -> Size:
+    """A camera makes sizes of any other shape than its largest by cutting off the edges."""
+    largest, (width, height) = max(sizes, key=lambda s: s[0] * s[1]), least_size(spec)
+    whole = [(w, h) for w, h in sizes if abs(w * largest[1] / (h * largest[0]) - 1) < 0.02]
+    return min(((w, h) for w, h in whole if w >= width and h >= height), default=largest)
+
+
+def _options(device: str, spec: InputSpec) -> dict[str, str]:
+    for name, code in _FORMATS.items():
+        if sizes := list(_sizes(device, code)):
+            width, height = smallest_whole_view(sizes, spec)
+            return {"input_format": name, "video_size": f"{width}x{height}"}
+    return {}
+
+
+def _sizes(device: str, code: bytes) -> Iterator[Size]:
+    descriptor = os.open(device, os.O_RDWR | os.O_NONBLOCK)
+    try:
+        with suppress(OSError):  # which is how the driver ends the list
+            for index in count():
+                question = _FRAME_SIZE.pack(index, code, 0, 0, 0)
+                answer = _FRAME_SIZE.unpack(fcntl.ioctl(descriptor, _ENUM_FRAMESIZES, question))
+                if answer[2] == _DISCRETE:
+                    yield answer[3], answer[4]
+    finally:
+        os.close(descriptor)
+
+
+def _send(kind: bytes, content: bytes, height: int = 0, width: int = 0) -> None:
+    try:
+        sys.stdout.buffer.write(usb.HEADER.pack(kind, height, width, len(content)) + content)
+        sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        os._exit(0)
+
+
+def _end_with_parent() -> None:
+    os.read(0, 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    relay(sys.argv[1], InputSpec.from_json(json.loads(sys.argv[2]), FORMAT_VERSION))

@@ -1,0 +1,1 @@
+"""This computer: its files, cores, memory and terminal."""

@@ -1,0 +1,63 @@
+"""Random changes to training pictures, made as one affine warp."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgecls.arrays import Floats
+from edgecls_train.backend import tf
+
+_SIDED = re.compile(r"left|right|clockwise|\b(c?cw|[lr]h|east|west)\b")
+_NOT_SIDED = re.compile(r"\b(cleft|leftover|(b|f|w|al|up|out|copy|down|sp|playw)right)")
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """`zoom` and `shift` are fractions of the picture, `shear` is degrees; each goes both ways."""
+
+    flip: bool = False
+    zoom: float = 0.0
+    shear: float = 0.0
+    shift: float = 0.0
+
+    def __bool__(self) -> bool:
+        return any((self.flip, self.zoom, self.shear, self.shift))
+
+    def draw(self, random: np.random.Generator, count: int, height: int, width: int) -> Floats:
+        """`count` transforms for `warp`. Each maps an output position to an input position."""
+        zoom_x, zoom_y, shear, shift_x, shift_y, side = random.uniform(-1, 1, (6, count))
+        mirror = np.where(self.flip & (side < 0), -1, 1)
+        xx, yy = mirror * (1 + self.zoom * zoom_x), 1 + self.zoom * zoom_y
+        xy = np.tan(np.radians(self.shear * shear))
+        middle_x, middle_y = (width - 1) / 2, (height - 1) / 2
+        x0 = middle_x - xx * middle_x - xy * middle_y + self.shift * shift_x * width
+        y0 = middle_y - yy * middle_y + self.shift * shift_y * height
+        zero = np.zeros(count)
+        return np.stack([xx, xy, x0, zero, yy, y0, zero, zero], axis=1).astype(np.float32)
+
+
+def warp(pictures: tf.Tensor, transforms: tf.Tensor) -> tf.Tensor:
+    return tf.raw_ops.ImageProjectiveTransformV3(
+        images=pictures,
+        transforms=transforms,
+        output_shape=pictures.shape[1:3],
+        fill_value=0.0,
+        interpolation="BILINEAR",
+        fill_mode="NEAREST",
+    )
+
+
+def safe_to_mirror(labels: Sequence[str], channels: int, numbered: bool) -> bool:
+    """False where a mirror image might belong to another class, or to none.
+
+    That is grey pictures (digits, letters, scans), classes named as characters, and left and right.
+    """
+    characters = len(labels) == 10 if numbered else any(len(label) == 1 for label in labels)
+    return channels == 3 and not characters and not _any_is_sided(labels)
+
+
+def _any_is_sided(labels: Sequence[str]) -> bool:
+    spaced = re.sub("([a-z])([A-Z])|_", r"\1 \2", " ".join(labels)).lower()
+    return bool(_SIDED.search(_NOT_SIDED.sub("", spaced)))

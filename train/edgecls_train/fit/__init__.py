@@ -1,0 +1,1 @@
+"""Fitting a network's weights: the `loop`, and what it is given."""

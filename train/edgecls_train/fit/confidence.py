@@ -1,0 +1,52 @@
+"""Calibrating scores, so that answers given at 0.9 are right about nine times in ten."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from edgecls.arrays import Floats, Indices
+from edgecls_train.backend import keras
+from edgecls_train.data.examples import class_weights
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Logits become `logits × scale + shift`. The shift gives a rare class its due."""
+
+    scale: float
+    shift: Floats
+
+    def apply(self, logits: Floats) -> Floats:
+        return (logits * self.scale + self.shift).astype(np.float32)
+
+    def fold_into(self, *last_layers: keras.Layer) -> None:
+        """Change the dense layers whose outputs add up to the logits."""
+        for layer in last_layers:
+            kernel, bias = layer.get_weights()
+            layer.set_weights(
+                [kernel * self.scale, bias * self.scale + self.shift / len(last_layers)]
+            )
+
+
+def calibrate(logits: Floats, targets: Indices, shift: bool = True) -> Calibration:
+    """Fit to held-out `logits`, as if all classes were equally common."""
+    count, classes = logits.shape
+    weights = class_weights(targets)[:, None]
+    # As if one more picture had been wrong: a perfect score on a few does not prove certainty.
+    doubt = 1 / (count + 2)
+    wanted = np.where(np.eye(classes, dtype=bool)[targets], 1 - doubt, doubt / (classes - 1))
+    spread = float(logits.std(axis=1).mean()) or 1.0
+    unit = logits.astype(np.float64) / spread
+
+    def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
+        scale, shifts = parameters[0], parameters[1:]
+        log_scores = log_softmax(unit * scale + shifts, axis=1)
+        error = weights * (np.exp(log_scores) - wanted)
+        loss = -(weights * wanted * log_scores).sum() + shifts @ shifts / 2
+        return loss, np.r_[(error * unit).sum(), error.sum(axis=0) + shifts]
+
+    bounds = [(0.1, 100.0), *[(None, None) if shift else (0, 0)] * classes]
+    best = minimize(loss_and_gradient, np.r_[1.0, np.zeros(classes)], jac=True, bounds=bounds).x
+    return Calibration(float(best[0]) / spread, best[1:].astype(np.float32))

@@ -1,0 +1,1 @@
+"""`--normalize`: a NumPy function, traced into the first `layer` of a model."""

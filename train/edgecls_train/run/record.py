@@ -1,0 +1,133 @@
+"""The run folder: what training leaves, and all that export needs."""
+
+import csv
+import io
+import json
+import os
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgecls.datasets.arrays.numpy_files import mapped_npz
+from edgecls.errors import DataError, ModelError
+from edgecls.modelfile.manifest import check_version
+from edgecls.preprocessing.spec import InputSpec
+from edgecls.system.files import atomic_write, raise_if_disk_is_full, write_file
+from edgecls.system.zips import ZIP_DAMAGE
+from edgecls_train.backend import keras
+from edgecls_train.data.examples import Examples
+from edgecls_train.fit.loop import History
+from edgecls_train.run.checkpoints import Checkpoints
+from edgecls_train.run.folders import RECORD, newest_finished, resume_hint
+
+FORMAT_VERSION = 3
+KEPT_TRAINING_PICTURES = 2000
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    task: str
+    architecture: str
+    parameters: int
+    labels: list[str]
+    input: InputSpec
+    normalization: str
+    metrics: dict[str, float]
+    settings: dict[str, Any]  # for people to read. No code relies on its keys.
+    recipe: dict[str, Any]
+    provenance: dict[str, Any]
+    normal: str | None  # the one class that an autoencoder was trained on
+    fault: str | None  # why the model is of no use, if it is not
+    noise: float  # the sigma that a denoiser learned to remove, or 0
+    fast: bool  # it is only a check that training runs
+
+    def load_model(self) -> keras.Model:
+        """The Keras model. It takes float32 pixels from 0 to 255."""
+        with _reading(self.folder / "model.keras") as path:
+            with zipfile.ZipFile(path) as archive:
+                if damaged := archive.testzip():  # Keras would read the weights unchecked
+                    raise ValueError(damaged)
+            return keras.saving.load_model(path, compile=False, safe_mode=True)
+
+    def load_examples(self, split: str) -> Examples:
+        """The "validation" pictures, or a class-balanced sample of the "training" ones."""
+        with _reading(self.folder / "pictures.npz") as path:
+            stored = mapped_npz(path, lambda name: name.startswith(split))
+            return Examples.of(stored[f"{split}_pixels"], stored[f"{split}_targets"])
+
+    def save(
+        self,
+        model: keras.Model,
+        history: History,
+        training: Examples,
+        validation: Examples,
+        seed: int,
+    ) -> None:
+        with tempfile.TemporaryDirectory(dir=Checkpoints(self.folder).folder) as staging:
+            # A copy that was never compiled, so the file holds no optimizer and no loss of ours.
+            path = Path(staging, "model.keras")
+            keras.Model(model.input, model.output, name=model.name).save(path)
+            write_file(self.folder / path.name, path.read_bytes())
+        sample = training.balanced_sample(KEPT_TRAINING_PICTURES, seed)
+        _write_pictures(self.folder / "pictures.npz", training=sample, validation=validation)
+        table = io.StringIO()
+        writer = csv.DictWriter(table, history[0] if history else ["epoch"])
+        writer.writeheader()
+        writer.writerows(history)
+        write_file(self.folder / "history.csv", table.getvalue())
+
+        record = {"format_version": FORMAT_VERSION, **asdict(self)}
+        del record["folder"]
+        write_file(self.folder / RECORD, json.dumps(record, indent=2, default=os.fspath) + "\n")
+
+
+def open_run(folder: str | os.PathLike[str] | None = None) -> Run:
+    """Open a run folder: by default the newest that was trained from this directory."""
+    folder = newest_finished() if folder is None else Path(folder)
+    if folder is None:
+        raise ModelError("No run was trained here. Name a run folder, or run `edgecls train DATA`.")
+    if not (folder / RECORD).is_file():
+        if Checkpoints(folder).folder.exists():
+            raise ModelError(f"{folder} is not a finished run. Finish it: {resume_hint(folder)}")
+        state = "is not a finished run" if folder.exists() else "does not exist"
+        raise ModelError(f"{folder} {state}. Give a folder that `edgecls train` wrote.")
+    with _reading(folder / RECORD) as path:
+        record = dict(json.loads(path.read_bytes()))
+        version = check_version(record.pop("format_version", None), FORMAT_VERSION, str(path))
+        if version == 1:
+            record |= {"normal": None, "fault": None}
+        if version < 3:
+            flags = record["settings"]
+            noise = flags.get("noise") or (0.3 if flags.get("denoise") else 0.0)
+            record |= {"noise": noise, "fast": flags["fast"]}
+        return Run(folder, **{**record, "input": InputSpec.from_json(record["input"], version)})
+
+
+def _write_pictures(path: Path, **splits: Examples) -> None:
+    """As `np.savez` would, but without gathering the pixels in memory."""
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, examples in splits.items():
+            with archive.open(f"{name}_targets.npy", "w") as member:
+                np.save(member, examples.targets)
+            with archive.open(f"{name}_pixels.npy", "w", force_zip64=True) as member:
+                shape = (len(examples), *examples.store.shape[1:])
+                header = {"descr": "|u1", "fortran_order": False, "shape": shape}
+                np.lib.format.write_array_header_1_0(member, header)
+                for batch in examples.batches(64):
+                    member.write(batch.pixels().tobytes())
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[Path]:
+    try:
+        yield path
+    except (*ZIP_DAMAGE, DataError, KeyError, TypeError) as error:
+        raise_if_disk_is_full(error)
+        raise ModelError(f"{path} is missing or damaged. Restore it, or train again.") from error
