@@ -65,7 +65,7 @@ def measure(device, files, photos):
     costs, contents = [], read_photos(photos, len(photos))
     for model in map(load, files):
         laps = [[np.ptp(lap(model, each)[:3]) for each in contents] for _ in range(9)]
-        infer = partial(model.answer, np.zeros(model.manifest.input.shape, np.uint8))
+        infer = partial(model.predict, np.zeros(model.manifest.input.shape, np.uint8))
         costs.append((1e9 * np.median(laps, axis=0).mean(), 1e6 * median_ms(infer, 0.1)))
     return np.array(costs)
 

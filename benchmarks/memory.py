@@ -16,13 +16,13 @@ from harness import data_folder, print_header, print_row, run_cases
 
 MEASURE = """
 import sys
-from edgecls import pictures
-from edgecls.footprint import peak_rss_mb
-from edgecls.manifest import InputSpec
+from edgecls.preprocessing import decode
+from edgecls.latency.footprint import peak_rss_mb
+from edgecls.preprocessing import InputSpec
 from edgecls.preprocessing import preprocess
 
-asked, reserve = [0], pictures.reserved
-pictures.reserved = lambda size: (asked.append(size), reserve(size))[1]
+asked, reserve = [0], decode.reserved
+decode.reserved = lambda size: (asked.append(size), reserve(size))[1]
 small, content = (open(name, "rb").read() for name in sys.argv[1:])
 preprocess(small, InputSpec(96, 96, 3))
 before = peak_rss_mb()

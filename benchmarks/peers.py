@@ -12,12 +12,13 @@ from sklearn.linear_model import LogisticRegression
 from edgecls import read_dataset
 from edgecls.engines import litert
 from edgecls.modelfile.container import seal
-from edgecls.modelfile.manifest import CLASSIFIER, Manifest
+from edgecls.modelfile.manifest import Manifest
 from edgecls.preprocessing.spec import InputSpec
 from edgecls.system.native_logs import native_logs_silenced
+from edgecls.tasks.classification import Classification
 from edgecls_export.graph.fusion import fuse
 from edgecls_export.int8.ranges import calibrate
-from edgecls_export.targets import tflite
+from edgecls_export.targets import convert, tflite
 from edgecls_train.backbones import BACKBONES, build_features, load_weights
 from edgecls_train.backend import keras, layers, tf
 from edgecls_train.data.examples import Examples, balanced_order
@@ -42,8 +43,17 @@ def write_int8(model, path, calibration=None):
     calibrate(network, calibration)
     labels = [str(number) for number in range(model.output_shape[-1])]
     work = asdict(network_work(model, spec.height, spec.width))
-    manifest = Manifest(CLASSIFIER, model.name, 0, labels, spec, "", "int8", {}, work, {}, {})
-    content = tflite.with_manifest(tflite.convert(network, "int8"), manifest, {})
+    manifest = Manifest(
+        task=Classification(labels),
+        architecture=model.name,
+        parameters=0,
+        input=spec,
+        outputs=["scores"],
+        normalization="",
+        precision="int8",
+        work=work,
+    )
+    content = tflite.with_manifest(convert(network, "int8", ["tflite"])["tflite"], manifest, {})
     path.write_bytes(seal(content))
     return path
 
@@ -112,13 +122,18 @@ def openvino_session(path):
     return run
 
 
+def litert_session(path):
+    session = litert.open_session(path.read_bytes(), 1)
+    return lambda pixels: session(pixels).popitem()[1]
+
+
 def expert_pipelines(path):
     """Functions from a photo's bytes to its class number."""
     with native_logs_silenced():
         sessions = {
-            "LiteRT": litert.open_session(path.read_bytes(), 1),
+            "LiteRT": litert_session(path),
             "OpenVINO": openvino_session(path),
-            "our export": litert.open_session(path.with_suffix(".edgecls.tflite").read_bytes(), 1),
+            "our export": litert_session(path.with_suffix(".edgecls.tflite")),
         }
     return {
         name: lambda photo, run=run: run(expert_pixels(photo)).argmax()

@@ -2,6 +2,7 @@
 
 import resource
 import warnings
+from pathlib import Path
 
 import numpy as np
 
@@ -25,7 +26,8 @@ def dataset(path):
     read = edgecls.read_dataset(path)
     edgecls.check(read)
     return [
-        np.asarray(p).tobytes() if np.ndim(p) else p.name for p in read.splits["train"].pictures
+        np.asarray(p).tobytes() if np.ndim(p) else Path(p).name
+        for p in read.splits["train"].pictures
     ]
 
 

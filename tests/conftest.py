@@ -11,9 +11,17 @@ from edgecls.system.files import cache_folder
 from processes import program
 from samples import write_photos
 
+STORED = Path(__file__).parent / "stored"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """Whatever uses a trained model is slow."""
+    for item in items:
+        if {"run", "autoencoder"} & set(item.fixturenames):
+            item.add_marker("slow")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -67,8 +75,14 @@ def exported(run):
 
 
 @pytest.fixture(scope="session")
-def model_file(exported):
-    return exported / "model.int8.tflite"
+def stored_export():
+    """A released classifier of the colours, in int8 and both formats. It needs no TensorFlow."""
+    return STORED / "format-2/export"
+
+
+@pytest.fixture(scope="session")
+def model_file(stored_export):
+    return stored_export / "model.int8.tflite"
 
 
 @pytest.fixture(scope="session")
@@ -93,7 +107,7 @@ def cli():
 @pytest.fixture(scope="session")
 def other_model_file():
     """A second classifier of the same colours."""
-    return Path(__file__).parent / "stored/format-1/export/model.int8.tflite"
+    return STORED / "format-1/export/model.int8.tflite"
 
 
 @pytest.fixture(scope="module")

@@ -1,9 +1,11 @@
-"""`edgecls serve` in a process of its own."""
+"""`edgecls serve` in a process of its own, and something for it to call."""
 
+import json
 import re
 import subprocess
 import threading
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import httpx
@@ -41,3 +43,28 @@ def figure(service, name, **labels):
     families = text_string_to_metric_families(service.get("/metrics").text)
     samples = (sample for family in families for sample in family.samples)
     return sum(s.value for s in samples if s.name == name and labels.items() <= s.labels.items())
+
+
+@contextmanager
+def hook(status, **headers):
+    """A webhook's host, and what it has been sent."""
+    calls = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            calls.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.do_GET()
+
+        def do_GET(self):
+            calls.append(self.command)
+            self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"127.0.0.1:{server.server_port}", calls
+        finally:
+            server.shutdown()

@@ -50,6 +50,7 @@ def test_every_library_that_is_imported_is_declared():
 
 @everything
 @pytest.mark.parametrize("minor", range(int(PYTHONS[1]), int(PYTHONS[2]) + 1) if PYTHONS else [0])
+@pytest.mark.slow
 def test_the_pins_resolve_on_each_python_that_the_readme_names(minor):
     command = [*UV, "pip", "compile", "pyproject.toml", "--all-extras", "--group", "dev"]
     options = ["-c", "constraints.txt", "--only-binary", ":all:", f"--python-version=3.{minor}"]
@@ -65,6 +66,7 @@ def test_32_bit_bookworm_gets_a_pyav_that_has_a_wheel(monkeypatch):
 
 @everything
 @pytest.mark.parametrize("resolution", ["highest", "lowest-direct"])
+@pytest.mark.slow
 def test_the_device_extras_work_at_their_newest_and_oldest(resolution, data, tmp_path):
     subprocess.run([*UV, "venv", "--python", sys.executable, tmp_path / "env"], check=True)
     install = [*UV, "pip", "install", "--python", tmp_path / "env", "--resolution", resolution]

@@ -8,8 +8,11 @@ from dataclasses import dataclass, fields
 from functools import cache
 from pathlib import Path
 
+from platformdirs import user_config_path
+
 from edgecls.errors import OptionError, look_up
 from edgecls.system.machine import cpu_info
+from edgecls.system.records import RecordError, build
 
 _HERE = Path(__file__).parent
 
@@ -47,11 +50,11 @@ class Profile:
 @cache
 def cores() -> dict[str, Core]:
     tables = tomllib.loads((_HERE / "cores.toml").read_text("utf-8"))
-    return {name: Core(name, **table) for name, table in tables.items()}
+    return {name: build(Core, table, name=name) for name, table in tables.items()}
 
 
 def user_folder() -> Path:
-    return Path(os.environ.get("EDGECLS_DEVICES") or Path.home() / ".config/edgecls/devices")
+    return Path(os.environ.get("EDGECLS_DEVICES") or user_config_path("edgecls", False) / "devices")
 
 
 def all_profiles() -> dict[str, Profile]:
@@ -70,17 +73,12 @@ def find_profile(device: str) -> Profile:
 
 def _read(path: Path) -> Profile:
     try:
-        values = {"name": path.stem, **tomllib.loads(path.read_text("utf-8-sig"))}
+        profile = build(Profile, tomllib.loads(path.read_text("utf-8-sig")), name=path.stem)
+    except RecordError as error:
+        keys = ", ".join(field.name for field in fields(Profile)[1:])
+        raise OptionError(f"The profile {path} {error}. A profile has: {keys}.") from error
     except (OSError, ValueError) as error:
         raise OptionError(f"Cannot read the profile {path}: {error}") from error
-    kinds = {f.name: str if f.type is str else (int, float) for f in fields(Profile)}
-    for key in sorted(kinds.keys() | values.keys()):
-        if not isinstance(values.get(key), kinds.get(key, ())):
-            raise OptionError(
-                f"In the profile {path}, {key!r} is missing, unknown or of the wrong type. "
-                f"A profile has: {', '.join(list(kinds)[1:])}."
-            )
-    profile = Profile(**values)
     look_up(cores(), profile.core, f"core (in {path})")
     if not profile.costs_per_ms > 0:
         raise OptionError(f"In the profile {path}, costs_per_ms must be above 0.")

@@ -1,6 +1,5 @@
 """`export`, step by step."""
 
-import dataclasses
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,26 +13,24 @@ from edgecls.errors import EdgeclsError, ModelError, OptionError, look_up
 from edgecls.latency.timing import median_ms
 from edgecls.model import load
 from edgecls.modelfile.container import seal
-from edgecls.modelfile.manifest import FAULT, Manifest
-from edgecls.modelfile.variants import FORMATS, variant_name
+from edgecls.modelfile.manifest import GUESSING, Manifest
+from edgecls.modelfile.targets import TARGETS, Target
 from edgecls.system.files import write_file
+from edgecls.system.terminal import say
 from edgecls_export.folder import Staging, locked, other_models_files, publish
 from edgecls_export.graph.fusion import fuse
 from edgecls_export.graph.network import Network
 from edgecls_export.int8.attempts import int8_attempts
 from edgecls_export.keras_files.classifier import Usage, from_keras_file
 from edgecls_export.subject import Subject, from_run
-from edgecls_export.targets import onnx, tflite
+from edgecls_export.targets import convert, writer_of
 from edgecls_export.verification import Reference, Variant
-from edgecls_train.architectures.autoencoders import CODE
 from edgecls_train.backend import tf
-from edgecls_train.console import say
 from edgecls_train.report.page import add_exports
 from edgecls_train.run.record import Run, open_run
 
 PathLike = str | os.PathLike[str]
 
-_WRITERS = {"tflite": tflite, "onnx": onnx}
 _TIMING_SECONDS = 0.2
 
 
@@ -76,7 +73,7 @@ def export(
     *,
     int8: bool = False,
     fp16: bool = False,
-    formats: Sequence[str] = FORMATS,
+    formats: Sequence[str] = tuple(TARGETS),
     out: PathLike | None = None,
     max_drop: float = 1.0,
     force: bool = False,
@@ -95,7 +92,7 @@ def export(
     `data` and the keywords after it are for a `.keras` or `.h5` file.
     """
     for file_format in formats:
-        look_up(_WRITERS, file_format, "format")
+        look_up(TARGETS, file_format, "format")
     if not formats or not max_drop >= 0:
         raise OptionError("Export needs at least one format, and a --max-drop of 0 or more.")
     usage = Usage(data, labels, normalize, bgr, file_column, label_column)
@@ -108,15 +105,15 @@ def export(
         run = run if isinstance(run, Run) else open_run(run)
         say(f"Exporting {run.folder}")
         subject, force = from_run(run), force or (run.fast and not replace)
-    if subject.fault and not force:
-        raise EdgeclsError(f"{subject.fault} It was not exported. --force exports it all the same.")
-    if subject.fault:
-        say(f"{subject.fault} Do not rely on these files.")
-        provenance = subject.manifest.provenance | {FAULT: subject.fault}
-        manifest = dataclasses.replace(subject.manifest, provenance=provenance)
-        subject = dataclasses.replace(subject, manifest=manifest)
+    for warning in subject.manifest.warnings:
+        if warning.kind == GUESSING and not force:
+            raise EdgeclsError(
+                f"{warning.message} It was not exported. --force exports it all the same."
+            )
+        say(warning.message)
 
-    precisions = ["fp32"] + ["fp16"] * fp16 + ["int8"] * int8
+    asked = {"fp32": True, "fp16": fp16, "int8": int8}
+    precisions = [name for name, wanted in asked.items() if wanted]
     folder = subject.folder if out is None else Path(out)
     result = _export(subject, precisions, list(dict.fromkeys(formats)), folder, max_drop, replace)
     if isinstance(run, Run):
@@ -160,41 +157,43 @@ def _export(
 
 
 def _write(
-    network: Network, formats: Sequence[str], folder: Path, manifest: Manifest, reference: Reference
+    network: Network, targets: Sequence[str], folder: Path, manifest: Manifest, reference: Reference
 ) -> Iterator[Variant]:
     precision = manifest.precision
-    models = {"whole": tflite.convert(network, precision)}
-    for name, half in ({} if manifest.labels else network.halves(CODE)).items():
-        models[name] = tflite.convert(half, precision, CODE if name == "encoder" else "scores")
-    for suffix in formats:
-        files = {
-            f"{name}.{suffix}": onnx.convert(content, precision) if suffix == "onnx" else content
-            for name, content in models.items()
-        }
-        path = folder / variant_name(precision, suffix)
-        yield _prove(files.pop(f"whole.{suffix}"), files, path, manifest, reference)
+    whole = convert(network, precision, targets)
+    parts = {
+        name: convert(network.part(part.after, part.through), precision, targets, part.output)
+        for name, part in reference.training.parts.items()
+    }
+    for name in targets:
+        target = TARGETS[name]
+        attached = {f"{n}.{writer_of(target).FORMAT}": files[name] for n, files in parts.items()}
+        path = folder / target.file_for(precision)
+        yield _prove(whole[name], attached, target, path, manifest, reference)
 
 
 def _prove(
-    content: bytes, halves: dict[str, bytes], path: Path, manifest: Manifest, reference: Reference
+    content: bytes,
+    attached: dict[str, bytes],
+    target: Target,
+    path: Path,
+    manifest: Manifest,
+    reference: Reference,
 ) -> Variant:
     """Write the file, judge it, and write it again with the figures in its manifest."""
-    writer = _WRITERS[path.suffix[1:]]
+    writer = writer_of(target)
     manifest = replace(manifest, operations=writer.count_operations(content))
-    write_file(path, seal(writer.with_manifest(content, manifest, halves)))
+    write_file(path, seal(writer.with_manifest(content, manifest, attached)))
     try:
-        metrics, threshold, faults = reference.judge(load(path))
+        model = load(path, engine=target.engine)
+        metrics, task, faults = reference.judge(model)
     except (ModelError, RuntimeError) as error:
         return Variant(path.name, path.stat().st_size, {}, [f"does not run ({error})"])
-    manifest = replace(manifest, metrics=metrics | manifest.metrics, threshold=threshold)
-    write_file(path, seal(writer.with_manifest(content, manifest, halves)))
-
-    model, picture = load(path), reference.validation[:1].pixels()[0]
-    latency = median_ms(partial(model.infer, picture), _TIMING_SECONDS)
-    variant = Variant(path.name, path.stat().st_size, metrics, faults, model.engine, latency)
-    if writer is tflite and not tflite.xnnpack_takes_all(content):
-        variant.notes.append("partly outside XNNPACK")
-    return variant
+    manifest = replace(manifest, metrics=metrics | manifest.metrics, task=task)
+    write_file(path, seal(writer.with_manifest(content, manifest, attached)))
+    latency = median_ms(partial(model.infer, reference.pictures[0]), _TIMING_SECONDS)
+    size, notes = path.stat().st_size, writer.notes(content)
+    return Variant(path.name, size, metrics, faults, model.engine, latency, notes)
 
 
 def _note_slow_int8(variants: list[Variant]) -> None:

@@ -8,15 +8,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from edgecls.display.numbers import listed
 from edgecls.errors import EdgeclsError, ModelError
 from edgecls.modelfile.container import read_model_file
-from edgecls.modelfile.variants import RANKING_FILE, UNFINISHED, VARIANT_NAMES
-from edgecls.system.files import remove_partial_files, write_file
+from edgecls.modelfile.targets import VARIANTS
+from edgecls.modelfile.variants import RANKING_FILE, UNFINISHED
+from edgecls.system.files import write_file
+from edgecls.system.records import build
+from edgecls.system.terminal import say
 from edgecls_export.verification import Variant
-from edgecls_train.console import say
+from edgecls_train.run.locks import exclusive
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Staging:
         with suppress(OSError, ValueError, ModelError):
             job, stored = json.loads((self.folder / f"{precision}.json").read_bytes())
             if job == json.loads(json.dumps(self.job)):
-                variants = [Variant(**each) for each in stored]
+                variants = [build(Variant, each) for each in stored]
                 if all(read_model_file(self.folder / each.name).manifest for each in variants):
                     return variants
         return []
@@ -44,13 +45,7 @@ class Staging:
 def locked(folder: Path) -> Iterator[Path]:
     """Have `folder` to ourselves, with a place in it for `Staging`."""
     staging = folder / ".staging"
-    staging.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(staging / "lock").acquire(timeout=0)
-    except Timeout as error:
-        raise EdgeclsError(f"Another process is exporting to {folder}.") from error
-    with lock:
-        remove_partial_files(folder)
+    with exclusive(staging, "exporting to"):
         finished = False
         try:
             yield staging
@@ -62,7 +57,7 @@ def locked(folder: Path) -> Iterator[Path]:
 
 def other_models_files(folder: Path, provenance: dict[str, Any], may_replace: bool) -> list[Path]:
     found = []
-    for path in (path for name in VARIANT_NAMES if (path := folder / name).exists()):
+    for path in (path for name in VARIANTS if (path := folder / name).exists()):
         try:
             if not (manifest := read_model_file(path).manifest):
                 raise ModelError(f"{path} is from another tool.")

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from edgecls.modelfile.manifest import Manifest
+from edgecls.modelfile.manifest import AttachedNetwork, Manifest
 from edgecls.tasks.autoencoder import with_noise
 from edgecls_export.int8.ranges import CALIBRATION_PICTURES
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
 from edgecls_train.run.record import Run
+from edgecls_train.tasks import training_for
 from edgecls_train.work import network_work
 
 
@@ -20,9 +21,8 @@ class Subject:
     manifest: Manifest
     calibration: Examples
     validation: Examples
-    labelled: bool  # whether the targets of `validation` are the model's classes
+    scored: bool  # whether `validation` has what scoring takes, such as the model's classes
     folder: Path  # where its files go by default
-    fault: str | None = None
 
 
 def from_run(run: Run) -> Subject:
@@ -35,15 +35,18 @@ def from_run(run: Run) -> Subject:
         task=run.task,
         architecture=run.architecture,
         parameters=run.parameters,
-        labels=run.labels,
         input=run.input,
+        outputs=list(run.task.outputs),
+        networks={
+            name: AttachedNetwork(None if part.after else run.input, [part.output])
+            for name, part in training_for(run.task).parts.items()
+        },
         normalization=run.normalization,
         precision="fp32",
-        operations={},
         work=asdict(network_work(model, run.input.height, run.input.width)),
         metrics={f"keras_{name}": value for name, value in run.metrics.items()},
         provenance=run.provenance,
-        normal=run.normal,
+        warnings=run.warnings,
     )
     validation, folder = run.load_examples("validation"), run.folder / "export"
-    return Subject(model, manifest, calibration, validation, bool(run.labels), folder, run.fault)
+    return Subject(model, manifest, calibration, validation, scored=True, folder=folder)

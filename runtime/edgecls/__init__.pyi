@@ -1,3 +1,4 @@
+from . import cli as cli
 from . import latency as latency
 from . import preprocessing as preprocessing
 from . import serving as serving
@@ -10,9 +11,9 @@ from .latency import bench as bench
 from .model import Model as Model
 from .model import load as load
 from .modelfile.manifest import Manifest as Manifest
+from .preprocessing.unreadable import Unreadable as Unreadable
 from .streams import watch as watch
-from .tasks.results import Prediction as Prediction
-from .tasks.results import Reconstruction as Reconstruction
-from .tasks.results import Unreadable as Unreadable
+from .tasks.autoencoder import Reconstruction as Reconstruction
+from .tasks.classification import Prediction as Prediction
 
 __version__: str

@@ -11,21 +11,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edgecls.arrays import Floats, Pixels
+from edgecls.arrays import Floats, Outputs, Pixels
 from edgecls.engines import Engine, Session, choose_engine
-from edgecls.errors import ModelError, OptionError, PictureError
+from edgecls.errors import ModelError, OptionError
 from edgecls.modelfile.container import ModelFile, read_model_file
 from edgecls.modelfile.manifest import Manifest
 from edgecls.preprocessing.decode import Source
 from edgecls.preprocessing.resize import preprocess
+from edgecls.preprocessing.unreadable import Unreadable, or_unreadable
 from edgecls.system.native_logs import native_logs_silenced
 from edgecls.system.parallel import core_count, ordered_map
-from edgecls.tasks.autoencoder import rebuilding_error
-from edgecls.tasks.results import Prediction, Reconstruction, Result, Unreadable, as_pixels
+from edgecls.tasks import Result
+from edgecls.tasks.autoencoder import CODE, DECODER, ENCODER, as_pixels
+from edgecls.tasks.task import SCORES
 
 
 class Model:
-    """A classifier or an autoencoder. Any number of threads may call one at once."""
+    """Any number of threads may call one at once."""
 
     def __init__(
         self,
@@ -36,52 +38,55 @@ class Model:
         adapt: Callable[[Session], Session] = lambda session: session,
     ) -> None:
         self.file, self.path = file, file.path
-        self.manifest, self.labels = manifest, manifest.labels
-        self.engine, self.threads = engine.name, threads
+        self.manifest, self.task, self.labels = manifest, manifest.task, manifest.task.labels
+        self.engine, self.threads, self.min_score = engine.name, threads, 0.0
         self._open = partial(engine.open, threads=threads)
         self.infer = _shared(lambda: adapt(engine.open(file, threads)))
-        """The network's raw output, for pixels that already have the model's input shape."""
+        """The network's outputs by name, for pixels that already have the model's input shape."""
         self._spec = manifest.input
-        self._ready_shape = manifest.input.shape if manifest.input.whole else None
+        self._networks: dict[str, Session] = {}
 
     def __repr__(self) -> str:
         return f"Model({str(self.path)!r}, engine={self.engine!r}, threads={self.threads})"
 
-    def predict(self, source: Source) -> Prediction | Reconstruction:
+    def with_min_score(self, min_score: float) -> "Model":
+        """The same model, which gives no label to a picture that scores lower."""
+        model = copy(self)
+        model.min_score = min_score
+        return model
+
+    def predict(self, source: Source) -> Result:
         """Answer for a path, encoded bytes, a Pillow image or a uint8 RGB array."""
-        if type(source) is np.ndarray and source.shape == self._ready_shape and source.dtype == "B":
-            return self.answer(source)
-        return self.answer(preprocess(source, self._spec))
+        pixels = preprocess(source, self._spec)
+        return self.task.answer(self.infer(pixels), pixels, self.min_score)
 
     def predict_many(
         self, sources: Iterable[Source], workers: int | None = None
-    ) -> Iterator[Result]:
+    ) -> Iterator[Result | Unreadable]:
         """Answer lazily, in order, on all cores. A bad picture yields `Unreadable`."""
         if isinstance(sources, str | bytes | os.PathLike):
             raise OptionError("predict_many takes a list of pictures. For one, use predict.")
         if not isinstance(sources, Sized):  # a camera may refill its buffer while a worker reads it
             sources = (copy(s) if isinstance(s, np.ndarray | bytearray) else s for s in sources)
-        workers = workers or max(1, core_count() // self.threads)
-        return ordered_map(self.predict_or_report, sources, workers)
+        return ordered_map(partial(or_unreadable, self.predict), sources, workers or self.workers)
 
-    def predict_or_report(self, source: Source) -> Result:
-        try:
-            return self.predict(source)
-        except PictureError as error:
-            return Unreadable(str(error))
+    @property
+    def workers(self) -> int:
+        """How many pictures at once keep this machine's cores busy."""
+        return max(1, core_count() // self.threads)
 
-    def answer(self, pixels: Pixels) -> Prediction | Reconstruction:
-        """Answer for pixels that are already cropped and sized for the model."""
-        output = self.infer(pixels)
-        if self.labels:
-            best = int(output.argmax())
-            return Prediction(self.labels[best], output.item(best), self.labels, output)
-        mse, score = rebuilding_error(output, pixels)
-        return Reconstruction(pixels.copy(), output, mse, score, self.manifest.threshold)
+    def network(self, name: str) -> Session:
+        """One of the networks that are attached to the file. It is opened on first use."""
+        if name not in self._networks:
+            listed = name in self.manifest.networks
+            if not (content := listed and self.file.attachment(f"{name}.{self.file.format}")):
+                raise ModelError(f"{self.path} has no {name}. {self.task.without_network}")
+            self._networks[name] = _shared(partial(self._open, replace(self.file, content=content)))
+        return self._networks[name]
 
     def encode(self, source: Source) -> Floats:
         """An autoencoder's code for a picture. Only the encoder runs."""
-        return self.encoder(preprocess(source, self._spec))
+        return self.network(ENCODER)(preprocess(source, self._spec))[CODE]
 
     def decode(self, code: ArrayLike) -> Pixels:
         """The picture that an autoencoder makes of a code."""
@@ -91,27 +96,11 @@ class Model:
                 f"A code for this model is {self.code_size} finite numbers, and this one has "
                 f"shape {values.shape}."
             )
-        return as_pixels(self._decoder(values))
+        return as_pixels(self.network(DECODER)(values)[SCORES])
 
     @cached_property
     def code_size(self) -> int:
-        return len(self.encoder(np.zeros(self._spec.shape, np.uint8)))
-
-    @cached_property
-    def encoder(self) -> Session:
-        """As `infer`, up to the code."""
-        return self._half("encoder")
-
-    @cached_property
-    def _decoder(self) -> Session:
-        return self._half("decoder")
-
-    def _half(self, name: str) -> Session:
-        if self.labels:
-            raise ModelError(f"{self.path} is a classifier. Train with --arch conv-autoencoder.")
-        if (content := self.file.attachment(f"{name}.{self.file.format}")) is None:
-            raise ModelError(f"{self.path} is of format 1 and has no {name}. Export its run again.")
-        return _shared(partial(self._open, replace(self.file, content=content)))
+        return len(self.encode(np.zeros(self._spec.shape, np.uint8)))
 
 
 def load(
@@ -132,6 +121,8 @@ def load(
     """
     if threads is not None and threads < 1:
         raise OptionError(f"threads must be at least 1, not {threads}.")
+    if threshold is not None and not 0 < threshold < 1e9:
+        raise OptionError(f"--threshold is a score above 0, not {threshold}.")
     path = Path(path)
     if path.is_dir():
         from edgecls.modelfile.variants import choose_variant
@@ -139,19 +130,22 @@ def load(
         path, engine, threads = choose_variant(path, engine, threads)
     file = read_model_file(path)
     manifest, chosen = file.manifest, choose_engine(file, engine)
-    if threshold is not None and (manifest is None or manifest.labels or not 0 < threshold < 1e9):
-        raise OptionError("--threshold is a score above 0, and is for autoencoders.")
     if manifest is None:
         from edgecls.modelfile.foreign.adapter import adopt
 
         manifest, adapt = adopt(file, chosen, labels, normalize, bgr)
-        return Model(file, manifest, chosen, threads or 1, adapt)
-    if normalize or bgr or (labels and list(labels) != manifest.labels):
+        return Model(file, _with_threshold(manifest, threshold), chosen, threads or 1, adapt)
+    if normalize or bgr or (labels and list(labels) != manifest.task.labels):
         raise OptionError(
             f"{path} has its own labels and normalisation, and takes RGB. Drop those options."
         )
-    manifest = replace(manifest, threshold=threshold or manifest.threshold)
-    return Model(file, manifest, chosen, threads or 1)
+    return Model(file, _with_threshold(manifest, threshold), chosen, threads or 1)
+
+
+def _with_threshold(manifest: Manifest, threshold: float | None) -> Manifest:
+    manifest.task.accept(threshold=threshold)
+    changes: dict[str, Any] = {"threshold": threshold} if threshold else {}
+    return replace(manifest, task=replace(manifest.task, **changes))
 
 
 def _shared(open_session: Callable[[], Session]) -> Session:
@@ -159,13 +153,13 @@ def _shared(open_session: Callable[[], Session]) -> Session:
     with native_logs_silenced():  # engines announce themselves once, with their first session
         idle = [open_session()]
 
-    def run(values: Any) -> Floats:
+    def run(values: Any) -> Outputs:
         try:
             session = idle.pop()  # `pop` and `append` are atomic
         except IndexError:
             session = open_session()
-        output = session(values)
+        outputs = session(values)
         idle.append(session)
-        return output
+        return outputs
 
     return run

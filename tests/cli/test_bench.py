@@ -38,6 +38,7 @@ def test_a_folder_is_compared_by_variant_and_threads_and_the_winner_is_stored(
     assert Image.open(tmp_path / "p.png").width > 500
 
 
+@pytest.mark.slow
 def test_the_gate_fails_a_far_slower_model_and_passes_the_reverse(
     cli, model_file, slow_model, photo
 ):

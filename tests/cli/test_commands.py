@@ -21,6 +21,7 @@ def test_help_has_an_example(name, cli):
     assert f"  edgecls {name}" in cli(name, "--help").stdout.partition("Example:")[2]
 
 
+@pytest.mark.slow
 def test_demo_runs_the_commands_that_it_shows(cli, tmp_path):
     result = cli("demo", "--out", tmp_path / "demo")
     shown = [line.split()[2] for line in result.stderr.splitlines() if line.startswith("$ ")]
@@ -36,9 +37,9 @@ def test_predict_reports_a_bad_picture_and_goes_on(cli, model_file, photo):
     assert (good["top"][0], len(good["top"])) == ({"label": "green", "score": good["score"]}, 2)
 
 
-def test_predict_takes_folders_and_stdin(cli, exported, photo):
+def test_predict_takes_folders_and_stdin(cli, stored_export, photo):
     lines = cli(
-        "predict", exported, "-", photo.parent, stdin=photo.read_bytes()
+        "predict", stored_export, "-", photo.parent, stdin=photo.read_bytes()
     ).stdout.splitlines()
     assert len(lines) == 9
     assert lines[0].startswith("-: green ")
@@ -93,12 +94,13 @@ def test_evaluate_takes_opencv_arrays_with_labels(cli, model_file, photos, tmp_p
 def test_evaluate_gives_an_autoencoders_error(cli, autoencoder):
     scores = json.loads(cli("evaluate", autoencoder, "digits", "--json").stdout)
     model, digits = edgecls.load(autoencoder), edgecls.read_dataset("digits").splits["test"]
-    mse = np.mean([(model.infer(each) - each / 255) ** 2 for each in digits.pictures])
+    mse = np.mean([(model.infer(each)["scores"] - each / 255) ** 2 for each in digits.pictures])
     assert (scores["mse"], scores["psnr"]) == pytest.approx((mse, -10 * np.log10(mse)), rel=1e-4)
     assert scores["count"] == 360
 
 
-def test_inspect_gives_the_manifest(cli, model_file):
+def test_inspect_gives_the_manifest(cli, exported):
+    model_file = exported / "model.int8.tflite"
     about = json.loads(cli("inspect", model_file, "--json").stdout)
     assert about.keys() >= {"format_version", "task", "architecture", "parameters", "metrics"}
     assert (about["labels"], about["input"]["width"]) == (["blue", "green", "red"], 24)

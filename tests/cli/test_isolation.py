@@ -11,6 +11,7 @@ import pytest
 from edgecls_train.backbones import load_weights
 from processes import program
 
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 UV = [sys.executable, "-m", "uv"]
 WATCHED = """
@@ -78,7 +79,9 @@ def repository(tmp_path_factory):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_the_plain_install_predicts_from_one_file(origin, repository, exported, photo, tmp_path):
+def test_the_plain_install_predicts_from_one_file(
+    origin, repository, stored_export, photo, tmp_path
+):
     source = f"git+{repository.as_uri()}"
     if origin == "wheel":
         succeed(*UV, "build", "--wheel", "--out-dir", tmp_path, repository)
@@ -92,7 +95,7 @@ def test_the_plain_install_predicts_from_one_file(origin, repository, exported, 
 
     edgecls = shutil.which("edgecls", path=environment / ("Scripts" if os.name == "nt" else "bin"))
     for name in "model.int8.tflite", "model.int8.onnx":
-        shutil.copy(exported / name, tmp_path)
+        shutil.copy(stored_export / name, tmp_path)
     result = succeed(edgecls, "predict", "model.int8.tflite", photo, cwd=tmp_path)
     assert (": green " in result.stdout, result.stderr) == (True, "")
     for words, extra in (["predict", "model.int8.onnx", photo], "onnx"), (["demo"], "train"):

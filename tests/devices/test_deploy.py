@@ -25,7 +25,9 @@ from edgecls_devices.deployment import Deployment, deploying, write_bundle
 from edgecls_devices.deployment.bundle import make_bundle
 from edgecls_devices.deployment.environment import Environment, zipped
 from processes import EDGECLS, free_port, is_listening, program, running, wait_for
+from services import hook
 
+pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 
 
@@ -171,7 +173,7 @@ def test_damage_or_wrong_answers_leave_the_old_model(board, cli, other_model_fil
         files = {name: archive.read(name) for name in archive.namelist()}
     assert b"damaged on its way" in board.send(zipped(files | {"model": files["model"][1:]})).stderr
     stored = np.load(io.BytesIO(files["samples/expected.npz"]))
-    np.savez(wrong := io.BytesIO(), pixels=stored["pixels"], outputs=stored["outputs"] + 0.3)
+    np.savez(wrong := io.BytesIO(), pixels=stored["pixels"], scores=stored["scores"] + 0.3)
     result = board.send(zipped(files | {"samples/expected.npz": wrong.getvalue()}))
     assert b"gets another answer" in result.stderr
 
@@ -204,18 +206,37 @@ def test_a_deploy_that_is_killed_leaves_the_old_model(step, board, other_model_f
     assert (result.returncode != 0, b"Now in use" in result.stdout) == (True, False)
 
 
-def test_a_rollback_brings_back_the_options_and_the_runtime(
-    board, other_model_file, faults, photo, tmp_path
+def test_a_service_delivers_and_a_rollback_restores_options_and_runtime(
+    board, other_model_file, faults, photo, cli
 ):
     before = board.job()
     esp32 = sys.executable, faults / "cameras/esp32_camera.py", photo
-    with running(*esp32, stdout=subprocess.PIPE, text=True) as server:
+    with running(*esp32, stdout=subprocess.PIPE, text=True) as server, hook(204) as (host, calls):
         camera = server.stdout.readline().strip() + "/before"
-        deploying.deploy(other_model_file, board.name, board.config, camera=camera)
+        flags = ["--camera", camera, "--webhook", f"http://{host}", "--smooth", 3, "--fps", 5]
+        cli("deploy", other_model_file, board.name, "--ssh-config", board.config, *flags)
+        assert wait_for(lambda: calls)[0]["label"] == "green"
         assert httpx.get(f"http://127.0.0.1:{board.port}/camera").json()["label"] == "green"
         assert board.job()["environment"] != before["environment"]
         deploying.roll_back(board.name, board.config)
     assert board.job() == before
+
+
+def test_a_board_of_0_2_0_takes_a_new_deploy_and_rolls_back(
+    boards, model_file, other_model_file, tmp_path
+):
+    board, packages = boards[2], ["runtime", "devices"]
+    released = subprocess.check_output([program("git"), "archive", "34ffc13", *packages], cwd=ROOT)
+    subprocess.run(["tar", "-xC", tmp_path], input=released, check=True)
+    old = os.environ | {"PYTHONPATH": os.pathsep.join(str(tmp_path / name) for name in packages)}
+    words = [model_file, board.name, "--ssh-config", board.config, "--port", board.port]
+    subprocess.run([*EDGECLS, "deploy", *map(str, words)], env=old, check=True)
+    before = board.job()
+    deploying.deploy(other_model_file, board.name, board.config, min_score=0.5)
+    assert board.serves(other_model_file)
+    assert board.job()["environment"] != before["environment"]
+    deploying.roll_back(board.name, board.config)
+    assert (board.serves(model_file), board.job()) == (True, before)
 
 
 def test_a_dead_camera_fails_the_deploy(board, other_model_file, capfd):
@@ -251,10 +272,10 @@ def test_a_deploy_that_is_stopped_here_does_not_go_on_there(board, other_model_f
 
 
 def test_a_folder_is_the_same_file_to_evaluate_and_to_deploy(
-    board, exported, photos, cli, tmp_path, caplog
+    board, stored_export, photos, cli, tmp_path, caplog
 ):
-    folder = shutil.copytree(exported, tmp_path / "export")
-    store_ranking(folder, [("model.fp32.tflite", "litert", 1, 1e-9)])
+    folder = shutil.copytree(stored_export, tmp_path / "export")
+    store_ranking(folder, [("model.int8.onnx", "onnxruntime", 1, 1e-9)])
     evaluated = Path(json.loads(cli("evaluate", folder, photos, "--json").stdout)["model"])
     write_bundle(folder, board.facts(), bundle := tmp_path / "bundle.pyz")
     assert zipfile.ZipFile(bundle).read("model") == evaluated.read_bytes()

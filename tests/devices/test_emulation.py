@@ -15,7 +15,10 @@ from edgecls_devices import find_profile
 from edgecls_devices.emulation import count_instructions, prepare
 from samples import distance, encoded
 
-pytestmark = pytest.mark.skipif("EDGECLS_EMULATE" not in os.environ, reason="needs EDGECLS_EMULATE")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif("EDGECLS_EMULATE" not in os.environ, reason="needs EDGECLS_EMULATE"),
+]
 
 # Four cores, and the four systems.
 BOARDS = ["pi3", "pi4", "pi5", "pi-32bit", "pi-32bit-trixie"]

@@ -84,7 +84,7 @@ def test_an_arm_board_without_emulation_is_not_taken_for_this_machine(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("core =", "cores =", "'core' is missing"),
+        ("core =", "cores =", "unknown field 'cores'"),
         ("a72", "a99", "Choose from"),
         ("3e6", "0", "above"),
     ],

@@ -10,11 +10,13 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import edgecls
-from edgecls.tasks.autoencoder import threshold_for
-from edgecls.tasks.classification import area_under_roc
+from edgecls.tasks.autoencoder import area_under_roc
 from edgecls_export import export
 from edgecls_train import train
+from edgecls_train.tasks.autoencoder import threshold_for
 from samples import distance
+
+pytestmark = pytest.mark.slow
 
 FORMATS = pytest.mark.parametrize("suffix", ["tflite", "onnx"])
 
@@ -96,7 +98,7 @@ def test_other_digits_are_anomalies_in_int8_as_in_float(suffix, detector, digits
     assert (scores.auroc > 0.97, scores.detected > 0.85, scores.false_alarms < 0.2) == (True,) * 3
     labels = ([r.label for r in model.predict_many(digits["test"].pictures)] for model in models)
     assert np.mean(np.equal(*labels)) >= 0.99
-    assert models[0].manifest.threshold != models[1].manifest.threshold
+    assert models[0].task.threshold != models[1].task.threshold
 
 
 def test_predict_gives_a_verdict_a_heat_map_and_takes_another_threshold(
@@ -124,7 +126,7 @@ def test_a_class_called_good_is_the_normal_one(photos, tmp_path):
     for name, colour in ("Good", "green"), ("scratched", "red"):
         (tmp_path / "data" / name).symlink_to(photos / "train" / colour)
     run = train(tmp_path / "data", arch="autoencoder", fast=True, out=tmp_path / "run")
-    assert (run.normal, len(run.load_examples("training"))) == ("Good", 27)
+    assert (run.task.normal, len(run.load_examples("training"))) == ("Good", 27)
 
 
 def test_a_denoiser_removes_noise(tmp_path, cli):

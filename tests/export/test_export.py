@@ -8,20 +8,26 @@ from ai_edge_litert.interpreter import Interpreter
 from filelock import FileLock
 
 import edgecls
-from edgecls.batching import infer_in_batches
 from edgecls.engines.onnxruntime import open_session
-from edgecls.modelfile.variants import VARIANT_NAMES, store_ranking
+from edgecls.modelfile.targets import VARIANTS
+from edgecls.modelfile.variants import store_ranking
 from edgecls_devices.deployment.bundle import Deployment, make_bundle
-from edgecls_export import ExportError, export, exporting
+from edgecls_export import ExportError, export
 from edgecls_export.graph.fusion import fuse
 from edgecls_export.int8 import attempts
 from edgecls_export.subject import from_run
-from edgecls_export.targets import tflite
-from edgecls_export.targets.onnx import convert as convert_to_onnx
+from edgecls_export.targets import convert, tflite
 from edgecls_export.verification import Reference
 from edgecls_train.backend import keras, layers, tf
 from edgecls_train.fit.loop import outputs_of
 from samples import BOARD
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def model_file(exported):
+    return exported / "model.int8.tflite"
 
 
 def contents(folder):
@@ -38,10 +44,10 @@ def useless(photos, tmp_path_factory):
     return run.folder
 
 
-@pytest.mark.parametrize("name", VARIANT_NAMES)
+@pytest.mark.parametrize("name", VARIANTS)
 def test_each_file_answers_as_keras_does_and_carries_its_figures(name, exported, run):
     model, examples = edgecls.load(exported / name), run.load_examples("validation")
-    outputs = [model.infer(picture) for picture in examples.pixels()]
+    outputs = [model.infer(picture)["scores"] for picture in examples.pixels()]
     tolerance = {"fp32": 1e-4, "fp16": 5e-3, "int8": 0.05}[model.manifest.precision]
     np.testing.assert_allclose(outputs, outputs_of(run.load_model(), examples), atol=tolerance)
     right = np.argmax(outputs, axis=1) == examples.targets
@@ -71,7 +77,7 @@ def test_int8_takes_uint8_has_per_channel_weights_and_no_normalising_pass(model_
 
 
 def test_onnx_is_standard(exported):
-    for path in (exported / name for name in VARIANT_NAMES if name.endswith("onnx")):
+    for path in (exported / name for name in VARIANTS if name.endswith("onnx")):
         onnx.checker.check_model(path, full_check=True)
         assert [each.name for each in onnx.load(path).graph.input] == ["pixels"]
 
@@ -85,8 +91,8 @@ def test_a_dense_layer_after_a_one_pixel_map_keeps_its_bias_in_onnx():
     pixels = keras.Input((3, 3, 1))
     x = layers.Flatten()(layers.Conv2D(4, 3, activation="relu")(layers.Rescaling(1 / 255)(pixels)))
     model = keras.Model(pixels, layers.Dense(2, bias_initializer="ones")(x))
-    run = open_session(convert_to_onnx(tflite.convert(fuse(model), "fp32"), "fp32"), 1)
-    assert list(run(np.zeros((3, 3, 1), np.uint8))) == [1, 1]
+    run = open_session(convert(fuse(model), "fp32")["onnx"], 1)
+    assert list(run(np.zeros((3, 3, 1), np.uint8))["scores"]) == [1, 1]
 
 
 FIRST_LAYERS = {
@@ -123,12 +129,12 @@ def test_folding_is_exact_and_complete_wherever_it_can_be(first, normalization):
 
 @pytest.fixture
 def ruined_int8(monkeypatch):
-    def convert(network, precision, *output, convert=exporting.tflite.convert):
+    def lower(network, precision, lower=tflite.lower):
         if precision == "int8":
             next(step for step in network.steps if step.activation).range = (0, 1e-4)
-        return convert(network, precision, *output)
+        return lower(network, precision)
 
-    monkeypatch.setattr(exporting.tflite, "convert", convert)
+    monkeypatch.setattr(tflite, "lower", lower)
 
 
 def test_a_failed_variant_fails_the_export_and_is_not_left(run, exported, tmp_path, ruined_int8):
@@ -187,14 +193,6 @@ def test_only_a_clear_loss_of_accuracy_fails(count, changed, fails, run, model_f
     assert any("loses" in fault for fault in faults) == fails
 
 
-@pytest.mark.parametrize("encode", [False, True])
-def test_batches_give_what_single_pictures_do(encode, autoencoder):
-    model = edgecls.load(autoencoder / "model.int8.tflite")
-    pictures = edgecls.read_dataset("digits").splits["train"].pictures
-    alone = [*map(model.encode if encode else model.infer, pictures)]
-    np.testing.assert_allclose(infer_in_batches(model, pictures, encode), alone, atol=1e-5)
-
-
 @pytest.mark.parametrize("flags", [[], ["--replace"]])
 def test_a_useless_quick_run_never_replaces_a_good_model(flags, useless, exported, cli, tmp_path):
     folder = shutil.copytree(exported, tmp_path / "models")
@@ -235,3 +233,15 @@ def test_int8_that_fails_at_first_is_repaired(run, photos, tmp_path, monkeypatch
     export(run, int8=True, formats=["tflite"], out=tmp_path)
     assert "That was not close enough" in capsys.readouterr().err
     assert edgecls.evaluate(edgecls.load(tmp_path / "model.int8.tflite"), photos).accuracy > 0.9
+
+
+@pytest.mark.parametrize("precision", ["int8", "fp32"])
+def test_standard_metadata_alone_gives_the_labels_and_the_normalisation(
+    precision, exported, photo, tmp_path
+):
+    ours = exported / f"model.{precision}.tflite"
+    content = ours.read_bytes().replace(b"edgecls", b"another").replace(b"manifest", b"whatever")
+    (tmp_path / "a.tflite").write_bytes(content)
+    model = edgecls.load(tmp_path / "a.tflite")
+    assert model.manifest.normalization == "from its metadata"
+    assert model.predict(photo).scores == edgecls.load(ours).predict(photo).scores

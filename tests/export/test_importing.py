@@ -9,6 +9,8 @@ from edgecls.errors import EdgeclsError, ModelError, OptionError
 from edgecls_export import export
 from edgecls_train.backend import keras, layers
 
+pytestmark = pytest.mark.slow
+
 RGB = ["red", "green", "blue"]
 
 

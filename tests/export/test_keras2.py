@@ -14,6 +14,8 @@ from edgecls.errors import ModelError
 from edgecls_export import export
 from edgecls_export.keras_files import keras2
 
+pytestmark = pytest.mark.slow
+
 STORED = zipfile.ZipFile(Path(__file__).with_name("keras2.zip"))
 MODELS = [name.removesuffix(".h5") for name in STORED.namelist() if name.endswith(".h5")]
 COMPARED = [name for name in MODELS if not name.startswith("refused-")]

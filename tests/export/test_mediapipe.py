@@ -11,6 +11,8 @@ from edgecls_export import export
 from edgecls_train import train
 from processes import program
 
+pytestmark = pytest.mark.slow
+
 CLASSIFY = """
 import sys
 import mediapipe, numpy

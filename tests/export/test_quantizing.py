@@ -8,9 +8,11 @@ from edgecls_export.int8.equalization import equalize
 from edgecls_export.int8.ranges import calibrate
 from edgecls_export.int8.repair import measure_noise, spare_worst
 from edgecls_export.int8.rounding import round_weights
-from edgecls_export.targets import tflite
+from edgecls_export.targets import convert
 from edgecls_train.backbones import BACKBONES, build_features, load_weights
 from edgecls_train.backend import keras, layers
+
+pytestmark = pytest.mark.slow
 
 
 def logits(network, examples, int8=False):
@@ -50,8 +52,10 @@ def test_rounded_weights_are_on_the_converters_grid(network, examples):
 
 def test_the_int8_file_is_nearer_to_float_than_plain_quantization_is(network, examples):
     def error(quantized):
-        run = litert.open_session(tflite.convert(quantized, "int8"), 1)
-        difference = np.log([run(each) for each in examples.pixels()]) - logits(network, examples)
+        run = litert.open_session(convert(quantized, "int8", ["tflite"])["tflite"], 1)
+        difference = np.log([run(each)["scores"] for each in examples.pixels()]) - logits(
+            network, examples
+        )
         return difference.std(axis=1).mean()
 
     plain = network.copy()

@@ -9,6 +9,8 @@ import edgecls
 from edgecls.errors import ModelError
 from edgecls_train.backend import tf
 
+pytestmark = pytest.mark.slow
+
 
 def write_recurrent(path):
     """One RNN operation, whose state is a variable tensor, as in a converted LSTM."""

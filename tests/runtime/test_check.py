@@ -6,7 +6,6 @@ import pytest
 from PIL import Image, ImageEnhance
 
 from edgecls import check
-from edgecls.datasets.quality import glimpses
 from edgecls.datasets.quality.glimpses import THUMBNAIL
 from edgecls.datasets.quality.likeness import find_links, joined
 
@@ -35,16 +34,6 @@ def test_it_finds_each_kind_of_trouble(copy, cli):
     assert found["conflicts"] == [[str(green / "misfiled.jpg"), str(red / "1.jpg")]]
     assert holds(found["leaks"], red / "2.jpg", test / "a.png")
     assert "under two labels: 1" in cli("check", copy, "--strict", status=1).stdout
-
-
-def test_processes_find_what_threads_do(copy, monkeypatch):
-    (copy / "train/red/0.jpg").write_text("not a picture")
-    shutil.copy(copy / "train/red/1.jpg", copy / "train/blue/copy.jpg")
-    by_threads = check(copy)
-    for name, value in {"_WORTH_A_PROCESS": 5, "_CHUNK": 4, "core_count": lambda: 2}.items():
-        monkeypatch.setattr(glimpses, name, value)
-    monkeypatch.setattr(glimpses, "_glance", None)  # only another process can do the work now
-    assert check(copy) == by_threads
 
 
 def test_it_fails_where_training_would(copy, cli):

@@ -139,8 +139,8 @@ def test_an_archive_that_declares_a_huge_size(attempt):
 
 @pytest.mark.parametrize("suffix", ["tflite", "onnx"])
 @given(spoil=damage())
-def test_a_model_never_answers(suffix, spoil, attempt, exported):
-    content = (exported / f"model.int8.{suffix}").read_bytes()
+def test_a_model_never_answers(suffix, spoil, attempt, stored_export):
+    content = (stored_export / f"model.int8.{suffix}").read_bytes()
     assert isinstance(attempt(capped.model, "model", spoil(content)), ModelError)
 
 
@@ -155,13 +155,17 @@ VALUES = st.sampled_from([None, -1, 0, 10**12, 0.5, "", "../x", [], [1], {}, {"a
 
 
 @given(data=st.data(), value=VALUES)
-def test_a_wrong_manifest_under_a_right_checksum(data, value, attempt, exported):
-    file = read_model_file(exported / "model.int8.onnx")
-    stored = file.manifest.to_json()
-    was = json.dumps(stored).encode()
-    stored["provenance"], stored["work"] = {}, {}  # room for the new value
+def test_a_wrong_manifest_under_a_right_checksum(data, value, attempt, stored_export):
+    file = read_model_file(stored_export / "model.int8.onnx")
+    record = file.content[file.content.index(b'{"format_version"') :].decode("latin-1")
+    released, length = json.JSONDecoder().raw_decode(record)
+    was, stored = (
+        record[:length].encode(),
+        data.draw(st.sampled_from([released, file.manifest.to_json()])),
+    )
+    stored = json.loads(json.dumps(stored | {"provenance": {}, "work": {}}))  # room for the value
     part = data.draw(st.sampled_from([stored, stored["input"]]))
     part[data.draw(st.sampled_from(sorted(part)))] = value
     content = seal(file.content.replace(was, json.dumps(stored).encode().ljust(len(was))))
     result = attempt(capped.model, "model", content)
-    assert isinstance(result, ModelError) or result in file.manifest.labels
+    assert isinstance(result, ModelError) or result in file.manifest.task.labels

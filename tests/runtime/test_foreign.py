@@ -87,18 +87,6 @@ def test_another_tools_file_that_is_cut_short_is_refused(share, coral, data, tmp
             edgecls.load(tmp_path / "cut", normalize="none")
 
 
-@pytest.mark.parametrize("precision", ["int8", "fp32"])
-def test_standard_metadata_alone_gives_the_labels_and_the_normalisation(
-    precision, exported, photo, tmp_path
-):
-    ours = exported / f"model.{precision}.tflite"
-    content = ours.read_bytes().replace(b"edgecls", b"another").replace(b"manifest", b"whatever")
-    (tmp_path / "a.tflite").write_bytes(content)
-    model = edgecls.load(tmp_path / "a.tflite")
-    assert model.manifest.normalization == "from its metadata"
-    assert model.predict(photo).scores == edgecls.load(ours).predict(photo).scores
-
-
 @pytest.mark.parametrize(
     ("text", "labels"),
     [

@@ -10,16 +10,17 @@ from PIL import Image
 
 import edgecls
 from edgecls.engines import ENGINES
-from edgecls.errors import ModelError, PictureError
+from edgecls.errors import PictureError
 from edgecls.modelfile.manifest import Manifest
 from edgecls.modelfile.variants import store_ranking
+from edgecls.system.records import RecordError
 
 PAIRS = [(engine.name, suffix) for engine in ENGINES.values() for suffix in engine.formats]
 
 
 @pytest.mark.parametrize(("engine", "suffix"), PAIRS)
-def test_every_engine_labels_every_kind_of_source(engine, suffix, exported, photo):
-    model = edgecls.load(exported / f"model.int8.{suffix}", engine=engine)
+def test_every_engine_labels_every_kind_of_source(engine, suffix, stored_export, photo):
+    model = edgecls.load(stored_export / f"model.int8.{suffix}", engine=engine)
     image = Image.open(photo)
     for source in photo, str(photo), photo.read_bytes(), image, np.asarray(image):
         result = model.predict(source)
@@ -31,8 +32,8 @@ def test_every_engine_labels_every_kind_of_source(engine, suffix, exported, phot
 
 
 @pytest.mark.parametrize(("engine", "suffix"), PAIRS)
-def test_threads_can_share_a_model(engine, suffix, exported, photos):
-    model = edgecls.load(exported / f"model.int8.{suffix}", engine=engine)
+def test_threads_can_share_a_model(engine, suffix, stored_export, photos):
+    model = edgecls.load(stored_export / f"model.int8.{suffix}", engine=engine)
     paths = sorted(photos.rglob("*.jpg")) * 4
     alone = [model.predict(path).scores for path in paths]
     with ThreadPoolExecutor(6) as pool:
@@ -82,21 +83,21 @@ def test_a_bad_picture_keeps_its_place_in_a_batch(model_file, photo):
         _ = bad.label
 
 
-def test_an_autoencoder_returns_its_picture_and_error(autoencoder):
-    digit = edgecls.read_dataset("digits").splits["test"].pictures[0]
-    result = edgecls.load(autoencoder / "model.int8.tflite").predict(digit)
-    assert result.mse == pytest.approx(np.mean((result.pixels / 255 - digit / 255) ** 2), rel=0.05)
+def test_an_autoencoder_returns_its_picture_and_error(stored_export, photo):
+    result = edgecls.load(stored_export.parent / "autoencoder").predict(photo)
+    mse = np.mean((result.pixels / 255 - result.original / 255) ** 2)
+    assert result.mse == pytest.approx(mse, rel=0.05)
     assert result.mse < 0.05
 
 
-def test_a_folder_gives_int8_tflite_unless_this_cpu_measured_otherwise(exported, tmp_path):
-    folder = shutil.copytree(exported, tmp_path / "export")
+def test_a_folder_gives_int8_tflite_unless_this_cpu_measured_otherwise(stored_export, tmp_path):
+    folder = shutil.copytree(stored_export, tmp_path / "export")
     store_ranking(
         folder,
-        [("model.fp32.onnx", "absent", 1, 1e-9), ("model.fp16.onnx", "onnxruntime", 2, 1e-8)],
+        [("model.int8.tflite", "absent", 1, 1e-9), ("model.int8.onnx", "onnxruntime", 2, 1e-8)],
     )
     model = edgecls.load(folder)
-    assert (model.path.name, model.threads) == ("model.fp16.onnx", 2)
+    assert (model.path.name, model.threads) == ("model.int8.onnx", 2)
     (ranking,) = json.loads((folder / "fastest.json").read_text()).values()
     (folder / "fastest.json").write_text(json.dumps({"another CPU": ranking}))
     assert edgecls.load(folder).path.name == "model.int8.tflite"
@@ -107,9 +108,9 @@ def test_a_manifest_needs_every_field_and_a_known_version(model_file):
     stored = manifest.to_json()
     assert Manifest.from_json(stored) == manifest
     for missing in stored:
-        with pytest.raises(ModelError, match=missing):
+        with pytest.raises(RecordError, match=missing):
             Manifest.from_json({key: stored[key] for key in stored if key != missing})
-    with pytest.raises(ModelError, match="Upgrade edgecls"):
-        Manifest.from_json(stored | {"format_version": 3})
-    with pytest.raises(ModelError, match="unsupported input"):
+    with pytest.raises(RecordError, match="Upgrade edgecls"):
+        Manifest.from_json(stored | {"format_version": 4})
+    with pytest.raises(RecordError, match="unsupported input"):
         Manifest.from_json(stored | {"input": stored["input"] | {"resize": "letterbox"}})

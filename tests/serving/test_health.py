@@ -47,6 +47,7 @@ def test_a_camera_that_dies_loses_its_label(model_file, faults, photo):
             assert "Lost" in assert_unhealthy(service)
 
 
+@pytest.mark.slow
 def test_a_pipe_that_falls_silent_is_unhealthy_until_it_speaks_again(model_file, photo):
     with served(model_file, "--camera", "-", stdin=subprocess.PIPE) as service:
         for _ in range(2):
@@ -79,6 +80,7 @@ def limited(kind, most):
     return lambda: resource.setrlimit(kind, (most, most))
 
 
+@pytest.mark.slow
 def test_silent_connections_neither_block_the_service_nor_stay(model_file, photo):
     few_files = limited(resource.RLIMIT_NOFILE, 128)
     with served(model_file, preexec_fn=few_files) as service, ExitStack() as stack:
@@ -103,6 +105,7 @@ FOUR_CORES = (
 )
 
 
+@pytest.mark.slow
 def test_large_pictures_of_every_format_fit_a_512_mb_board(model_file, faults, data):
     red = Image.new("RGB", (8000, 6000), COLOURS["red"])
     half = red.resize((6000, 4000))

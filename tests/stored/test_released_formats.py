@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 import edgecls
-from edgecls_export import export
 
 HERE = Path(__file__).parent
 FOLDERS = pytest.mark.parametrize("folder", [HERE / "format-1", HERE / "format-2"])
@@ -26,7 +25,10 @@ def test_a_released_model_answers_as_it_did(folder, suffix):
 
 
 @FOLDERS
+@pytest.mark.slow
 def test_a_released_run_still_exports(folder, tmp_path):
+    from edgecls_export import export
+
     export(folder, int8=True, formats=["tflite"], out=tmp_path)
     assert_answers_as_recorded(tmp_path / "model.int8.tflite", folder)
 
@@ -53,7 +55,10 @@ def test_a_format_1_autoencoder_gives_its_error_and_asks_for_a_new_export(cli):
 
 
 @pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.slow
 def test_a_released_autoencoders_run_exports_whatever_its_settings_were_called(version, tmp_path):
+    from edgecls_export import export
+
     folder = shutil.copytree(HERE / f"format-{version}/autoencoder", tmp_path / "run")
     record = json.loads((folder / "run.json").read_text())
     record["settings"]["since_renamed"] = record["settings"].pop("learning_rate")

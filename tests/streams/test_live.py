@@ -68,6 +68,7 @@ def rtsp_server(video, tmp_path, transport="tcp", more=""):
     return address, start
 
 
+@pytest.mark.slow
 def test_rtsp_is_labelled_and_survives_its_servers_restart(video, tmp_path, model_file, caplog):
     address, start = rtsp_server(video, tmp_path)
     sightings = edgecls.watch(edgecls.load(model_file), address.replace("//", "//me:secret@"))

@@ -8,6 +8,8 @@ from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("name", "channels", "classes", "parameters"),

@@ -15,6 +15,8 @@ from edgecls_train.backbones import BACKBONES, build_features, load_weights
 from edgecls_train.backbones.weights import hub_weights
 from edgecls_train.backend import keras
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", BACKBONES)
 def test_with_its_imagenet_head_each_names_real_pictures(name, data):

@@ -9,10 +9,14 @@ from PIL import Image
 from edgecls import check, evaluate, load, read_dataset
 from edgecls.datasets import Dataset, Split
 from edgecls.datasets.quality.survey import survey
+from edgecls.tasks.classification import Classification
 from edgecls_train import Settings, train
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.data.problem import make_problem
+from edgecls_train.tasks import training_for
 from samples import COLOURS, write_photos
+
+pytestmark = pytest.mark.slow
 
 CLASSES = dict(zip(["10", "2", "rouge é 赤"], COLOURS.values(), strict=True))
 KINDS = {"PNG": ".PNG", "WEBP": ".jpg", "BMP": ".bmp", "TIFF": ".Tif", "JPEG": ".JPEG", "GIF": ""}
@@ -68,7 +72,8 @@ def test_a_zip_from_macos_keeps_its_names_and_is_named_in_findings(photo, tmp_pa
 
 
 def problem_of(dataset):
-    return make_problem(survey(dataset), ARCHITECTURES["mlp"], Settings(size=8))
+    task = training_for(Classification(dataset.labels))
+    return make_problem(survey(dataset), task, ARCHITECTURES["mlp"], Settings(size=8))
 
 
 def scenes(count, seed=0):

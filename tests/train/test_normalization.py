@@ -4,9 +4,11 @@ import pytest
 from edgecls.errors import EdgeclsError
 from edgecls.preprocessing.normalizations import NORMALIZATIONS
 from edgecls_export.graph.fusion import fuse
-from edgecls_export.targets import onnx, tflite
+from edgecls_export.targets import convert
 from edgecls_train.backend import keras
 from edgecls_train.normalization.layer import find_normalization, normalization_layer
+
+pytestmark = pytest.mark.slow
 
 PICTURES = np.random.default_rng(0).integers(0, 230, (3, 6, 8, 3), np.uint8)
 FLAT = np.full((1, 6, 8, 3), 77, np.uint8)
@@ -74,14 +76,15 @@ def test_a_function_gives_numpys_result_in_keras_and_in_both_engines(name, tmp_p
     unchanged = keras.layers.Dense(size, kernel_initializer="identity")
     keras.Model(pixels, unchanged(keras.layers.Flatten()(normalized))).save(tmp_path / "m.keras")
     model = keras.saving.load_model(tmp_path / "m.keras")
-    content = tflite.convert(fuse(model), "fp32")
+    files = convert(fuse(model), "fp32")
+    sessions = litert.open_session(files["tflite"], 1), onnxruntime.open_session(files["onnx"], 1)
 
     pictures = np.concatenate([PICTURES, FLAT])
     wanted = expected(FUNCTIONS[name], pictures).reshape(-1, size)
     for run in (
         lambda picture: model(picture[None].astype(np.float32))[0],
-        litert.open_session(content, 1),
-        onnxruntime.open_session(onnx.convert(content, "fp32"), 1),
+        lambda picture: sessions[0](picture)["scores"],
+        lambda picture: sessions[1](picture)["scores"],
     ):
         np.testing.assert_allclose([run(each) for each in pictures], wanted, rtol=1e-4, atol=1e-4)
 

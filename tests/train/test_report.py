@@ -7,6 +7,8 @@ from edgecls_export import export
 from edgecls_train import train
 from samples import COLOURS, write_photos
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["<script>alert(1)<", "=cmd()", '<section id="exports">{{ 1 }}']
 
 

@@ -15,6 +15,8 @@ from edgecls_train import open_run, train
 from edgecls_train.run.checkpoints import Stage
 from processes import EDGECLS, running, wait_for
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"arch": "cnn", "size": 12, "epochs": 8}
 FULL_DISK = OSError(errno.ENOSPC, "No space left on device")
 
@@ -111,7 +113,7 @@ def test_an_export_that_was_cut_short_is_refused_and_then_goes_on(run, tmp_path,
         export(run, fp16=True, formats=["tflite"], out=tmp_path)
     with pytest.raises(ModelError, match="cut short"):
         edgecls.load(tmp_path)
-    monkeypatch.setattr(exporting.tflite, "convert", None)
+    monkeypatch.setattr(exporting, "convert", None)
     export(run, fp16=True, formats=["tflite"], out=tmp_path)
     names = {path.name for path in tmp_path.iterdir()}
     assert names == {"model.fp16.tflite", "model.fp32.tflite"}

@@ -9,6 +9,7 @@ from scipy.special import softmax
 import edgecls
 from edgecls.errors import EdgeclsError, OptionError
 from edgecls.preprocessing.spec import InputSpec
+from edgecls.tasks.classification import Classification
 from edgecls_devices import Estimate
 from edgecls_export import export
 from edgecls_train import Settings, train
@@ -27,6 +28,13 @@ from edgecls_train.search.trials import (
     most_accurate,
     to_finish,
 )
+from edgecls_train.tasks import training_for
+
+pytestmark = pytest.mark.slow
+
+
+def classifier(labels):
+    return training_for(Classification(list(labels)))
 
 
 def trials(count, *ms_and_accuracy, rare_share=0.5):
@@ -113,7 +121,7 @@ def test_no_fold_trains_on_a_copy_of_a_picture_that_it_holds_out():
     examples = Examples.of(np.tile(pixels, (2, 1, 1, 1)), np.arange(60) % 2)
     examples = replace(examples, groups=examples.rows % 30)
     problem = Problem(
-        ["a", "b"], InputSpec(4, 4, 1), False, examples[:50], examples[50:], None, True
+        classifier("ab"), InputSpec(4, 4, 1), False, examples[:50], examples[50:], None, True
     )
     pool = make_pool(problem, seed=0)
     assert sorted(np.concatenate([fold.held for fold in pool.folds])) == list(range(30))
@@ -174,7 +182,9 @@ def test_a_copy_under_another_label_leaves_no_class_unjudged():
     examples = Examples.of(np.zeros((40, 4, 4, 1), np.uint8), np.arange(40) // 10)
     examples = replace(examples, groups=examples.rows % 30)
     spec = InputSpec(4, 4, 1)
-    pool = make_pool(Problem(list("abcd"), spec, False, examples, examples[:0], None, True), 0)
+    pool = make_pool(
+        Problem(classifier("abcd"), spec, False, examples, examples[:0], None, True), 0
+    )
     assert list(np.bincount(pool.targets[pool.judged])) == [10] * 4
 
 

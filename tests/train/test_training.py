@@ -18,6 +18,8 @@ from edgecls_train.fit.loop import fit, outputs_of
 from edgecls_train.fit.recipe import Recipe
 from samples import COLOURS, write_photos
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"arch": "cnn", "size": 12, "epochs": 2, "fast": True}
 
 

@@ -2,7 +2,7 @@
 
 from edgecls.errors import require_extra
 
-require_extra("train", "Training or exporting", "tensorflow", "matplotlib", "rich", "jinja2")
+require_extra("train", "Training or exporting", "tensorflow", "matplotlib", "jinja2")
 
 from edgecls_train.run.folders import unused_run_folder  # noqa: E402
 from edgecls_train.run.record import Run, open_run  # noqa: E402

@@ -8,22 +8,19 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import edgecls
-from edgecls.display.numbers import listed
 from edgecls.errors import DataError, EdgeclsError, OptionError, look_up
-from edgecls.modelfile.manifest import CLASSIFIER
+from edgecls.modelfile.manifest import GUESSING, ModelWarning
 from edgecls.preprocessing.normalizations import NORMALIZATIONS
+from edgecls.system.terminal import say
+from edgecls.tasks import TASKS
 from edgecls_devices import all_profiles, find_speed
 from edgecls_train.architectures import ARCHITECTURES
+from edgecls_train.architectures.summary import summarize
 from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras, tf
-from edgecls_train.console import say, summarize
 from edgecls_train.data.problem import Fitted, Problem, checked, make_problem, read_data
-from edgecls_train.fit.batches import classify, reconstruct
-from edgecls_train.fit.confidence import calibrate
-from edgecls_train.fit.loop import fit, logits_of
+from edgecls_train.fit.loop import fit
 from edgecls_train.normalization.layer import find_normalization, normalization_layer
 from edgecls_train.report.page import REPORT, write_report
 from edgecls_train.run.checkpoints import Checkpoints
@@ -31,7 +28,7 @@ from edgecls_train.run.folders import RECORD, claimed, newest_unfinished, unused
 from edgecls_train.run.record import Run, open_run
 from edgecls_train.search import PICTURES, search
 from edgecls_train.settings import Settings
-from edgecls_train.tasks.answers import Answers
+from edgecls_train.tasks import TRAININGS, Answers
 from edgecls_train.work import network_work, preprocessing_work, typical_photos
 
 PathLike = str | os.PathLike[str]
@@ -81,7 +78,7 @@ def _train(
     architecture = _CHOICES[settings.arch]
     if "pictures" not in job:
         checkpoints.write_job(job)
-    dataset, normal = read_data(data, architecture.task, settings)
+    dataset, task = read_data(data, architecture.task, settings)
     seen, findings = checked(dataset)
     if job.setdefault("pictures", seen.digest) != seen.digest:
         raise DataError(
@@ -89,8 +86,8 @@ def _train(
             "begun. Put them back, or train again without --resume."
         )
     checkpoints.write_job(job)
-    problem = make_problem(seen, architecture, settings)
-    _describe(problem, normal)
+    problem = make_problem(seen, task, architecture, settings)
+    _describe(problem)
 
     keras.backend.clear_session()
     keras.utils.set_random_seed(settings.seed)
@@ -100,27 +97,24 @@ def _train(
 
     model, problem = fitted.model, fitted.problem
     splits = {"validation": problem.validation, "test": problem.test}
-    answers = {n: Answers.of(model, each, problem.labels) for n, each in splits.items() if each}
-    own = fitted.held_out or Answers.of(
-        model, problem.training.balanced_sample(5000, 0), problem.labels
-    )
+    answers = {name: Answers.of(model, each, task) for name, each in splits.items() if each}
+    own = fitted.held_out or Answers.of(model, problem.training.balanced_sample(5000, 0), task)
     few = fitted.held_out or len(problem.validation) < _ENOUGH_TO_JUDGE
+    fault = (own if few else answers["validation"]).fault()
     run = Run(
-        checkpoints.run_folder,
-        architecture.task,
-        fitted.architecture,
-        model.count_params(),
-        problem.labels,
-        problem.spec,
-        fitted.normalization,
-        {key: value for n, each in answers.items() for key, value in each.headline(n).items()},
-        asdict(settings),
-        asdict(fitted.recipe) | {"epochs": len(fitted.history)} if fitted.recipe else {},
-        _provenance(name, settings.seed),
-        normal,
-        (own if few else answers["validation"]).fault(),
-        settings.sigma,
-        settings.fast,
+        folder=checkpoints.run_folder,
+        task=task.task,
+        architecture=fitted.architecture,
+        parameters=model.count_params(),
+        input=problem.spec,
+        normalization=fitted.normalization,
+        metrics={k: v for name, each in answers.items() for k, v in each.headline(name).items()},
+        warnings=[ModelWarning(GUESSING, fault)] if fault else [],
+        noise=settings.sigma,
+        fast=settings.fast,
+        settings=asdict(settings),
+        recipe=asdict(fitted.recipe) | {"epochs": len(fitted.history)} if fitted.recipe else {},
+        provenance=_provenance(name, settings.seed),
     )
     write_report(run, fitted, answers, own, findings)
     run.save(model, fitted.history, problem.training, problem.validation, settings.seed)
@@ -143,12 +137,15 @@ def _settings(options: dict[str, Any], stored: dict[str, Any] | None) -> Setting
                 f"The run was begun with --{name.replace('_', '-')} {stored[name]}, not {value}. "
                 "--resume needs no other flags."
             )
-    for_autoencoders = settings.code_size or settings.sigma or settings.normal
-    if look_up(_CHOICES, settings.arch, "architecture").task == CLASSIFIER and for_autoencoders:
-        raise OptionError(
-            "--code-size, --denoise, --noise and --normal are for autoencoders. "
-            "Add --arch conv-autoencoder, or deep-autoencoder."
-        )
+    task = look_up(_CHOICES, settings.arch, "architecture").task
+    for other, training in TRAININGS.items():
+        for name in sorted(set(training.settings) - set(TRAININGS[task].settings)):
+            if getattr(settings, name):
+                suited = [arch for arch, each in _CHOICES.items() if each.task == other]
+                raise OptionError(
+                    f"--{name.replace('_', '-')} is for {TASKS[other].noun}. "
+                    f"Choose an --arch from: {', '.join(suited)}."
+                )
     return settings
 
 
@@ -166,24 +163,20 @@ def _unless_useless(run: Run) -> Run:
 def _from_scratch(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fitted:
     if settings.weights or settings.prefer != "speed":
         raise OptionError(f"--weights and --prefer are for --arch auto, not for {settings.arch}.")
-    architecture, classes = ARCHITECTURES[settings.arch], len(problem.labels)
+    architecture, task = ARCHITECTURES[settings.arch], problem.task
     normalize = settings.normalize or architecture.normalize
     samples = problem.training.balanced_sample(8, settings.seed).pixels()
     normalization = normalization_layer(find_normalization(normalize), samples, normalize)
-    outputs = classes or settings.code_size or 0
-    model = architecture.model(settings.arch, problem.spec, outputs, normalization)
+    model = architecture.model(settings.arch, problem.spec, task.width(settings), normalization)
     summarize(model)
     _estimate(model, problem, settings)
 
     recipe = architecture.recipe.adjusted(settings, problem.mirror)
-    objective = (
-        classify(classes, recipe.label_smoothing) if classes else reconstruct(settings.sigma)
+    objective, stage = task.objective(recipe, settings), checkpoints.stage("Training")
+    history = fit(
+        model, objective, recipe, problem.training, problem.validation, settings.seed, stage
     )
-    splits, stage = (problem.training, problem.validation), checkpoints.stage("Training")
-    history = fit(model, objective, recipe, *splits, settings.seed, stage)
-    if classes:
-        logits = logits_of(model, problem.validation)
-        calibrate(logits, problem.validation.targets, shift=False).fold_into(model.layers[-1])
+    task.finish(model, problem.validation)
     return Fitted(model, settings.arch, Path(normalize).name, problem, recipe, history)
 
 
@@ -199,16 +192,13 @@ def _estimate(model: keras.Model, problem: Problem, settings: Settings) -> None:
         )
 
 
-def _describe(problem: Problem, normal: str | None) -> None:
+def _describe(problem: Problem) -> None:
     say(
         f"{len(problem.training):,} training, {len(problem.validation):,} validation and "
         f"{len(problem.test or ()):,} test pictures"
     )
-    if normal:
-        say(f"Only the class {normal!r} is used, so that the others can be found as anomalies.")
-    if problem.labels:
-        counts = zip(problem.labels, np.bincount(problem.training.targets), strict=True)
-        say(f"{len(problem.labels)} classes: {listed([f'{name} ({n:,})' for name, n in counts])}")
+    if description := problem.task.describe(problem.training):
+        say(description)
 
 
 def _provenance(data_name: str, seed: int) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Counting the work from photo to label, from which the time on a board is estimated."""
 
 import math
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -55,7 +56,10 @@ def network_work(model: keras.Model, height: int, width: int) -> NetworkWork:
 
 def typical_photos(sources: Sequence[Source]) -> list[bytes | Pixels]:
     """A few pictures to cost preprocessing on. Files are taken evenly by size, not by any seed."""
-    files = sorted((s for s in sources if isinstance(s, Path)), key=lambda f: (f.stat().st_size, f))
+    files = sorted(
+        (Path(s) for s in sources if isinstance(s, os.PathLike)),
+        key=lambda f: (f.stat().st_size, f),
+    )
     step = -(-len(files) // _COSTED_PICTURES) or 1
     arrays = [source for source in sources[:1] if isinstance(source, np.ndarray)]
     return [*(file.read_bytes() for file in files[step // 2 :: step]), *arrays]

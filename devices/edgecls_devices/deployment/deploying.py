@@ -1,7 +1,6 @@
 """`deploy`, over the system's own OpenSSH, so the user's config, keys and known hosts all hold."""
 
 import json
-import logging
 import os
 import re
 import shlex
@@ -13,8 +12,8 @@ from typing import Any
 
 from edgecls.display.numbers import file_size
 from edgecls.errors import EdgeclsError, OptionError
-from edgecls.modelfile.container import read_model_file
-from edgecls.modelfile.variants import choose_variant
+from edgecls.modelfile.variants import read_chosen
+from edgecls.system.terminal import say
 from edgecls_devices.deployment.bundle import Deployment, bundled, make_bundle
 
 # The board's shell sees only these two commands. Every name travels inside what they read.
@@ -37,17 +36,17 @@ _SSH_FAILED = 255
 def deploy(
     model: str | os.PathLike[str], host: str, ssh_config: Path | None = None, **options: Any
 ) -> None:
-    """Check and time `model` on `host`, then switch to it. `options` are `Deployment`'s fields."""
-    how, path = Deployment(**options), Path(model)
-    read_model_file(choose_variant(path)[0] if path.is_dir() else path)  # before anybody waits
+    """Check and time `model` on `host`, then switch to it. `options` are the command's flags."""
+    how, path = Deployment.of(**options), Path(model)
+    read_chosen(path)  # before anybody waits
     bundle = make_bundle(path, _describe(host, ssh_config), how)
-    logging.getLogger("edgecls").warning("Sending %s to %s", file_size(len(bundle)), host)
+    say(f"Sending {file_size(len(bundle))} to {host}")
     _run_bundle(host, ssh_config, bundle)
 
 
 def roll_back(host: str, ssh_config: Path | None = None, **options: Any) -> None:
     """Undo the last deploy: return to the model, options and runtime that were there before."""
-    _run_bundle(host, ssh_config, bundled(Deployment(**options), {}, {}))
+    _run_bundle(host, ssh_config, bundled(Deployment.of(**options), {}, {}))
 
 
 def _describe(host: str, config: Path | None) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import io
-import logging
 import subprocess
 import sys
 import tempfile
@@ -17,6 +16,7 @@ from typing import Any
 import edgecls
 import edgecls_devices
 from edgecls.errors import EdgeclsError
+from edgecls.system.terminal import say
 from edgecls_devices.wheels import FROM_APT, Platform
 
 _OLDEST = {"python": (3, 11), "numpy": (1, 24), "pillow": (9, 4)}
@@ -52,7 +52,7 @@ class Environment:
 
     def wheels(self) -> dict[str, bytes]:
         """By file name. `installer/` has pip, which a board may lack."""
-        logging.getLogger("edgecls").warning("Downloading wheels for %s", self.platform.machine)
+        say(f"Downloading wheels for {self.platform.machine}")
         platform, pinned = self.platform, self.system_versions
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary)

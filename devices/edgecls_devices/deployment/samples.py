@@ -9,6 +9,7 @@ import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -29,19 +30,23 @@ def record_samples(model: Model, photos: Sequence[bytes]) -> dict[str, bytes]:
     photos = [camera_frame(), *(photos or map(camera_frame, (1, 2, 3)))]
     pixels = [preprocess(photo, model.manifest.input) for photo in photos]
     expected = io.BytesIO()
-    np.savez(expected, pixels=pixels, outputs=[model.infer(each) for each in pixels])
+    outputs = [model.infer(each) for each in pixels]
+    stacked: dict[str, Any] = {name: [each[name] for each in outputs] for name in outputs[0]}
+    np.savez(expected, pixels=pixels, **stacked)
     return {"expected.npz": expected.getvalue()} | {f"{n}.jpg": p for n, p in enumerate(photos)}
 
 
 def check_samples(release: Path) -> str:
     model = load(release / "model", **json.loads((release / "job.json").read_bytes())["loading"])
     with np.load(release / "samples/expected.npz") as expected:
-        pairs = list(zip(expected["pixels"], expected["outputs"], strict=True))
+        pairs = [
+            (pixels, {name: expected[name][number] for name in model.manifest.outputs})
+            for number, pixels in enumerate(expected["pixels"])
+        ]
     photos = [(release / f"samples/{number}.jpg").read_bytes() for number in range(len(pairs))]
-    for number, (photo, (pixels, output)) in enumerate(zip(photos, pairs, strict=True)):
+    for number, (photo, (pixels, outputs)) in enumerate(zip(photos, pairs, strict=True)):
         levels = np.abs(preprocess(photo, model.manifest.input) - pixels.astype(int)).mean()
-        gaps = np.abs(model.infer(pixels) - output)
-        gap = gaps.max() if model.labels else 10 * gaps.mean()
+        gap = model.task.difference(outputs, model.infer(pixels))
         if not (levels <= _LEVELS and gap <= _SCORE):
             raise EdgeclsError(
                 f"Sample {number} gets another answer on the board: its pixels differ by "

@@ -1,7 +1,6 @@
 """Preparing an emulated board in the cache, and starting Python on it."""
 
 import hashlib
-import logging
 import os
 import sys
 import tempfile
@@ -14,6 +13,7 @@ import edgecls
 import edgecls_devices
 from edgecls.errors import EdgeclsError, look_up, require_extra
 from edgecls.system.files import cache_folder
+from edgecls.system.terminal import say
 from edgecls_devices.emulation.debian import run_tool, unpack
 from edgecls_devices.emulation.systems import SYSTEMS, System
 from edgecls_devices.profile import Profile, cores, user_folder
@@ -113,7 +113,7 @@ def _cached(name: str, key: object, build: Callable[[Path], None], announce: boo
     folder = (cache_folder() / "emulation").resolve() / f"{name}-{digest}"
     if not folder.exists():
         if announce:
-            logging.getLogger("edgecls").warning("Downloading %s to %s", name, folder)
+            say(f"Downloading {name} to {folder}")
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".partial-") as temporary:
             staging = Path(temporary, name)

@@ -85,19 +85,18 @@ class Network:
     def copy(self) -> "Network":
         return replace(self, steps=[copy(step) for step in self.steps])
 
-    def halves(self, code: str) -> dict[str, "Network"]:
-        """An autoencoder's two parts, which meet at the step named `code`."""
-        middle = [step.name for step in self.steps].index(code)
-        step = self.steps[middle]
+    def part(self, after: str | None, through: str | None) -> "Network":
+        """From the output of the step named `after`, or from pixels, to that of `through`."""
+        names = [step.name for step in self.steps]
+        steps = self.steps[: names.index(through) + 1] if through else self.steps
+        if after is None:
+            return replace(self, steps=steps)
+        start = names.index(after)
+        step = steps[start]
         assert isinstance(step, Linear)
-        entrance = Step(name=code, sources=[], function=tf.identity, range=step.range)
-        later = [
-            replace(s, sources=[n - middle for n in s.sources]) for s in self.steps[middle + 1 :]
-        ]
-        return {
-            "encoder": replace(self, steps=self.steps[: middle + 1]),
-            "decoder": Network([entrance, *later], None, step.bias.shape),
-        }
+        entrance = Step(name=after, sources=[], function=tf.identity, range=step.range)
+        later = [replace(s, sources=[n - start for n in s.sources]) for s in steps[start + 1 :]]
+        return Network([entrance, *later], None, step.bias.shape)
 
     def scaled(self, pixels: tf.Tensor) -> tf.Tensor:
         assert self.pixel_scale

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from edgecls.arrays import Floats
+from edgecls.system.terminal import say
 from edgecls_export.graph.network import Network
 from edgecls_export.int8.equalization import equalize
 from edgecls_export.int8.ranges import calibrate
 from edgecls_export.int8.repair import acceptable_variance, measure_noise, spare_worst, tighten
 from edgecls_export.int8.rounding import round_weights
-from edgecls_train.console import say
 from edgecls_train.data.examples import Examples
 
 # The share of a network's MACs that may stay in float: at first, and each time that fails.

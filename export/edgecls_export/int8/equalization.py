@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from edgecls.arrays import Floats
+from edgecls.tasks.autoencoder import CODE
 from edgecls_export.graph.network import Linear, Network, Step
 from edgecls_export.int8.ranges import observe
-from edgecls_train.architectures.autoencoders import CODE
 from edgecls_train.backend import tf
 from edgecls_train.data.examples import Examples
 

@@ -15,18 +15,21 @@ from edgecls.display.numbers import listed
 from edgecls.errors import DataError, ModelError, OptionError, UnknownNormalizationError
 from edgecls.modelfile.foreign.outputs import are_probabilities
 from edgecls.modelfile.labels import class_names
-from edgecls.modelfile.manifest import CLASSIFIER, Manifest
+from edgecls.modelfile.manifest import GUESSING, Manifest, ModelWarning
 from edgecls.preprocessing.normalizations import ASK_FOR_NORMALIZATION
 from edgecls.preprocessing.spec import MAX_SIDE, InputSpec
+from edgecls.system.terminal import say
+from edgecls.tasks.classification import Classification
+from edgecls.tasks.task import SCORES
 from edgecls_export.graph.calls import unroll
 from edgecls_export.keras_files.keras2 import read_keras2
 from edgecls_export.subject import Subject
 from edgecls_train.backend import keras, layers
-from edgecls_train.console import say
 from edgecls_train.data.examples import Examples, decode_split, sample_of
 from edgecls_train.fit.loop import outputs_of
 from edgecls_train.normalization.layer import find_normalization, normalization_layer
 from edgecls_train.tasks.answers import Answers
+from edgecls_train.tasks.classification import ClassifierTraining
 
 _MOST_PICTURES = 2000
 _FEWEST_PICTURES = 8
@@ -74,7 +77,8 @@ def from_keras_file(path: Path, usage: Usage) -> Subject:
     model = keras.Model(
         pixels, _probabilities(raw, calibration[:64], path, labelled or bool(usage.labels))
     )
-    fault = Answers.of(model, validation, names).fault() if labelled else None
+    training = ClassifierTraining(Classification(names))
+    fault = Answers.of(model, validation, training).fault() if labelled else None
     ramp = np.ravel(function(np.resize(np.arange(256, dtype="f4"), spec.shape))).tobytes()
     ramp += b"bgr" if usage.bgr else b""
     provenance = {
@@ -83,13 +87,20 @@ def from_keras_file(path: Path, usage: Usage) -> Subject:
         "digest": hashlib.sha256(path.read_bytes() + ascii(names).encode() + ramp).hexdigest(),
         "edgecls": edgecls.__version__,
     }
+    advice = f"{fault} Check --normalize, --bgr, and the order of --labels."
     manifest = Manifest(
-        *(CLASSIFIER, path.stem, network.count_params(), names, spec, Path(normalize).name),
-        *("fp32", {}, {}, {}, provenance),
+        task=training.task,
+        architecture=path.stem,
+        parameters=network.count_params(),
+        input=spec,
+        outputs=[SCORES],
+        normalization=Path(normalize).name,
+        precision="fp32",
+        warnings=[ModelWarning(GUESSING, advice)] if fault else [],
+        provenance=provenance,
     )
-    advice = fault and f"{fault} Check --normalize, --bgr, and the order of --labels."
     folder = path.with_name(f"{path.stem}-export")
-    return Subject(model, manifest, calibration, validation, labelled, folder, advice)
+    return Subject(model, manifest, calibration, validation, labelled, folder)
 
 
 def _read(path: Path) -> keras.Model:

@@ -15,18 +15,19 @@ from edgecls.system.native_logs import native_logs_silenced
 from edgecls_export.targets import onnx_rewrites
 from edgecls_train import backend  # noqa: F401 (loads TensorFlow quietly, before tf2onnx does)
 
+FORMAT = "onnx"
 OPSET = 17
 _ATTACHMENTS_FIELD, _LENGTH_DELIMITED = 10_000, 2
 
 
-def convert(tflite_content: bytes, precision: str) -> bytes:
+def from_tflite(content: bytes, precision: str) -> bytes:
     import tf2onnx
 
     logging.getLogger("tf2onnx").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as folder, native_logs_silenced(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         path = Path(folder, "model.tflite")
-        path.write_bytes(tflite_content)
+        path.write_bytes(content)
         model, _ = tf2onnx.convert.from_tflite(str(path), opset=OPSET)
     model.graph.doc_string = ""  # it names the temporary file
     del model.opset_import[1:]  # the unused ai.onnx.ml
@@ -53,3 +54,7 @@ def _varint(number: int) -> bytes:
 
 def count_operations(content: bytes) -> dict[str, int]:
     return dict(Counter(node.op_type for node in onnx.load_from_string(content).graph.node))
+
+
+def notes(content: bytes) -> list[str]:
+    return []

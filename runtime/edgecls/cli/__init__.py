@@ -12,6 +12,7 @@ from edgecls import __version__
 from edgecls.cli.emulated import ARGUMENTS
 from edgecls.errors import EdgeclsError, OptionError
 from edgecls.system.passwords import scrubbed
+from edgecls.system.terminal import as_the_program
 
 COMMANDS = (
     "demo",
@@ -49,7 +50,8 @@ class _Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows, it is not UTF-8
             sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
         try:
-            return super().invoke(ctx)
+            with as_the_program():
+                return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly on it
         except click.ClickException as error:

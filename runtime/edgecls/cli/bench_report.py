@@ -58,7 +58,7 @@ def plot(report: Report, path: Path) -> None:
         )
         for result in report["results"]
     ]
-    plot_stages(bars, "million instructions, emulated" if emulated else "ms", path)
+    plot_stages(STAGES, bars, "million instructions, emulated" if emulated else "ms", path)
 
 
 def _print_markdown_paragraph(text: str) -> None:

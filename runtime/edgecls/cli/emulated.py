@@ -3,6 +3,7 @@
 import click
 
 from edgecls.cli import options
+from edgecls.system.terminal import say
 
 ARGUMENTS = "edgecls.arguments"
 
@@ -27,6 +28,6 @@ def continue_on(device: str | None) -> None:
     if profile.is_this_machine:  # as the emulated board finds, when it gets here in its turn
         return
     emulator = prepare(profile)
-    click.echo(f"Emulating {profile.description}", err=True)
+    say(f"Emulating {profile.description}")
     command = emulator.python("-m", "edgecls", *click.get_current_context().meta[ARGUMENTS])
     raise click.exceptions.Exit(subprocess.call(command, env=emulator.environment))

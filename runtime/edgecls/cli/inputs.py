@@ -1,21 +1,19 @@
 """The INPUT of `encode` and `reconstruct`: pictures, folders, or data sets of any layout."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-import click
-
 from edgecls.datasets import read_dataset
-from edgecls.datasets.archives import as_user_knows
 from edgecls.datasets.dataset import Wanted
 from edgecls.datasets.folders import find_pictures
 from edgecls.datasets.named import NAMED
 from edgecls.datasets.tables.sheet import TABLE_SUFFIXES
-from edgecls.display import printing
-from edgecls.errors import DataError, PictureError
+from edgecls.errors import DataError
 from edgecls.preprocessing.decode import Source
-from edgecls.system.parallel import ordered_map
+from edgecls.preprocessing.unreadable import Unreadable, each_picture
+from edgecls.system.terminal import say
 
 Made = TypeVar("Made")
 
@@ -42,7 +40,7 @@ def read_inputs(inputs: Sequence[str], wanted: Wanted) -> list[Given]:
         except DataError as error:
             if any(wanted) or not path.is_dir() or not (files := find_pictures(path)):
                 raise
-            click.echo(printing.printable(f"Going on without labels. {error}"), err=True)
+            say(f"Going on without labels. {error}")
             given += [Given(str(file), file, "") for file in files]  # they need no classes
             continue
         parts = [n for n in ("train", "val", "test") if n in dataset.splits and split in (n, None)]
@@ -51,7 +49,7 @@ def read_inputs(inputs: Sequence[str], wanted: Wanted) -> list[Given]:
         for part in parts:
             pictures, targets = dataset.splits[part].pictures, dataset.splits[part].targets
             for row, picture in enumerate(pictures):
-                shown = as_user_knows(picture) if isinstance(picture, Path) else f"{part}-{row}"
+                shown = str(picture) if isinstance(picture, os.PathLike) else f"{part}-{row}"
                 label = "" if targets is None else dataset.labels[targets[row]]
                 given.append(Given(shown, picture, label))
     return given
@@ -61,15 +59,8 @@ def for_each(
     work: Callable[[Source], Made], given: list[Given], title: str
 ) -> Iterator[tuple[Given, Made | None]]:
     """None stands for a bad picture, which is reported."""
-
-    def attempt(each: Given) -> tuple[Given, Made | None]:
-        try:
-            return each, work(each.picture)
-        except PictureError as error:
-            click.echo(printing.printable(as_user_knows(error)), err=True)
-            return each, None
-
-    with printing.counting(title, len(given)) as report:
-        for done, pair in enumerate(ordered_map(attempt, given), 1):
-            report(done)
-            yield pair
+    results = each_picture(work, [each.picture for each in given], title)
+    for each, made in zip(given, results, strict=True):
+        if isinstance(made, Unreadable):
+            say(made.error)
+        yield each, None if isinstance(made, Unreadable) else made

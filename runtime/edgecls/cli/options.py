@@ -1,7 +1,7 @@
 """Arguments and options that several commands share."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from importlib import import_module
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from edgecls.modelfile.labels import parse_labels
+from edgecls.outputs.options import OutputOptions
 from edgecls.system.passwords import from_environment
 from edgecls.system.text import read_text
 
@@ -92,26 +93,57 @@ inputs = click.argument(
 split = click.option(
     "--split", type=click.Choice(["train", "val", "test"]), help="Only this part of a data set."
 )
-min_score = click.option(
-    "--min-score", type=click.FloatRange(0, 1), default=0.0, help="Give no label under this score."
-)
 fps = click.option(
     "--fps", type=click.FloatRange(1e-6, 1e4), metavar="N", help="Frames a second, at most."
-)
-smooth = click.option(
-    "--smooth",
-    type=click.IntRange(1, 1000),
-    default=1,
-    metavar="N",
-    help="Average the scores of the last N frames.",
 )
 save_limit = click.option(
     "--save-limit",
     type=click.FloatRange(0, 1e9),
-    default=500,
     metavar="MB",
-    help="Stop saving when the folder holds this much [500].",
+    help=f"Stop saving when the folder holds this much [{OutputOptions.save_limit:g}].",
 )
+_folder = click.Path(file_okay=False)
+# A flag for each field of `OutputOptions`, which has their defaults.
+_OUTPUTS = [
+    fps,
+    click.option(
+        "--smooth",
+        type=click.IntRange(1, 1000),
+        metavar="N",
+        help="Average the scores of the last N frames.",
+    ),
+    click.option(
+        "--min-score", type=click.FloatRange(0, 1), help="Give no label under this score."
+    ),
+    click.option("--json", is_flag=True, help="Print each answer as JSON."),
+    click.option("--csv", is_flag=True, help="Print the answers as CSV."),
+    click.option("--top", type=click.IntRange(min=1), help="Labels to list [1; 5 in JSON]."),
+    click.option("--changes", is_flag=True, help="Print a frame only if its label is new."),
+    click.option(
+        "--on-change",
+        metavar="COMMAND",
+        help="Run COMMAND when the label changes. The label is in $EDGECLS_LABEL.",
+    ),
+    click.option(
+        "--webhook", metavar="URL", callback=address, help="POST the answer when the label changes."
+    ),
+    click.option(
+        "--save", type=_folder, metavar="DIR", help="Keep pictures under --min-score, or anomalies."
+    ),
+    save_limit,
+    click.option("--heatmaps", type=_folder, metavar="DIR", help="Draw where anomalies are."),
+]
+
+
+def outputs(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_OUTPUTS):
+        command = option(command)
+    return command
+
+
+def given(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that the user set, so that the others can take their defaults from one place."""
+    return {n: v for n, v in flags.items() if v is not None and v is not False and v != ()}
 
 
 def columns(command: Callable[..., None]) -> Callable[..., None]:

@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from edgecls.datasets.archives import as_user_knows, unpack
+from edgecls.datasets.archives import Unpacked, unpack
 from edgecls.datasets.arrays.idx import read_idx_folder
 from edgecls.datasets.arrays.numpy_files import read_npy_folder, read_npz
 from edgecls.datasets.dataset import Dataset, Split, Wanted
@@ -68,12 +70,20 @@ def _read_archive(path: Path, wanted: Wanted) -> Dataset | None:
     try:
         dataset = _read(folder, wanted)
     except DataError as error:
-        raise DataError(as_user_knows(error)) from error
-    for split in dataset.splits.values() if dataset else ():
-        for picture in split.pictures if isinstance(split.pictures, list) else ():
-            if not Path(os.path.normpath(picture)).is_relative_to(folder):
-                raise DataError(f"A table in {path} names {picture}, which is outside it.")
-    return dataset
+        raise DataError(str(error).replace(str(folder), str(path))) from error
+
+    def unpacked(picture: Any) -> Unpacked:
+        inside = Path(os.path.normpath(picture))
+        if not inside.is_relative_to(folder):
+            raise DataError(f"A table in {path} names {picture}, which is outside it.")
+        return Unpacked(folder, inside.relative_to(folder))
+
+    if dataset is None or dataset.holds_arrays:
+        return dataset
+    splits = {
+        n: replace(s, pictures=[*map(unpacked, s.pictures)]) for n, s in dataset.splits.items()
+    }
+    return replace(dataset, splits=splits)
 
 
 def _with_labels(dataset: Dataset, labels: Sequence[str]) -> Dataset:

@@ -1,16 +1,16 @@
 """A `.zip` file of any other layout. It is unpacked into the cache, once."""
 
 import hashlib
-import logging
 import os
-import re
 import shutil
 import time
 import zipfile
+from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from edgecls.errors import DataError
 from edgecls.system.files import cache_folder, raise_if_disk_is_full
+from edgecls.system.terminal import say
 from edgecls.system.zips import ZIP_DAMAGE
 
 MAX_FILES = 2_000_000
@@ -39,9 +39,18 @@ def unpack(archive: Path) -> Path:
     return next(home.iterdir())
 
 
-def as_user_knows(text: object) -> str:
-    """A path or a message, with each unpacked file named as in `photos.zip/cat/1.jpg`."""
-    return re.sub(rf"{re.escape(str(_store()))}.[0-9a-f]{{16}}.", "", str(text))
+@dataclass(frozen=True)
+class Unpacked:
+    """A file in the cache, which is shown as in `photos.zip/cat/1.jpg`."""
+
+    folder: Path  # as `unpack` gave it
+    inside: Path
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.folder / self.inside)
+
+    def __str__(self) -> str:
+        return str(self.folder.name / self.inside)
 
 
 def check_growth(archive: Path, members: list[zipfile.ZipInfo]) -> int:
@@ -71,7 +80,7 @@ def _extract(archive: Path, folder: Path) -> None:
                     "Free some, or set EDGECLS_CACHE to a folder on another disk."
                 )
             if size > 100e6:
-                logging.getLogger("edgecls").warning("Unpacking %s into %s", archive, _store())
+                say(f"Unpacking {archive} into {_store()}")
             targets = [folder / _safe_name(archive, member) for member in members]
             folder.mkdir(parents=True)
             for member, target in zip(members, targets, strict=True):

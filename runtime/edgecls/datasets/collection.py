@@ -1,6 +1,5 @@
 """Filing pictures by label, in the layout that `edgecls train` reads."""
 
-import logging
 import re
 from collections import defaultdict
 from datetime import datetime
@@ -12,6 +11,7 @@ from edgecls.arrays import Pixels
 from edgecls.preprocessing.decode import encode
 from edgecls.preprocessing.formats import jpeg
 from edgecls.system.files import unused_path, write_file
+from edgecls.system.terminal import say
 
 
 class Collection:
@@ -47,8 +47,7 @@ class Collection:
             write_file(path, content)
         except OSError as error:  # a full card must not stop the labelling
             self.full = True
-            log = logging.getLogger("edgecls")
-            log.warning("No more is saved in %s: %s.", self.folder, error.strerror)
+            say(f"No more is saved in {self.folder}: {error.strerror}.")
             return None
         self._used += len(content)
         self._by_size[len(content)].append(path)

@@ -13,7 +13,7 @@ from edgecls.display.numbers import listed
 from edgecls.errors import DataError, OptionError
 from edgecls.preprocessing.decode import Source
 
-MOST_UNREADABLE = 0.1
+_NORMAL_NAMES = ("normal", "good", "ok")
 SPLIT_NAMES = {
     "train": "train",
     "training": "train",
@@ -108,6 +108,30 @@ class Dataset:
     def to_evaluate(self) -> Split:
         return self.splits[self.evaluated_split]
 
+    def check_classes_readable(self, split: Split, kept: Indices) -> None:
+        """A small class can be lost among few unreadable pictures. `kept` are the readable ones."""
+        if split.targets is None:
+            return
+        total, left = (
+            np.bincount(each, minlength=len(self.labels))
+            for each in (split.targets, split.targets[kept])
+        )
+        lost = (2 * left < total) & ((left == 0) | (total - left > 2))
+        for target in np.flatnonzero(lost).tolist():
+            raise DataError(
+                f"{total[target] - left[target]} of the {total[target]} pictures of "
+                f"{self.labels[target]!r} cannot be read. Mend or remove those listed above."
+            )
+
+    def normal_class(self, asked: str | None, trained_on: str | None = None) -> str | None:
+        """The class that is no anomaly: by `--normal`, by the model, or by its own name."""
+        if asked and same_class(asked, self.labels) not in self.labels:
+            known = listed(self.labels) or "none"
+            raise OptionError(f"--normal {asked} is not one of the data's classes: {known}.")
+        named = [same_class(name, self.labels) for name in (asked, trained_on) if name]
+        named += [label for label in self.labels if label.lower() in _NORMAL_NAMES]
+        return next((name for name in named if name in self.labels), None)
+
     def with_red_first(self) -> "Dataset":
         if not self.holds_arrays:
             raise OptionError("--bgr is for arrays. Picture files state their own colours.")
@@ -140,24 +164,6 @@ def absent(labels: Sequence[str], targets: Indices) -> list[str]:
     return [labels[target] for target in np.setdiff1d(range(len(labels)), targets)]
 
 
-def check_readable(unreadable: int, total: int, name: str) -> None:
-    """A few bad files are left out. Many would make any figure misleading."""
-    if unreadable == total or unreadable > max(2, MOST_UNREADABLE * total):
-        raise DataError(
-            f"{unreadable} of the {total} {name} cannot be read. Mend or remove those listed above."
-        )
-
-
-def check_classes_readable(labels: Sequence[str], targets: Indices, kept: Indices) -> None:
-    """A small class can be lost among few unreadable pictures. `kept` are the readable ones."""
-    total, left = (np.bincount(each, minlength=len(labels)) for each in (targets, targets[kept]))
-    for target in np.flatnonzero((2 * left < total) & ((left == 0) | (total - left > 2))).tolist():
-        raise DataError(
-            f"{total[target] - left[target]} of the {total[target]} pictures of "
-            f"{labels[target]!r} cannot be read. Mend or remove those listed above."
-        )
-
-
 def split_named_in(name: str) -> str | None:
     """The split that a name such as `Training_Set`, `seg_test` or `valid.csv` stands for."""
     spaced = re.sub("([a-z])([A-Z])", r"\1 \2", name)
@@ -173,9 +179,3 @@ def same_class(label: str, known: Sequence[str]) -> str:
     """The one name in `known` that differs from `label` by letter case at most, else `label`."""
     alike = [label] if label in known else [n for n in known if folded(n) == folded(label)]
     return alike[0] if len(alike) == 1 and label[1:] else label
-
-
-def natural_order(name: str) -> tuple[list[str | int], str]:
-    """A sort key that puts 2 before 10, and is the same on every system."""
-    parts = re.split(r"([0-9]+)", name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name

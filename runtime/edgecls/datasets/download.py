@@ -1,13 +1,13 @@
 """Downloads that are announced, checked and kept."""
 
 import hashlib
-import logging
 from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
 
 from edgecls.errors import DataError
 from edgecls.system.files import atomic_write
+from edgecls.system.terminal import say
 
 
 def download(url: str, sha256: str, folder: Path) -> Path:
@@ -15,7 +15,7 @@ def download(url: str, sha256: str, folder: Path) -> Path:
     path = folder / url.rpartition("/")[2]
     if path.exists() and hashlib.sha256(path.read_bytes()).hexdigest() == sha256:
         return path
-    logging.getLogger("edgecls").warning("Downloading %s to %s", url, folder)
+    say(f"Downloading {url} to {folder}")
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with urlopen(url, timeout=30) as response:

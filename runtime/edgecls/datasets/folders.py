@@ -1,7 +1,6 @@
 """Pictures in folders: one for each class, perhaps under train, val and test."""
 
 import errno
-import logging
 import os
 import re
 import unicodedata
@@ -10,17 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from edgecls.datasets.dataset import (
-    Dataset,
-    Split,
-    folded,
-    natural_order,
-    same_class,
-    split_named_in,
-)
-from edgecls.display.numbers import listed
+from edgecls.datasets.dataset import Dataset, Split, folded, same_class, split_named_in
+from edgecls.display.numbers import listed, natural_order
 from edgecls.errors import DataError
 from edgecls.system.files import VIDEO_SUFFIXES
+from edgecls.system.terminal import say
 
 MAX_DEPTH = 32
 _SYSTEM_FOLDERS = re.compile(
@@ -35,7 +28,6 @@ _CLUTTER = re.compile(
     rf"|{VIDEO_SUFFIXES})",
     re.IGNORECASE,
 )
-_log = logging.getLogger("edgecls")
 _RUN_MARKS = ("run.json", ".training")
 
 
@@ -114,7 +106,7 @@ def _split_folders(root: Path) -> dict[str, Path]:
         inside = [{folded(f.name) for f in entries(_unwrapped(s))[1]} for s in splits.values()]
         surely_splits = len(inside) > 1 and set.intersection(*inside)
         if strays and surely_splits and not any(entries(_unwrapped(each))[1] for each in others):
-            _log.warning("Left out, as neither train, val nor test: %s", listed(strays))
+            say(f"Left out, as neither train, val nor test: {listed(strays)}")
         elif strays:
             raise DataError(
                 f"{root} has {listed(strays)} beside {listed([f.name for f in splits.values()])}, "
@@ -172,9 +164,7 @@ def _classes(folder: Path) -> dict[str, list[Path]]:
             )
         return {}
     if loose:
-        _log.warning(
-            "Left out, as in no class folder: %s", listed([str(path) for path in loose], 3)
-        )
+        say(f"Left out, as in no class folder: {listed([path.name for path in loose], 3)}")
     return classes
 
 

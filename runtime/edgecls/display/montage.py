@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageFilter
 
-from edgecls.arrays import Pixels
-from edgecls.tasks.results import Reconstruction
+from edgecls.arrays import Floats, Pixels
 
 _SMALLEST_TILE = 96
 _COLUMNS = 10
@@ -23,18 +22,12 @@ def contact_sheet(columns: Sequence[Sequence[Pixels]]) -> Pixels:
     return np.vstack([_padded(row, _GAP) for row in rows])
 
 
-def heat_map(result: Reconstruction) -> Pixels:
-    """The picture in grey, glowing where it was rebuilt badly.
-
-    The scale is set by the threshold, so that a normal picture stays dark.
-    """
-    errors = ((result.output - result.original / 255) ** 2).mean(axis=2, keepdims=True)
-    at_threshold = result.mse * (result.threshold or result.score) / max(result.score, 1e-9)
-    heat = (errors / max(12 * at_threshold, 1e-9)).clip(0, 1)
+def heat_map(original: Pixels, heat: Floats) -> Pixels:
+    """The picture in grey, glowing where `heat` is near 1."""
     image = Image.fromarray(_enlarged((255 * heat).astype(np.uint8))[..., 0])
     heat = np.asarray(image.filter(ImageFilter.GaussianBlur(image.width / 60)))[..., None] / 255
     glow = np.concatenate([np.ones_like(heat), heat**2, np.zeros_like(heat)], axis=2) * 255
-    grey = 0.7 * _enlarged(result.original).mean(axis=2, keepdims=True)
+    grey = 0.7 * _enlarged(original).mean(axis=2, keepdims=True)
     cover = (1.5 * heat).clip(0, 1)
     return (grey * (1 - cover) + glow * cover).astype(np.uint8)
 

@@ -1,5 +1,6 @@
 """Numbers and lists as people read them."""
 
+import re
 from collections.abc import Sequence
 
 
@@ -20,3 +21,9 @@ def file_size(size: int) -> str:
 def listed(names: Sequence[str], most: int = 12) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def natural_order(name: str) -> tuple[list[str | int], str]:
+    """A sort key that puts 2 before 10, and is the same on every system."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name

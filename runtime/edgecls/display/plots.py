@@ -10,19 +10,20 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from edgecls.arrays import Floats
-from edgecls.datasets.dataset import natural_order
-from edgecls.latency.timing import STAGES
+from edgecls.display.numbers import natural_order
 from edgecls.system.files import atomic_write
 
 _MOST_POINTS = 20_000
 
 
-def plot_stages(bars: Sequence[tuple[str, dict[str, float]]], unit: str, path: Path) -> None:
+def plot_stages(
+    names: Sequence[str], bars: Sequence[tuple[str, dict[str, float]]], unit: str, path: Path
+) -> None:
     """A bar for each timing, split into its stages."""
     figure = Figure((8, 1.4 + 0.35 * len(bars)), layout="constrained")
     axes = figure.subplots()
     rows, left = range(len(bars)), np.zeros(len(bars))
-    for stage in STAGES:
+    for stage in names:
         widths = [stages[stage] for _, stages in bars]
         drawn = axes.barh(rows, widths, left=left, label=stage)
         left = left + widths
@@ -30,7 +31,7 @@ def plot_stages(bars: Sequence[tuple[str, dict[str, float]]], unit: str, path: P
     axes.set_yticks(rows, [name for name, _ in bars], parse_math=False)
     axes.set(xlabel=f"photo to label, {unit}", xlim=(0, 1.12 * left.max()))
     axes.invert_yaxis()
-    figure.legend(loc="outside upper right", ncols=len(STAGES), frameon=False)
+    figure.legend(loc="outside upper right", ncols=len(names), frameon=False)
     save(figure, path)
 
 

@@ -4,16 +4,30 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
+from edgecls.arrays import Outputs
 from edgecls.errors import EdgeclsError, ModelError, OptionError, look_up, missing_extra
-from edgecls.modelfile.container import ModelFile
 
-if TYPE_CHECKING:
-    from edgecls.arrays import Floats
+Session: TypeAlias = Callable[[Any], Outputs]
+"""Runs one input, and returns arrays of its own by their names. Not thread-safe.
 
-Session: TypeAlias = Callable[[Any], "Floats"]
-"""Runs one input (no batch axis) and returns an array of its own. Not thread-safe."""
+Neither has a batch axis, except that the outputs of another tool's file are left as they are.
+"""
+
+
+class ModelFile(Protocol):
+    """What an engine needs of one."""
+
+    @property
+    def path(self) -> Path: ...
+    @property
+    def content(self) -> bytes: ...
+    @property
+    def format(self) -> str: ...
+    @property
+    def is_foreign(self) -> bool: ...
 
 
 class Port(NamedTuple):
@@ -37,7 +51,7 @@ class Engine:
         return any(map(find_spec, self.libraries))
 
     def open(self, file: ModelFile, threads: int) -> Session:
-        return self._call("open_session", file, threads, file.manifest is None)
+        return self._call("open_session", file, threads, file.is_foreign)
 
     def properties(self, file: ModelFile) -> dict[str, str]:
         """An ONNX file's own keys and values."""
@@ -53,7 +67,7 @@ class Engine:
             return function(file.content, *arguments)
         except Exception as error:  # onnxruntime's errors have no narrower base
             reason = " ".join(str(error).split())
-            doubt = "" if file.manifest else ", which may be cut short or damaged"
+            doubt = ", which may be cut short or damaged" if file.is_foreign else ""
             raise ModelError(f"{self.name} cannot run {file.path}{doubt}: {reason}") from error
 
 
@@ -64,10 +78,6 @@ ENGINES = {
         Engine("onnxruntime", ("onnx",), ("onnxruntime",), extra="onnx"),
     )
 }
-
-
-def installed_engines(file_format: str) -> list[Engine]:
-    return [e for e in ENGINES.values() if file_format in e.formats and e.installed]
 
 
 def choose_engine(file: ModelFile, name: str | None) -> Engine:

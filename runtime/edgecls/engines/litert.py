@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from edgecls.arrays import Floats, Pixels
+from edgecls.arrays import Outputs, Pixels
 from edgecls.engines import Port, Session
 
 try:
@@ -12,43 +10,26 @@ try:
 except ModuleNotFoundError:
     from tflite_runtime.interpreter import Interpreter
 
-_BATCH = 64
 
-
-def open_session(content: bytes, threads: int, may_have_state: bool = False) -> Session:
+def open_session(content: bytes, threads: int, foreign: bool = False) -> Session:
     interpreter = Interpreter(model_content=content, num_threads=threads)
     interpreter.allocate_tensors()
     entrance = interpreter.get_input_details()[0]["index"]
-    way_out = interpreter.get_output_details()[0]["index"]
+    ways_out = [(port["name"], port["index"]) for port in interpreter.get_output_details()]
     write, invoke, read = interpreter.set_tensor, interpreter.invoke, interpreter.get_tensor
+    first = ... if foreign else 0
 
-    def run(pixels: Pixels) -> Floats:
+    def run(pixels: Pixels) -> Outputs:
+        if foreign:
+            interpreter.reset_all_variables()  # an LSTM would go on from the last picture
         write(entrance, pixels[None])
         invoke()
-        return read(way_out)[0]
+        outputs = {}
+        for name, index in ways_out:  # a comprehension would cost a call
+            outputs[name] = read(index)[first]
+        return outputs
 
-    def run_afresh(pixels: Pixels) -> Floats:
-        interpreter.reset_all_variables()  # an LSTM would go on from the last picture
-        return run(pixels)
-
-    return run_afresh if may_have_state else run
-
-
-def run_batches(content: bytes, threads: int, pictures: Pixels) -> Floats:
-    """A dense layer then reads its weights once for many pictures. Not every file allows it."""
-    interpreter = Interpreter(model_content=content, num_threads=threads)
-    entrance = interpreter.get_input_details()[0]["index"]
-    way_out = interpreter.get_output_details()[0]["index"]
-    interpreter.resize_tensor_input(entrance, [_BATCH, *pictures.shape[1:]])
-    interpreter.allocate_tensors()
-    outputs = []
-    for start in range(0, len(pictures), _BATCH):
-        batch = pictures[start : start + _BATCH]
-        full = batch if len(batch) == _BATCH else np.resize(batch, (_BATCH, *batch.shape[1:]))
-        interpreter.set_tensor(entrance, full)
-        interpreter.invoke()
-        outputs.append(interpreter.get_tensor(way_out)[: len(batch)])
-    return np.concatenate(outputs)
+    return run
 
 
 def read_ports(content: bytes) -> tuple[list[Port], ...]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgecls.arrays import Floats, Pixels
+from edgecls.arrays import Outputs, Pixels
 from edgecls.engines import Port, Session
 from edgecls.system.machine import cpu_info
 
@@ -16,14 +16,17 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import; it reports usage ot
 import onnxruntime
 
 
-def open_session(content: bytes, threads: int, may_have_state: bool = False) -> Session:
-    """ONNX keeps nothing between runs."""
+def open_session(content: bytes, threads: int, foreign: bool = False) -> Session:
     session = _session(content, _options(threads))
     entrance = session.get_inputs()[0].name
-    ways_out = [session.get_outputs()[0].name]
+    names = [port.name for port in session.get_outputs()]
+    first = ... if foreign else 0
 
-    def run(pixels: Pixels) -> Floats:
-        return session.run(ways_out, {entrance: pixels[None]})[0][0]
+    def run(pixels: Pixels) -> Outputs:
+        outputs = {}
+        for number, value in enumerate(session.run(names, {entrance: pixels[None]})):
+            outputs[names[number]] = value[first]
+        return outputs
 
     return run
 

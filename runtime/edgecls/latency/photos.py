@@ -1,36 +1,30 @@
 """The pictures that a model is timed on."""
 
 import io
-import logging
 import math
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from edgecls.arrays import Pixels
-from edgecls.datasets.dataset import check_readable
 from edgecls.datasets.folders import expand_folders
-from edgecls.errors import PictureError
 from edgecls.preprocessing.decode import decode
 from edgecls.preprocessing.spec import InputSpec
+from edgecls.preprocessing.unreadable import each_readable
 
 
 def read_photos(pictures: Sequence[str | Path], most: int) -> list[bytes]:
     """Up to `most` of these files and folders' pictures, or else one synthetic camera frame."""
     files = expand_folders(pictures)
     chosen = np.linspace(0, len(files) - 1, min(len(files), most)).round().astype(int)
-    photos = []
-    for index in chosen:
-        try:
-            decode(files[index], InputSpec(1, 1, 3))
-            photos.append(Path(files[index]).read_bytes())
-        except PictureError as error:
-            logging.getLogger("edgecls").warning("%s", error)
-    if files:
-        check_readable(len(chosen) - len(photos), len(chosen), "pictures")
-    return photos or [camera_frame()]
+    if not files:
+        return [camera_frame()]
+    taken = [files[index] for index in chosen]
+    decoded = each_readable(partial(decode, spec=InputSpec(1, 1, 3)), taken, "Reading")
+    return [Path(taken[position]).read_bytes() for position, _ in decoded]
 
 
 def camera_frame(seed: int = 0) -> bytes:
@@ -48,7 +42,7 @@ def photo_work(photos: Iterable[bytes | Pixels], spec: InputSpec) -> dict[str, f
     amounts = []
     for photo in photos:
         pixels, _, size, cropped = decode(photo, spec)
-        if isinstance(photo, bytes) or pixels.shape != spec.shape:
+        if isinstance(photo, bytes) or not spec.needs_no_work(pixels.shape):
             encoded = len(photo) if isinstance(photo, bytes) else 0
             values = math.prod(size) * pixels.shape[2] if cropped else pixels.size
             amounts.append((encoded, values, math.prod(spec.shape)))

@@ -84,7 +84,7 @@ def lap(model: Model, photo: bytes, clock: Callable[[], float] = perf_counter) -
     after_decode = clock()
     pixels = resize(decoded, spec)
     after_resize = clock()
-    model.answer(pixels)
+    model.task.answer(model.infer(pixels), pixels)
     return [start, after_decode, after_resize, clock()]
 
 

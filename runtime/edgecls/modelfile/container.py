@@ -15,6 +15,7 @@ from typing import Any
 
 from edgecls.errors import ModelError
 from edgecls.modelfile.manifest import Manifest
+from edgecls.system.records import RecordError
 
 METADATA_KEY = "edgecls"
 _OPENING = b'{"edgecls_sha256": "'
@@ -35,6 +36,10 @@ class ModelFile:
     @property
     def format(self) -> str:
         return "tflite" if self.content[4:8] == b"TFL3" else "onnx"
+
+    @property
+    def is_foreign(self) -> bool:
+        return self.manifest is None
 
     def attachment(self, name: str) -> bytes | None:
         """A file from the uncompressed ZIP archive that may end a model."""
@@ -83,6 +88,8 @@ def read_model_file(path: Path) -> ModelFile:
         return ModelFile(path, content, Manifest.from_json(stored), stored["format_version"])
     except OSError as error:
         raise ModelError(f"Cannot load {path}: {error.strerror}.") from error
+    except RecordError as error:
+        raise ModelError(f"Cannot load {path}: its manifest {error}.") from error
     except ModelError as error:
         raise ModelError(f"Cannot load {path}: {error}.") from error
 

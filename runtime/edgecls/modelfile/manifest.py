@@ -1,64 +1,57 @@
 """What a model says about itself."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from edgecls.errors import ModelError
+from edgecls.modelfile.migrations import FORMAT_VERSION, migrated_manifest
 from edgecls.preprocessing.spec import InputSpec
-from edgecls.system.records import build
+from edgecls.system.records import RecordError, build
+from edgecls.tasks import Task, stored_task, take_task
 
-FORMAT_VERSION = 2
-CLASSIFIER = "classification"
-AUTOENCODER = "autoencoder"
-FAULT = "fault"  # in `provenance`: why the model is of no use, if it is not
+GUESSING = "guessing"
 
 
 @dataclass(frozen=True)
+class ModelWarning:
+    """Something that whoever uses the model should know."""
+
+    kind: str  # for programs. `export` and `deploy` stop at `GUESSING`.
+    message: str
+
+
+@dataclass(frozen=True)
+class AttachedNetwork:
+    """Another network in the same file, stored as the attachment `NAME.FORMAT`."""
+
+    input: InputSpec | None  # None if it takes another network's output, and not pixels
+    outputs: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Manifest:
-    task: str
+    task: Task
     architecture: str
     parameters: int
-    labels: list[str]
     input: InputSpec
+    outputs: list[str]
+    networks: dict[str, AttachedNetwork] = field(default_factory=dict)
     normalization: str
     precision: str
-    operations: dict[str, int]
-    work: dict[str, float]
-    metrics: dict[str, float]
-    provenance: dict[str, Any]
-    threshold: float | None = None  # the anomaly score above which an autoencoder says so
-    normal: str | None = None  # the one class that an autoencoder was trained on
+    operations: dict[str, int] = field(default_factory=dict)
+    work: dict[str, float] = field(default_factory=dict)
+    metrics: dict[str, float] = field(default_factory=dict)
+    warnings: list[ModelWarning] = field(default_factory=list)
+    provenance: dict[str, Any] = field(default_factory=dict)
+
+    def check(self) -> None:
+        if not set(self.task.outputs) <= set(self.outputs):
+            raise RecordError(f"has the outputs {self.outputs}, which do not suit {self.task.noun}")
 
     def to_json(self) -> dict[str, Any]:
-        return {"format_version": FORMAT_VERSION, **asdict(self)}
+        rest = {name: value for name, value in asdict(self).items() if name != "task"}
+        return {"format_version": FORMAT_VERSION, **stored_task(self.task), **rest}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Manifest":
-        values = dict(stored)
-        version = check_version(values.pop("format_version", None), FORMAT_VERSION, "its manifest")
-        if version == 1:
-            values = {"threshold": None, "normal": None, **values}
-        if isinstance(values.get("input"), dict):
-            values["input"] = InputSpec.from_json(values["input"], version)
-        manifest: Manifest = build(cls, values)
-        for name, valid in {
-            "task": manifest.task in (CLASSIFIER, AUTOENCODER),
-            "labels": all(isinstance(label, str) for label in manifest.labels)
-            and bool(manifest.labels) == (manifest.task == CLASSIFIER),
-            "metrics": all(isinstance(value, int | float) for value in manifest.metrics.values()),
-            "threshold": manifest.threshold is None or manifest.threshold > 0,
-        }.items():
-            if not valid:
-                raise ModelError(f"its manifest has an unsupported {name}: {stored[name]!r}")
-        return manifest
-
-
-def check_version(version: object, newest: int, what: str) -> int:
-    if not isinstance(version, int) or version < 1:
-        raise ModelError(f"{what} has no valid format_version")
-    if version > newest:
-        raise ModelError(
-            f"{what} has format version {version}, and this edgecls reads up to {newest}. "
-            "Upgrade edgecls"
-        )
-    return version
+        values = migrated_manifest(stored)
+        return build(cls, values, task=take_task(values))

@@ -3,24 +3,17 @@
 import json
 from pathlib import Path
 
-from edgecls.engines import ENGINES, installed_engines
+from edgecls.engines import ENGINES
 from edgecls.errors import ModelError
+from edgecls.modelfile.container import ModelFile, read_model_file
+from edgecls.modelfile.targets import VARIANTS
 from edgecls.system.files import write_file
 from edgecls.system.machine import cpu_name
 
-FORMATS = ("tflite", "onnx")
-PRECISIONS = ("int8", "fp32", "fp16")
 RANKING_FILE = "fastest.json"
 UNFINISHED = ".unfinished"  # present while export moves its files in
 
 Ranking = list[tuple[str, str, int, float]]  # of file name, engine, threads and inference ms
-
-
-def variant_name(precision: str, file_format: str) -> str:
-    return f"model.{precision}.{file_format}"
-
-
-VARIANT_NAMES = [variant_name(p, f) for p in PRECISIONS for f in FORMATS]
 
 
 def find_variants(folder: Path) -> list[Path]:
@@ -28,21 +21,18 @@ def find_variants(folder: Path) -> list[Path]:
     for place in (folder, folder / "export"):
         if (place / UNFINISHED).exists():
             raise ModelError(f"{place} is being exported, or that was cut short. Export it again.")
-        if found := [place / name for name in VARIANT_NAMES if (place / name).is_file()]:
+        if found := [place / name for name in VARIANTS if (place / name).is_file()]:
             return found
     raise ModelError(
-        f"{folder} holds no exported model, such as {VARIANT_NAMES[0]}. "
+        f"{folder} holds no exported model, such as {next(iter(VARIANTS))}. "
         "Give a model file, or a folder that `edgecls export` wrote."
     )
 
 
 def runnable_variants(folder: Path, engine: str | None) -> list[tuple[Path, str]]:
-    return [
-        (path, each.name)
-        for path in find_variants(folder)
-        for each in installed_engines(path.suffix[1:])
-        if engine in (None, each.name)
-    ]
+    """Each file whose engine is installed, and is `engine` if that is given."""
+    pairs = [(path, VARIANTS[path.name].engine) for path in find_variants(folder)]
+    return [(path, by) for path, by in pairs if ENGINES[by].installed and engine in (None, by)]
 
 
 def choose_variant(
@@ -60,8 +50,13 @@ def choose_variant(
     if usable:
         return *usable[0], threads
     # Nothing can run. Loading the likeliest file says what is missing.
-    formats = ENGINES[engine].formats if engine in ENGINES else FORMATS
-    return next((path for path in found if path.suffix[1:] in formats), found[0]), engine, threads
+    likely = [path for path in found if VARIANTS[path.name].engine == engine]
+    return (likely or found)[0], engine, threads
+
+
+def read_chosen(model: Path, engine: str | None = None) -> ModelFile:
+    """A model file, or the one that a folder stands for."""
+    return read_model_file(choose_variant(model, engine)[0] if model.is_dir() else model)
 
 
 def store_ranking(folder: Path, measured: Ranking) -> None:
@@ -80,11 +75,7 @@ def _rankings(folder: Path) -> dict[str, Ranking]:
     try:
         stored = json.loads(path.read_bytes()) if path.exists() else {}
         return {
-            cpu: [
-                (name, by, max(1, n), float(ms))
-                for name, by, n, ms in rows
-                if name in VARIANT_NAMES
-            ]
+            cpu: [(name, by, max(1, n), float(ms)) for name, by, n, ms in rows if name in VARIANTS]
             for cpu, rows in stored.items()
         }
     except (ValueError, AttributeError, TypeError) as error:

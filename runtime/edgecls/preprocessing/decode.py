@@ -61,7 +61,7 @@ def decode(source: Source, spec: InputSpec) -> Decoded:
 
 
 def unreadable(source: Source, error: BaseException) -> PictureError:
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the picture"
+    name = str(source) if isinstance(source, str | os.PathLike) else "the picture"
     reason = str(getattr(error, "strerror", None) or error).strip().rstrip(".")
     if isinstance(error, MemoryError):
         reason = "it does not fit in memory"

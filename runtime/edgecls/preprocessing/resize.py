@@ -26,6 +26,8 @@ np.empty(30 << 20, np.uint8)
 
 def preprocess(source: Source, spec: InputSpec) -> Pixels:
     """The uint8 pixels, of shape `spec.shape`, that a model sees for `source`."""
+    if type(source) is np.ndarray and spec.needs_no_work(source.shape) and source.dtype == "B":
+        return source
     return resize(decode(source, spec), spec)
 
 

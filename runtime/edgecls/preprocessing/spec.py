@@ -1,10 +1,8 @@
 """The pixels that a model takes."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import asdict, dataclass
 
-from edgecls.errors import ModelError
-from edgecls.system.records import build
+from edgecls.system.records import RecordError
 
 RESIZE_RULE = "stretch-bicubic"
 MAX_SIDE = 2048
@@ -24,21 +22,20 @@ class InputSpec:
     rotate: int = 0  # degrees clockwise
     crop: Crop | None = None  # left, top, width and height, as fractions of the rotated picture
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any], version: int) -> "InputSpec":
-        values = {"rotate": 0, "crop": None, **stored} if version == 1 else dict(stored)
-        if isinstance(values.get("crop"), list):
-            values["crop"] = tuple(values["crop"])
-        spec: InputSpec = build(cls, values)
+    def check(self) -> None:
+        """For one that was stored."""
         if not (
-            spec.resize == RESIZE_RULE
-            and spec.channels in (1, 3)
-            and all(0 < side <= MAX_SIDE for side in spec.shape)
-            and spec.rotate in ROTATIONS
-            and (spec.crop is None or is_crop(spec.crop))
+            self.resize == RESIZE_RULE
+            and self.channels in (1, 3)
+            and all(0 < side <= MAX_SIDE for side in self.shape)
+            and self.rotate in ROTATIONS
+            and (self.crop is None or is_crop(self.crop))
         ):
-            raise ModelError(f"its manifest has an unsupported input: {stored!r}")
-        return spec
+            raise RecordError(f"has an unsupported input: {asdict(self)}")
+
+    def needs_no_work(self, shape: tuple[int, ...]) -> bool:
+        """Whether upright pixels of this shape are the model's input as they are."""
+        return shape == (self.height, self.width, self.channels) and self.whole
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -53,9 +50,7 @@ class InputSpec:
         return f"{self.width}×{self.height}×{self.channels}"
 
 
-def is_crop(crop: tuple[Any, ...]) -> bool:
-    if len(crop) != 4 or not all(isinstance(each, int | float) for each in crop):
-        return False
+def is_crop(crop: Crop) -> bool:
     return all(
         start >= 0 and size > 0 and start + size <= 1 + 1e-9
         for start, size in (crop[::2], crop[1::2])

@@ -21,13 +21,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
+from edgecls.preprocessing.unreadable import or_unreadable
 from edgecls.serving.camera import Camera
 from edgecls.serving.current import CurrentModel
 from edgecls.serving.guard import refuse
 from edgecls.serving.metrics import Metrics
 from edgecls.serving.service import Service
 from edgecls.system.memory import free_bytes
-from edgecls.system.parallel import core_count
 
 BODY_SECONDS = 30
 BODIES_IN_MEMORY = 4  # of the largest size. Smaller ones share that room.
@@ -38,7 +38,7 @@ class Routes:
     def __init__(self, current: CurrentModel, service: Service) -> None:
         self.current, self.service, self.metrics = current, service, Metrics()
         self.camera = Camera(service.camera, current, service) if service.camera else None
-        self.workers = ThreadPoolExecutor(max(1, core_count() // current.loaded.model.threads))
+        self.workers = ThreadPoolExecutor(current.loaded.model.workers)
         self.most_bytes = int(service.max_body_mb * 1e6)
         self.in_hand = self.bytes_in_hand = 0  # only the event loop changes these
         # A form's file is copied out of its body, and most memory is for decoding.
@@ -104,7 +104,7 @@ class Routes:
         start, model = perf_counter(), self.current.loaded.model
 
         def work() -> dict[str, Any]:
-            return model.predict_or_report(picture).to_json(int(top), self.service.min_score)
+            return or_unreadable(model.predict, picture).to_json(int(top))
 
         record = await asyncio.get_running_loop().run_in_executor(self.workers, work)
         if "error" not in record:
@@ -145,6 +145,8 @@ class Routes:
         stop.set()
         for thread in threads:
             thread.join(3)
+        if self.camera:
+            self.camera.close()
         self.workers.shutdown()
 
 

@@ -1,11 +1,11 @@
 """The service's own camera, and its latest label."""
 
 import base64
-import logging
 import math
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
+from dataclasses import replace
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -13,14 +13,17 @@ import numpy as np
 
 from edgecls.errors import EdgeclsError
 from edgecls.model import Model
+from edgecls.outputs import Setting, open_outputs
 from edgecls.preprocessing.decode import encode
 from edgecls.preprocessing.resize import preprocess
 from edgecls.preprocessing.spec import InputSpec
 from edgecls.serving.current import CurrentModel
 from edgecls.serving.service import Service
-from edgecls.streams import Sighting, Stream, open_stream, watch
+from edgecls.streams import Frame, Sighting, Stream, open_stream, watch
 from edgecls.streams.frame import least_size
 from edgecls.streams.sources import PHOTO
+from edgecls.system.terminal import say
+from edgecls.tasks import Result
 
 STALE_SECONDS = 5  # after the next frame was due
 _PREVIEW_WIDTH = 640
@@ -28,8 +31,8 @@ _RETRY_SECONDS = 5
 
 
 class _Latest(NamedTuple):
-    seen: Sighting
-    taken: float
+    result: Result
+    frame: Frame
     fresh_until: float
 
 
@@ -41,6 +44,10 @@ class Camera:
         self._failure: str | None = None  # why the stream ended
         self._damage: str | None = None  # of the newest frame
         self._started = monotonic()
+        self._label: object = object()  # it outlasts a new model, and a new start of the stream
+        self._outputs = ExitStack()
+        setting = Setting(service, current.loaded.model.task, from_stream=True)
+        self._send = self._outputs.enter_context(open_outputs(setting))
         self._pipe = open_stream(source) if source == "-" else None  # which cannot be opened again
 
     @property
@@ -56,7 +63,7 @@ class Camera:
 
     @property
     def age_seconds(self) -> float:
-        return monotonic() - (self._latest.taken if self._latest else self._started)
+        return monotonic() - (self._latest.frame.arrived if self._latest else self._started)
 
     def run(self, stop: threading.Event, count: Callable[[str | None], None]) -> None:
         """A camera that is missing at boot may yet be plugged in. A video is played in a loop."""
@@ -68,23 +75,29 @@ class Camera:
                 # Another library's message might quote the address.
                 failure = str(error) if known else f"Reading the camera raised {type(error)}."
                 if failure != self._failure:
-                    logging.getLogger("edgecls").warning("%s", failure)
+                    say(str(failure))
                 self._failure = failure
                 stop.wait(_RETRY_SECONDS)
+
+    def close(self) -> None:
+        try:
+            self._outputs.close()
+        except EdgeclsError as error:
+            say(str(error))
 
     def snapshot(self) -> dict[str, Any]:
         if (problem := self.problem) or not self._latest:
             return {"error": problem}
-        seen = self._latest.seen
-        picture = seen.frame.picture
+        result, frame, *_ = self._latest
+        picture = frame.picture
         if isinstance(picture, np.ndarray):
             height, width, _ = picture.shape
             scale = min(1, _PREVIEW_WIDTH / width)
             small = InputSpec(max(1, round(height * scale)), round(width * scale), 3)
             picture = encode(preprocess(picture, small), "JPEG")
         return {
-            **seen.result.to_json(min_score=self.service.min_score),
-            "frame": seen.frame.index,
+            **result.to_json(),
+            "frame": frame.index,
             "age_seconds": round(self.age_seconds, 3),
             "jpeg": base64.b64encode(picture).decode(),
         }
@@ -98,18 +111,26 @@ class Camera:
         with nullcontext(self._pipe) if self._pipe else open_stream(self.source, spec) as stream:
             self._stream = stream
             for seen in watch(model, stream, service.fps, service.smooth, service.min_score):
-                # A recording's frames are read ahead, and shown at its own pace.
-                due = seen.frame.arrived if seen.frame.live else started + (seen.frame.seconds or 0)
-                if seen.result.error and not self._damage and self.problem:
-                    logging.getLogger("edgecls").warning("%s: %s", stream.name, seen.result.error)
-                self._damage = seen.result.error
-                if not self._damage:
-                    shown = max(due, monotonic())
-                    fresh_until = shown + STALE_SECONDS + (1 / service.fps if service.fps else 0)
-                    taken = due if seen.frame.live else monotonic()
-                    self._latest, self._failure = _Latest(seen, taken, fresh_until), None
+                assert seen.frame
+                # A recording's frames are read ahead, and are played as if they were live.
+                due = seen.frame.arrived if seen.is_live else started + (seen.frame.seconds or 0)
+                taken = due if seen.is_live else monotonic()
+                self._note(seen, replace(seen.frame, live=True, arrived=taken), due)
+                if not seen.result.error:
                     count(seen.label)
                 if stop.wait(max(0, due - monotonic())) or model is not self.current.loaded.model:
                     return
         if self._pipe:
             raise EdgeclsError("The frames on stdin have ended.")
+
+    def _note(self, seen: Sighting, frame: Frame, due: float) -> None:
+        if seen.result.error and not self._damage and self.problem:
+            say(f"{seen.input}: {seen.result.error}")
+        self._damage = seen.result.error
+        if self._damage:
+            return
+        between_frames = 1 / self.service.fps if self.service.fps else 0
+        fresh_until = max(due, monotonic()) + between_frames + STALE_SECONDS
+        self._latest, self._failure = _Latest(seen.result, frame, fresh_until), None
+        changed, self._label = seen.label != self._label, seen.label
+        self._send(replace(seen, frame=frame, changed=changed))

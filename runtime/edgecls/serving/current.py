@@ -1,7 +1,6 @@
 """The model in use. A new file replaces it between one request and the next."""
 
 import hashlib
-import logging
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -11,9 +10,9 @@ import numpy as np
 
 from edgecls.errors import EdgeclsError
 from edgecls.model import Model
+from edgecls.system.terminal import say
 
 _POLL_SECONDS = 0.25
-_log = logging.getLogger("edgecls")
 
 
 class Loaded(NamedTuple):
@@ -39,16 +38,16 @@ class CurrentModel:
         try:
             loaded = self._prepare()
         except (EdgeclsError, OSError, RuntimeError) as error:
-            _log.warning("Keeping the old model. %s", error)
+            say(f"Keeping the old model. {error}")
             return "refused"
         if loaded.sha256 != self.loaded.sha256:
             self.loaded = loaded
-            _log.warning("Now serving %s (%s).", loaded.model.path, loaded.sha256[:12])
+            say(f"Now serving {loaded.model.path} ({loaded.sha256[:12]}).")
         return "loaded"
 
     def _prepare(self) -> Loaded:
         model = self._load(self._path)
-        model.answer(np.zeros(model.manifest.input.shape, np.uint8))
+        model.predict(np.zeros(model.manifest.input.shape, np.uint8))
         return Loaded(model, hashlib.sha256(model.file.content).hexdigest())
 
     def _signature(self) -> object:

@@ -1,11 +1,9 @@
 """Starting the service."""
 
-import logging
 import os
 import re
 import secrets
 import socket
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +13,7 @@ from edgecls.serving.addresses import is_loopback
 from edgecls.serving.current import CurrentModel
 from edgecls.serving.service import Service
 from edgecls.streams.names import check_stream
+from edgecls.system.terminal import say
 
 
 def serve(model: str | os.PathLike[str], **options: Any) -> None:
@@ -33,7 +32,9 @@ def serve(model: str | os.PathLike[str], **options: Any) -> None:
         check_stream(service.camera)
     if service.token and not re.fullmatch("[!-~]+", service.token):
         raise OptionError("The token must be ASCII, without spaces.")
-    current = CurrentModel(Path(model), partial(load, **service.loading))
+    current = CurrentModel(
+        Path(model), lambda path: load(path, **service.loading).with_min_score(service.min_score)
+    )
     generated = "" if service.token or is_loopback(service.host) else secrets.token_urlsafe(24)
     routes = Routes(current, service).app()
     app = Guard(routes, service.host, service.allowed_hosts, service.token or generated)
@@ -42,12 +43,11 @@ def serve(model: str | os.PathLike[str], **options: Any) -> None:
         everywhere = service.host in ("0.0.0.0", "::", "")
         host = socket.gethostname() if everywhere else service.host
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
-        log = logging.getLogger("edgecls")
-        log.warning("Serving %s on %s", current.loaded.model.path, address)
+        say(f"Serving {current.loaded.model.path} on {address}")
         if generated:
-            log.warning("Its token is %s. Open %s#token=%s", generated, address, generated)
+            say(f"Its token is {generated}. Open {address}#token={generated}")
         header = " -H 'Authorization: Bearer TOKEN'" if service.token or generated else ""
-        log.warning("Next: curl%s --data-binary @photo.jpg %spredict", header, address)
+        say(f"Next: curl{header} --data-binary @photo.jpg {address}predict")
         config = uvicorn.Config(
             app,
             http=ImpatientProtocol,

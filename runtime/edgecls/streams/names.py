@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 
 from edgecls.errors import OptionError, require_extra
 from edgecls.system.files import VIDEO_SUFFIXES
@@ -38,6 +39,8 @@ def check_stream(name: str) -> str:
         check_address(name)
     if kind in NEED_FFMPEG:
         require_extra("camera", f"Reading {without_secrets(name)}", "av")
+    if kind == "usb" and sys.platform == "linux":
+        require_extra("camera", "Reading a USB camera", "linuxpy")
     return kind
 
 

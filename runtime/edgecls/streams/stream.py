@@ -1,6 +1,5 @@
 """Reading a source on a thread of its own, so that a slow model never sees a stale frame."""
 
-import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
@@ -9,12 +8,12 @@ from time import monotonic
 
 from edgecls.errors import StreamError
 from edgecls.streams.frame import Frame
+from edgecls.system.terminal import say
 
 Connect = Callable[[], Generator[Frame, None, None]]
 
 _MOST_WAITING, _MOST_WAITING_BYTES = 256, 32 << 20
 _FIRST_RETRY, _LONGEST_RETRY = 0.25, 5.0
-_log = logging.getLogger("edgecls")
 
 
 class Stream:
@@ -81,7 +80,7 @@ class Stream:
                 # An address of one still ends after each frame, and is polled without a word.
                 if (reason or self._count != before + 1) and not self.problem:
                     self.problem = f"Lost {self.name} ({reason or 'it ended'})."
-                    _log.warning("%s Reconnecting.", self.problem)
+                    say(f"{self.problem} Reconnecting.")
                 pause = _FIRST_RETRY if self._count > before else min(2 * pause, _LONGEST_RETRY)
                 self._closed.wait(pause)
             if not self._count and not self._closed.is_set():

@@ -41,8 +41,10 @@ def write_file(path: Path, content: bytes | str, durable: bool = True) -> None:
 
 
 def cache_folder() -> Path:
-    """Where downloads are kept: `EDGECLS_CACHE`, else `~/.cache/edgecls`."""
-    return Path(os.environ.get("EDGECLS_CACHE") or Path.home() / ".cache" / "edgecls")
+    """Where downloads are kept: `EDGECLS_CACHE`, else the system's place for a user's caches."""
+    from platformdirs import user_cache_dir
+
+    return Path(os.environ.get("EDGECLS_CACHE") or user_cache_dir("edgecls", appauthor=False))
 
 
 def scratch_file() -> BinaryIO:

@@ -1,9 +1,9 @@
 """Reading a text file as an editor or a spreadsheet saved it."""
 
-import logging
 from pathlib import Path
 
 from edgecls.errors import DataError
+from edgecls.system.terminal import say
 
 MAX_BYTES = 256 << 20
 _ENCODINGS = ["utf-8", "windows-1252"]
@@ -23,7 +23,5 @@ def read_text(path: Path) -> str:
     if decoded.contains_replacement_characters or not expected:
         raise DataError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.")
     if decoded.original_encoding == "windows-1252":
-        logging.getLogger("edgecls").warning(
-            "Reading %s as Western European (Windows-1252). If it is not, save it as UTF-8.", path
-        )
+        say(f"Reading {path} as Western European (Windows-1252). If it is not, save it as UTF-8.")
     return decoded.unicode_markup or ""

@@ -1,18 +1,162 @@
-"""How well an autoencoder rebuilt a picture, and whether that is normal."""
+"""An autoencoder: it rebuilds a picture, and calls one that it rebuilds badly an anomaly."""
 
 import math
+import zlib
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from edgecls.arrays import Pixels
+from edgecls.arrays import Floats, Outputs, Pixels
+from edgecls.system.records import RecordError
+from edgecls.tasks.task import SCORES, Exam, Task
 
 NORMAL, ANOMALY = "normal", "anomaly"
-FALSE_ALARMS = 0.025
-_SIGMAS = 1.96  # the same share, of a normal distribution
+ENCODER, DECODER, CODE = "encoder", "decoder", "code"  # its halves, and where they meet
 _LEAST_VARIANCE = 1e-3
-_NORMAL_NAMES = ("normal", "good", "ok")
+
+
+@dataclass(frozen=True)
+class Autoencoder(Task):
+    threshold: float | None  # the score above which a picture is an anomaly. Export sets it.
+    normal: str | None  # the one class that it was trained on
+
+    name = "autoencoder"
+    noun = "an autoencoder"
+    options = ("threshold", "normal", "noise", "heatmaps", "reconstruct")
+    without_network = "Export its run again."
+
+    def check(self) -> None:
+        if self.labels or not (self.threshold is None or self.threshold > 0):
+            raise RecordError("has labels, or a threshold that is not above 0")
+
+    def answer(self, outputs: Outputs, pixels: Pixels, min_score: float = 0.0) -> "Reconstruction":
+        mse, score = rebuilding_error(outputs[SCORES], pixels)
+        return Reconstruction(pixels.copy(), outputs[SCORES], mse, score, self.threshold)
+
+    def smoothed(self, recent: Sequence["Reconstruction"], min_score: float) -> "Reconstruction":
+        return replace(recent[-1], score=sum(each.score for each in recent) / len(recent))
+
+    def columns(self, top: int) -> list[str]:
+        return ["label", "score", "mse"]
+
+    def evaluate(self, exam: Exam) -> "AutoencoderScores":
+        normal = exam.dataset.normal_class(exam.normal, self.normal)
+
+        def errors(clean: Pixels) -> tuple[float, float, float, bool]:
+            seen, before = clean, 0.0
+            if exam.noise:
+                # Seeded by the picture, so that the order of the threads does not matter.
+                random = np.random.default_rng(zlib.crc32(clean.tobytes()))
+                seen = with_noise(clean, exam.noise, random)
+                before, _ = rebuilding_error(seen / np.float32(255), clean)
+            result = self.answer(exam.infer(seen), clean)
+            return result.mse, result.score, before, result.label == ANOMALY
+
+        split = exam.dataset.to_evaluate()
+        rows, positions = exam.for_each(errors, split)
+        mse, score, noisy_mse, alarms = np.array(rows).T
+        scores = AutoencoderScores(len(rows), float(mse.mean()), float(noisy_mse.mean()) or None)
+        if normal is None or split.targets is None:
+            return scores
+        is_normal = split.targets[positions] == exam.dataset.labels.index(normal)
+        if is_normal.all() or not is_normal.any():
+            return scores
+        scores = replace(scores, auroc=area_under_roc(score[is_normal], score[~is_normal]))
+        if self.threshold is None:
+            return scores
+        false_alarms, detected = (float(alarms[kind].mean()) for kind in (is_normal, ~is_normal))
+        return replace(scores, false_alarms=false_alarms, detected=detected)
+
+    def difference(self, ours: Outputs, theirs: Outputs) -> float:
+        return 10 * float(np.abs(ours[SCORES] - theirs[SCORES]).mean())
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Reconstruction:
+    """An autoencoder's answer. `mse` is on a scale of 0 to 1, and a high `score` is an anomaly."""
+
+    original: Pixels = field(repr=False)  # as the model saw it
+    output: Floats = field(repr=False)
+    mse: float
+    score: float
+    threshold: float | None
+    error: ClassVar[None] = None
+
+    @property
+    def label(self) -> str | None:
+        """None from a model that has no threshold."""
+        if self.threshold is None:
+            return None
+        return ANOMALY if self.score > self.threshold else NORMAL
+
+    guess = label
+
+    @property
+    def is_worth_saving(self) -> bool:
+        return self.label == ANOMALY
+
+    @property
+    def pixels(self) -> Pixels:
+        return as_pixels(self.output)
+
+    def heat(self) -> Floats:
+        """From 0 to 1 for each pixel. The threshold sets the scale, so a normal picture is cold."""
+        errors = ((self.output - self.original / 255) ** 2).mean(axis=2, keepdims=True)
+        at_threshold = self.mse * (self.threshold or self.score) / max(self.score, 1e-9)
+        return (errors / max(12 * at_threshold, 1e-9)).clip(0, 1)
+
+    def to_json(self, top: int = 0) -> dict[str, Any]:
+        figures = {"score": round(self.score, 6), "threshold": self.threshold}
+        return {"label": self.label, **figures, "mse": round(self.mse, 8)}
+
+    cells = to_json
+
+    def text(self, top: int) -> str:
+        figures = f"score {self.score:.3g}, mse {self.mse:.5f}"
+        return f"{self.label} ({figures})" if self.label else figures
+
+
+@dataclass(frozen=True)
+class AutoencoderScores:
+    """Errors have pixels from 0 to 1. A figure is None where the data cannot give it."""
+
+    count: int
+    mse: float
+    noisy_mse: float | None = None  # of the pictures as they went in, if noise was added
+    auroc: float | None = None
+    false_alarms: float | None = None  # the share of normal pictures that were called anomalies
+    detected: float | None = None  # the share of anomalies that were
+
+    @property
+    def psnr(self) -> float:
+        return _psnr(self.mse)
+
+    @property
+    def gain_db(self) -> float | None:
+        return None if self.noisy_mse is None else self.psnr - _psnr(self.noisy_mse)
+
+    def to_json(self) -> dict[str, Any]:
+        figures = asdict(self) | {"psnr": self.psnr, "gain_db": self.gain_db}
+        return {name: value for name, value in figures.items() if value is not None}
+
+    def table(self) -> list[list[str]]:
+        return []
+
+    def lines(self) -> list[str]:
+        lines = [f"mse {self.mse:.5f} (psnr {self.psnr:.1f} dB) on {self.count:,} pictures"]
+        if self.gain_db is not None:
+            lines.append(f"gain {self.gain_db:.1f} dB over the noisy pictures")
+        if self.auroc is not None:
+            lines.append(f"auroc {self.auroc:.4f}")
+        if self.detected is not None:
+            lines.append(
+                f"the threshold finds {self.detected:.1%} of the anomalies, with false alarms on "
+                f"{self.false_alarms:.1%} of the normal pictures"
+            )
+        return lines
 
 
 def rebuilding_error(output: NDArray[np.floating], pixels: Pixels) -> tuple[float, float]:
@@ -27,23 +171,22 @@ def rebuilding_error(output: NDArray[np.floating], pixels: Pixels) -> tuple[floa
     return mse, mse / (float(values @ values) / values.size + _LEAST_VARIANCE)
 
 
-def threshold_for(held_out_scores: NDArray[np.floating]) -> float:
-    """The score that all but `FALSE_ALARMS` of normal pictures stay under."""
-    logs = np.log(np.maximum(held_out_scores, 1e-9))
-    observed = float(np.quantile(logs, 1 - FALSE_ALARMS))
-    if len(logs) * FALSE_ALARMS >= 5:
-        return math.exp(observed)
-    # So few pictures do not show the tail, so allow for the one that their spread implies.
-    spread = max(float(logs.std()), 0.1) * math.sqrt(1 + 3 / len(logs))
-    return math.exp(max(observed, float(logs.mean()) + _SIGMAS * spread))
-
-
-def normal_class(labels: Sequence[str]) -> str | None:
-    """The class whose name says that it is the normal one."""
-    return next((label for label in labels if label.lower() in _NORMAL_NAMES), None)
-
-
 def with_noise(pixels: Pixels, sigma: float, random: "np.random.Generator") -> Pixels:
     """Add Gaussian noise, on a scale of 0 to 1, and clip as any picture file would."""
     noisy = random.standard_normal(pixels.shape, np.float32) * np.float32(255 * sigma) + pixels
     return (noisy.clip(0, 255) + 0.5).astype(np.uint8)
+
+
+def as_pixels(output: Floats) -> Pixels:
+    return np.rint(output * 255).astype(np.uint8)
+
+
+def area_under_roc(normal_scores: ArrayLike, anomaly_scores: ArrayLike) -> float:
+    """The chance that an anomaly scores above a normal picture. A tie counts as a half."""
+    normal = np.sort(normal_scores)
+    below, not_above = (np.searchsorted(normal, anomaly_scores, s) for s in ("left", "right"))
+    return float(np.mean(below + not_above)) / (2 * len(normal))
+
+
+def _psnr(mse: float) -> float:
+    return -10 * math.log10(max(mse, 1e-10))

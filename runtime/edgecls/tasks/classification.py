@@ -1,13 +1,115 @@
-"""Scores for a set of answers, the same in training and on the device."""
+"""Classification: one label for a picture, out of several."""
 
 import math
-from dataclasses import asdict, dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edgecls.arrays import Indices
+from edgecls.arrays import Floats, Indices, Outputs, Pixels
+from edgecls.display.numbers import metric
+from edgecls.errors import DataError, OptionError
+from edgecls.system.records import RecordError
+from edgecls.tasks.task import SCORES, Exam, Task
+
+_MOST_CONFUSION_COLUMNS = 12
+
+
+@dataclass(frozen=True)
+class Classification(Task):
+    name = "classification"
+    noun = "a classifier"
+    options = ("min_accuracy",)
+    scores_classes = True
+    without_network = "It is a classifier. Train with --arch conv-autoencoder."
+
+    def check(self) -> None:
+        if not self.labels:
+            raise RecordError("has no labels")
+
+    def check_saving(self, min_score: float) -> None:
+        if not min_score:
+            raise OptionError("--save keeps what scores under --min-score. Try --min-score 0.8.")
+
+    def answer(
+        self, outputs: Outputs, pixels: Pixels | None, min_score: float = 0.0
+    ) -> "Prediction":
+        probabilities = outputs[SCORES]
+        best = probabilities.argmax()
+        score = probabilities.item(best)
+        label = self.labels[best] if score >= min_score else None
+        return Prediction(label, score, self.labels, probabilities)
+
+    def smoothed(self, recent: Sequence["Prediction"], min_score: float) -> "Prediction":
+        mean = np.mean([each.probabilities for each in recent], axis=0)
+        return self.answer({SCORES: mean}, None, min_score)
+
+    def columns(self, top: int) -> list[str]:
+        ranks = range(2, min(top, len(self.labels)) + 1)
+        return ["label", "score", *(f"{name}_{n}" for n in ranks for name in ("label", "score"))]
+
+    def evaluate(self, exam: Exam) -> "ClassifierScores":
+        dataset = exam.dataset.matched_to(self.labels)
+        split = dataset.to_evaluate()
+        if split.targets is None:
+            raise DataError(
+                "The pictures to evaluate have no labels. Put them in one folder for each class, "
+                "or label them with `edgecls predict`."
+            )
+        rows, positions = exam.for_each(lambda pixels: exam.infer(pixels)[SCORES], split)
+        dataset.check_classes_readable(split, positions)
+        return ClassifierScores.of(self.labels, split.targets[positions], np.argmax(rows, axis=1))
+
+    def difference(self, ours: Outputs, theirs: Outputs) -> float:
+        return float(np.abs(ours[SCORES] - theirs[SCORES]).max())
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Prediction:
+    """A classifier's answer. `probabilities` is in the order of `labels`."""
+
+    label: str | None  # None under the least score that was asked for
+    score: float
+    labels: list[str] = field(repr=False)
+    probabilities: Floats = field(repr=False)
+    error: ClassVar[None] = None
+
+    @property
+    def guess(self) -> str:
+        """The best class, however low its score."""
+        return self.labels[self.probabilities.argmax()]
+
+    @property
+    def is_worth_saving(self) -> bool:
+        return self.label is None
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """Every label's score, best first."""
+        return dict(self.top(len(self.labels)))
+
+    def top(self, count: int) -> list[tuple[str, float]]:
+        best = np.argsort(-self.probabilities, kind="stable")[:count]
+        return [(self.labels[index], self.probabilities.item(index)) for index in best]
+
+    def to_json(self, top: int = 5) -> dict[str, Any]:
+        return {
+            "label": self.label,
+            "score": round(self.score, 6),
+            "top": [{"label": name, "score": round(score, 6)} for name, score in self.top(top)],
+        }
+
+    def text(self, top: int) -> str:
+        guesses = ", ".join(f"{name} {score:.1%}" for name, score in self.top(top))
+        return f"unsure ({guesses})" if self.label is None else guesses
+
+    def cells(self, top: int) -> dict[str, Any]:
+        cells = {"label": self.label, "score": round(self.score, 6)}
+        for rank, (name, score) in enumerate(self.top(top)[1:], 2):
+            cells |= {f"label_{rank}": name, f"score_{rank}": round(score, 6)}
+        return cells
 
 
 @dataclass(frozen=True)
@@ -61,37 +163,19 @@ class ClassifierScores:
             "confusion": self.confusion.tolist(),
         }
 
+    def table(self) -> list[list[str]]:
+        shown = self.labels if len(self.labels) <= _MOST_CONFUSION_COLUMNS else []
+        rows = [
+            [
+                label,
+                str(figures["count"]),
+                *(metric(name, figures[name]) for name in ("precision", "recall")),
+                *map(str, called[: len(shown)]),
+            ]
+            for (label, figures), called in zip(self.per_class.items(), self.confusion, strict=True)
+            if shown or figures["count"]
+        ]
+        return [["class", "pictures", "precision", "recall", *(f"→{n[:10]}" for n in shown)], *rows]
 
-@dataclass(frozen=True)
-class AutoencoderScores:
-    """Errors have pixels from 0 to 1. A figure is None where the data cannot give it."""
-
-    count: int
-    mse: float
-    noisy_mse: float | None = None  # of the pictures as they went in, if noise was added
-    auroc: float | None = None
-    false_alarms: float | None = None  # the share of normal pictures that were called anomalies
-    detected: float | None = None  # the share of anomalies that were
-
-    @property
-    def psnr(self) -> float:
-        return _psnr(self.mse)
-
-    @property
-    def gain_db(self) -> float | None:
-        return None if self.noisy_mse is None else self.psnr - _psnr(self.noisy_mse)
-
-    def to_json(self) -> dict[str, Any]:
-        figures = asdict(self) | {"psnr": self.psnr, "gain_db": self.gain_db}
-        return {name: value for name, value in figures.items() if value is not None}
-
-
-def area_under_roc(normal_scores: ArrayLike, anomaly_scores: ArrayLike) -> float:
-    """The chance that an anomaly scores above a normal picture. A tie counts as a half."""
-    normal = np.sort(normal_scores)
-    below, not_above = (np.searchsorted(normal, anomaly_scores, s) for s in ("left", "right"))
-    return float(np.mean(below + not_above)) / (2 * len(normal))
-
-
-def _psnr(mse: float) -> float:
-    return -10 * math.log10(max(mse, 1e-10))
+    def lines(self) -> list[str]:
+        return [f"accuracy {self.accuracy:.2%} on {self.count:,} pictures"]

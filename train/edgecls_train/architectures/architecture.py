@@ -1,8 +1,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from edgecls.modelfile.manifest import CLASSIFIER
 from edgecls.preprocessing.spec import InputSpec
+from edgecls.tasks.classification import Classification
 from edgecls_train.backend import keras, layers
 from edgecls_train.fit.recipe import Recipe
 
@@ -22,7 +22,7 @@ class Architecture:
     largest_native_size: int
     smallest_size: int = 1
     normalize: str = "rescale"
-    task: str = CLASSIFIER
+    task: str = Classification.name
 
     def model(
         self, name: str, spec: InputSpec, classes: int, normalization: keras.Layer | None = None

@@ -3,12 +3,11 @@
 import math
 from functools import partial
 
-from edgecls.modelfile import manifest
+from edgecls.tasks.autoencoder import CODE, Autoencoder
 from edgecls_train.architectures.architecture import Architecture
 from edgecls_train.backend import keras, layers
 from edgecls_train.fit.recipe import Recipe
 
-CODE = "code"
 _COARSEST_GRID = 8
 
 
@@ -44,7 +43,7 @@ def _convolutional(pictures: keras.KerasTensor, code_size: int) -> keras.KerasTe
     return layers.Activation("sigmoid")(x)
 
 
-_autoencoder = partial(Architecture, size=28, largest_native_size=64, task=manifest.AUTOENCODER)
+_autoencoder = partial(Architecture, size=28, largest_native_size=64, task=Autoencoder.name)
 
 AUTOENCODER = _autoencoder(
     partial(_dense, []), Recipe(steps=12_000, batch_size=128, learning_rate=5e-3)

@@ -8,8 +8,8 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from edgecls.errors import ModelError
+from edgecls.system.terminal import say
 from edgecls_train.backbones.backbone import Backbone, Weights
-from edgecls_train.console import say
 
 _FILE = "model.safetensors"
 

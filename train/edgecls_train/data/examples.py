@@ -3,20 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgecls.arrays import Indices, Pixels
-from edgecls.datasets.dataset import Split, check_readable
-from edgecls.errors import PictureError
+from edgecls.datasets.dataset import Split
 from edgecls.preprocessing.decode import Source
 from edgecls.preprocessing.resize import preprocess
 from edgecls.preprocessing.spec import InputSpec
+from edgecls.preprocessing.unreadable import each_readable
 from edgecls.system.files import scratch_file
-from edgecls.system.parallel import ordered_map
-from edgecls_train.console import progress, say
 
 
 @dataclass(frozen=True)
@@ -93,29 +90,15 @@ def decode_split(
     targets = np.zeros(len(split), np.intp) if split.targets is None else split.targets
     pictures, rows = split.pictures, np.arange(len(split))
     groups = rows if groups is None else groups
-    if isinstance(pictures, np.ndarray) and pictures.shape[1:] == spec.shape and spec.whole:
+    if isinstance(pictures, np.ndarray) and spec.needs_no_work(pictures.shape[1:]):
         return Examples(pictures, rows, targets, pictures, groups)
 
-    readable = np.ones(len(split), bool)
-    results = ordered_map(partial(_pixels_or_error, spec), split.pictures)
-    with scratch_file() as file, progress(f"Decoding {name}", len(split)) as report:
-        for position, result in enumerate(results):
-            if isinstance(result, PictureError):
-                say(f"Left out: {result}")
-                readable[position] = False
-            else:
-                file.write(result.tobytes())
-            report(position + 1, "")
-        count = int(readable.sum())
-        check_readable(len(split) - count, len(split), f"pictures ({name})")
+    kept, decode = [], partial(preprocess, spec=spec)
+    with scratch_file() as file:
+        for position, pixels in each_readable(decode, pictures, f"Decoding {name}"):
+            file.write(pixels.tobytes())
+            kept.append(position)
         file.flush()
-        store = np.asarray(np.memmap(file, np.uint8, "r", shape=(count, *spec.shape)))
-    sources = list(compress(split.pictures, readable))
-    return Examples(store, np.arange(count), targets[readable], sources, groups[readable])
-
-
-def _pixels_or_error(spec: InputSpec, source: Source) -> Pixels | PictureError:
-    try:
-        return preprocess(source, spec)
-    except PictureError as error:
-        return error
+        store = np.asarray(np.memmap(file, np.uint8, "r", shape=(len(kept), *spec.shape)))
+    sources = [pictures[position] for position in kept]
+    return Examples(store, np.arange(len(kept)), targets[kept], sources, groups[kept])

@@ -8,7 +8,7 @@ from edgecls.arrays import Indices
 from edgecls.datasets.quality.likeness import find_links, joined
 from edgecls.datasets.quality.survey import Survey
 from edgecls.errors import DataError
-from edgecls_train.console import say
+from edgecls.system.terminal import say
 from edgecls_train.data.examples import Examples
 
 VALIDATION_SHARE = 0.1

@@ -33,17 +33,6 @@ def classify(classes: int, label_smoothing: float) -> Objective:
     return Objective(lambda _, targets, __: tf.one_hot(targets, classes), loss, "accuracy")
 
 
-def reconstruct(noise: float = 0.0) -> Objective:
-    def loss(wanted: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
-        # Flat, since Keras averages over the last axis, which is slow when that is one channel.
-        flat = [tf.reshape(each, [tf.shape(each)[0], -1]) for each in (wanted, output)]
-        crossentropy = keras.losses.binary_crossentropy(*flat)
-        # Denoising is judged by squared error. Alone, that lets the sigmoid saturate.
-        return crossentropy + 20 * keras.losses.mean_squared_error(*flat) if noise else crossentropy
-
-    return Objective(lambda pictures, *_: pictures / 255, loss, "mse", noise)
-
-
 def in_batches(examples: Examples) -> list[Examples]:
     return examples.batches(max(1, _PIXELS_PER_BATCH // examples.store[0].size))
 

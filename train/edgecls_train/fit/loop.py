@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -11,8 +11,8 @@ import numpy as np
 
 from edgecls.arrays import Floats
 from edgecls.system.machine import cpu_info
+from edgecls.system.terminal import Progress, say
 from edgecls_train.backend import keras, tf
-from edgecls_train.console import progress, say
 from edgecls_train.data.examples import Examples
 from edgecls_train.fit.batches import Objective, in_batches, training_batches, validation_batches
 from edgecls_train.fit.optimizers import make_optimizer
@@ -37,7 +37,7 @@ def fit(
     with (
         _on_all_devices(model) as learner,
         _precision(learner, recipe),
-        progress(stage.title, epochs * steps) as report,
+        Progress(stage.title, epochs * steps) as report,
     ):
         learner.compile(
             make_optimizer(recipe, epochs * steps, learner),
@@ -63,6 +63,11 @@ def fit(
         weights = watcher.best_weights or learner.get_weights()
     model.set_weights(weights)
     return watcher.history
+
+
+def metric_in(figures: Mapping[str, float]) -> str:
+    """The name of the one figure of an epoch that its objective added."""
+    return next(name for name in figures if name not in ("epoch", "loss") and "val_" not in name)
 
 
 def outputs_of(model: keras.Model, examples: Examples) -> Any:
@@ -146,9 +151,8 @@ class _Watcher(keras.callbacks.Callback):
                 f"The loss stopped being a number (NaN) in epoch {epoch + 1}, so training failed. "
                 "Try a lower --learning-rate, or another --normalize."
             )
-        for name in "accuracy", "mse":
-            if f"val_{name}" in logs:
-                self.latest = f", validation {name} {logs[f'val_{name}']:.4f}"
+        if f"val_{(name := metric_in(logs))}" in logs:
+            self.latest = f", validation {name} {logs[f'val_{name}']:.4f}"
         self.history.append({"epoch": epoch + 1, **logs})
         state = {f"state_{n}": variable.numpy() for n, variable in enumerate(self.variables)}
         if self._is_best_epoch():

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from edgecls.arrays import Floats, Pixels
 from edgecls.display.plots import save
 from edgecls.tasks.classification import ClassifierScores
-from edgecls_train.fit.loop import History
+from edgecls_train.fit.loop import History, metric_in
 
 _MOST_NAMED_CLASSES = 40
 
@@ -19,8 +19,7 @@ def plot_curves(history: History, path: Path) -> None:
     figure = Figure((9, 3.5), layout="constrained")
     epochs = [row["epoch"] for row in history]
     kept = min(history, key=lambda row: row["val_loss"])["epoch"]
-    metric = "accuracy" if "accuracy" in history[0] else "mse"
-    for axes, name in zip(figure.subplots(1, 2), (metric, "loss"), strict=True):
+    for axes, name in zip(figure.subplots(1, 2), (metric_in(history[0]), "loss"), strict=True):
         for key, label in (name, "training"), (f"val_{name}", "validation"):
             axes.plot(epochs, [row[key] for row in history], marker=".", label=label)
         axes.axvline(kept, color="grey", linestyle=":", label="weights kept")

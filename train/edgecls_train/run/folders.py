@@ -9,12 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from edgecls.errors import EdgeclsError
-from edgecls.system.files import cache_folder, remove_partial_files, unused_path, write_file
-from edgecls_train.console import say
+from edgecls.system.files import cache_folder, unused_path, write_file
+from edgecls.system.terminal import say
 from edgecls_train.run.checkpoints import FOLDER, JOB, Checkpoints
+from edgecls_train.run.locks import exclusive
 
 RUNS_FOLDER = Path("runs")
 RECORD = "run.json"  # written last: a folder without it is not a finished run
@@ -52,30 +51,23 @@ def claimed(folder: Path, resume: bool) -> Iterator[Checkpoints]:
             f"never overwrites anything. {'Add --resume, or c' if unfinished else 'C'}hoose "
             "another --out."
         )
-    checkpoints.folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(checkpoints.folder / "lock").acquire(timeout=0)
-    except Timeout as error:
-        raise EdgeclsError(f"Another process is training in {folder}.") from error
-    keep = False
-    try:
-        with lock:
-            remove_partial_files(folder)
-            remove_partial_files(checkpoints.folder)
+    with exclusive(checkpoints.folder, "training in"):
+        keep = False
+        try:
             _note(folder, "started")
             yield checkpoints
             _note(folder, "finished")
-    except BaseException as error:
-        stopped = isinstance(error, KeyboardInterrupt | OSError | MemoryError)
-        begun = (checkpoints.folder / JOB).exists() if stopped else checkpoints.has_progress
-        if keep := begun and not isinstance(error, HopelessError):
-            say(f"Training stopped. To go on from here, run: {resume_hint(folder)}")
-        raise
-    finally:
-        if not keep:
-            shutil.rmtree(checkpoints.folder)
-            if not existed and not any(folder.iterdir()):
-                folder.rmdir()
+        except BaseException as error:
+            stopped = isinstance(error, KeyboardInterrupt | OSError | MemoryError)
+            begun = (checkpoints.folder / JOB).exists() if stopped else checkpoints.has_progress
+            if keep := begun and not isinstance(error, HopelessError):
+                say(f"Training stopped. To go on from here, run: {resume_hint(folder)}")
+            raise
+        finally:
+            if not keep:
+                shutil.rmtree(checkpoints.folder, ignore_errors=True)
+                if not existed and not any(folder.iterdir()):
+                    folder.rmdir()
 
 
 def _newest(mark: str, data: str | None = None) -> Path | None:

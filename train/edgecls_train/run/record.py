@@ -16,37 +16,46 @@ import numpy as np
 
 from edgecls.datasets.arrays.numpy_files import mapped_npz
 from edgecls.errors import DataError, ModelError
-from edgecls.modelfile.manifest import check_version
+from edgecls.modelfile.manifest import GUESSING, ModelWarning
+from edgecls.modelfile.migrations import FORMAT_VERSION, migrated_run
 from edgecls.preprocessing.spec import InputSpec
 from edgecls.system.files import atomic_write, raise_if_disk_is_full, write_file
+from edgecls.system.records import RecordError, build
 from edgecls.system.zips import ZIP_DAMAGE
+from edgecls.tasks import Task, stored_task, take_task
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
 from edgecls_train.fit.loop import History
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.run.folders import RECORD, newest_finished, resume_hint
 
-FORMAT_VERSION = 3
 KEPT_TRAINING_PICTURES = 2000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Run:
     folder: Path
-    task: str
+    task: Task
     architecture: str
     parameters: int
-    labels: list[str]
     input: InputSpec
     normalization: str
     metrics: dict[str, float]
+    warnings: list[ModelWarning]
+    noise: float  # the sigma that a denoiser learned to remove, or 0
+    fast: bool  # it is only a check that training runs
     settings: dict[str, Any]  # for people to read. No code relies on its keys.
     recipe: dict[str, Any]
     provenance: dict[str, Any]
-    normal: str | None  # the one class that an autoencoder was trained on
-    fault: str | None  # why the model is of no use, if it is not
-    noise: float  # the sigma that a denoiser learned to remove, or 0
-    fast: bool  # it is only a check that training runs
+
+    @property
+    def labels(self) -> list[str]:
+        return self.task.labels
+
+    @property
+    def fault(self) -> str | None:
+        """Why the model is of no use, if it is not."""
+        return next((each.message for each in self.warnings if each.kind == GUESSING), None)
 
     def load_model(self) -> keras.Model:
         """The Keras model. It takes float32 pixels from 0 to 255."""
@@ -83,8 +92,8 @@ class Run:
         writer.writerows(history)
         write_file(self.folder / "history.csv", table.getvalue())
 
-        record = {"format_version": FORMAT_VERSION, **asdict(self)}
-        del record["folder"]
+        rest = {n: value for n, value in asdict(self).items() if n not in ("folder", "task")}
+        record = {"format_version": FORMAT_VERSION, **stored_task(self.task), **rest}
         write_file(self.folder / RECORD, json.dumps(record, indent=2, default=os.fspath) + "\n")
 
 
@@ -99,15 +108,12 @@ def open_run(folder: str | os.PathLike[str] | None = None) -> Run:
         state = "is not a finished run" if folder.exists() else "does not exist"
         raise ModelError(f"{folder} {state}. Give a folder that `edgecls train` wrote.")
     with _reading(folder / RECORD) as path:
-        record = dict(json.loads(path.read_bytes()))
-        version = check_version(record.pop("format_version", None), FORMAT_VERSION, str(path))
-        if version == 1:
-            record |= {"normal": None, "fault": None}
-        if version < 3:
-            flags = record["settings"]
-            noise = flags.get("noise") or (0.3 if flags.get("denoise") else 0.0)
-            record |= {"noise": noise, "fast": flags["fast"]}
-        return Run(folder, **{**record, "input": InputSpec.from_json(record["input"], version)})
+        stored = dict(json.loads(path.read_bytes()))
+    try:
+        record = migrated_run(stored)
+        return build(Run, record, folder=folder, task=take_task(record))
+    except RecordError as error:
+        raise ModelError(f"{path} {error}.") from error
 
 
 def _write_pictures(path: Path, **splits: Examples) -> None:

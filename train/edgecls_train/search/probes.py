@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from edgecls.arrays import Floats
+from edgecls.system.terminal import Progress
 from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras
-from edgecls_train.console import progress
 from edgecls_train.data.examples import Examples
 from edgecls_train.fit.loop import outputs_of
 from edgecls_train.run.checkpoints import Checkpoints
@@ -39,7 +39,7 @@ def probe(
     pictures_at = lru_cache(1)(lambda spec: largest().shrunk(spec))
     trials: list[Trial] = []
     teachers: dict[str, Floats] = {}
-    with progress("Trying candidates", sum(each.spec.width for each in ordered)) as report:
+    with Progress("Trying candidates", sum(each.spec.width for each in ordered)) as report:
         for (spec, name), some in groupby(ordered, lambda each: (each.spec, each.network)):
             alike, stage = list(some), checkpoints.stage(f"{name} at {spec.width} px")
             if not (found := stage.load()):

@@ -8,11 +8,12 @@ from scipy.special import softmax
 
 from edgecls.errors import EdgeclsError, OptionError
 from edgecls.preprocessing.spec import InputSpec
+from edgecls.system.terminal import say
 from edgecls_devices import Speed, find_speed
 from edgecls_train.architectures import ARCHITECTURES
+from edgecls_train.architectures.summary import summarize
 from edgecls_train.backbones import BACKBONES, Weights, build_features, load_weights
 from edgecls_train.backend import keras
-from edgecls_train.console import say, summarize
 from edgecls_train.data.problem import Fitted, Problem
 from edgecls_train.fit.confidence import calibrate
 from edgecls_train.fit.loop import logits_of
@@ -85,7 +86,7 @@ def search(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fi
     architecture = winner.candidate.architecture
     normalization = "imagenet" if winner.candidate.cuts else "rescale"
     scores = softmax(winner.calibration.apply(winner.logits), axis=1)
-    held_out = Answers(pool.decoded(pool.judged, problem.spec), scores, problem.labels)
+    held_out = Answers(pool.decoded(pool.judged, problem.spec), scores, problem.task)
     return Fitted(
         fit.model, architecture, normalization, problem, fit.recipe, fit.history, held_out
     )

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
-from rich.table import Column, Table
 
 from edgecls.display.plots import save
+from edgecls.display.printing import say_table
 from edgecls.system.files import write_file
+from edgecls.system.terminal import say
 from edgecls_devices import Speed
-from edgecls_train.console import console, say
 from edgecls_train.search.trials import Trial, evidence_is_thin, frontier, most_accurate
 from edgecls_train.settings import Settings
 
@@ -22,21 +22,13 @@ def present(
 ) -> None:
     best = most_accurate(trials)
     shown = sorted(dict.fromkeys([*frontier(trials), winner, best]), key=lambda t: t.candidate.ms)
-    figures = ("accuracy", "behind", "ms", "range")
-    table = Table(
-        "",
-        Column("candidate", no_wrap=True),
-        *(Column(name, justify="right") for name in figures),
-        box=None,
-        padding=(0, 1, 0, 0),
-    )
+    rows = []
     for trial in shown:
         time = trial.candidate.estimate
         behind = "-" if trial is best else "{:.1f}±{:.1f}".format(*_in_points(trial, best))
         cells = f"{trial.accuracy:.1%}", behind, f"{time.ms:.3g}", f"{time.low:.2g}–{time.high:.3g}"
-        chosen = trial is winner
-        table.add_row("→" * chosen, _name(trial), *cells, style="bold" if chosen else None)
-    console.print(table)
+        rows.append(["→" if trial is winner else "", _name(trial), *cells])
+    say_table(["", "candidate", "accuracy", "behind", "ms", "range"], rows, text_columns=2)
     say("Accuracy is on held-out pictures. Points behind the best count a close call as a half.")
     say(f"Times are estimates for {speed.device}, from {speed.method}.")
     reason = _reason(winner, best, settings)

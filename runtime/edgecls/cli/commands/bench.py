@@ -7,6 +7,7 @@ import click
 from edgecls.cli import emulated, options
 from edgecls.display import printing
 from edgecls.errors import EdgeclsError, require_extra
+from edgecls.system.terminal import say
 
 if TYPE_CHECKING:
     from edgecls.latency import Comparison
@@ -34,8 +35,6 @@ class _Job:
 @click.argument("pictures", nargs=-1, type=options.path)
 @options.threads
 @options.engine
-@options.labels
-@options.normalize
 @click.option("--duration", type=float, metavar="SECONDS", help="Show the speed over this long.")
 @click.option("--against", type=options.path, metavar="OTHER", help="Compare with this model.")
 @click.option(
@@ -69,7 +68,6 @@ def command(
     from edgecls.cli import bench_report
     from edgecls_devices import find_profile
 
-    del flags["labels"], flags["normalize"]  # taken as by every command, but they change no time
     job = _Job(**flags)
     board = find_profile(device) if device else None
     board = None if board and board.is_this_machine else board
@@ -84,9 +82,7 @@ def command(
     if plot:
         require_extra("plot", "--plot", "matplotlib")
 
-    click.echo(
-        f"Counting instructions on {board.name}" if board else f"Timing {job.model}", err=True
-    )
+    say(f"Counting instructions on {board.name}" if board else f"Timing {job.model}")
     report = _counted(job, board) if board else _timed(job)
     bench_report.show(report, as_json, markdown, sustained=job.duration is not None)
     if plot:
@@ -114,7 +110,7 @@ def _timed(job: _Job) -> Report:
     # The gates judge what a program would get from loading MODEL, not the best row.
     loaded = load_to_time(job.model, job.threads, job.engine)
     if job.store:
-        click.echo(f"On this CPU, {job.model} now gives {loaded}.", err=True)
+        say(f"On this CPU, {job.model} now gives {loaded}.")
     comparison = None
     if job.against:
         paths = (job.model, job.against)

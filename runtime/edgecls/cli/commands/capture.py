@@ -1,12 +1,15 @@
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import click
 
 from edgecls.cli import options
 from edgecls.display import printing
-from edgecls.errors import EdgeclsError, PictureError
+from edgecls.errors import EdgeclsError
+from edgecls.outputs.options import OutputOptions
 from edgecls.system.passwords import without_secrets
+from edgecls.system.terminal import Progress, say
 
 _LIVE_FPS, _LIVE_COUNT = 2.0, 100
 
@@ -19,7 +22,12 @@ _LIVE_FPS, _LIVE_COUNT = 2.0, 100
 @options.fps
 @options.save_limit
 def command(
-    source: str, label: str, out: Path, count: int | None, fps: float | None, save_limit: float
+    source: str,
+    label: str,
+    out: Path,
+    count: int | None,
+    fps: float | None,
+    save_limit: float | None,
 ) -> None:
     """Collect training photos of one class, with the camera that the model will use.
 
@@ -34,24 +42,25 @@ def command(
     from edgecls.datasets.collection import Collection, folder_name
     from edgecls.preprocessing.decode import decode
     from edgecls.preprocessing.spec import InputSpec
+    from edgecls.preprocessing.unreadable import Unreadable, or_unreadable
     from edgecls.streams import open_stream
-    from edgecls.streams.sightings import thinned
+    from edgecls.streams.labelling import thinned
 
     if folder_name(label) != label:
         raise click.UsageError(f"--label names a folder. Try {folder_name(label)!r}.")
     saved, collection = 0, None
+    limit = OutputOptions.save_limit if save_limit is None else save_limit
     with (
         suppress(KeyboardInterrupt),
         open_stream(source) as stream,
-        printing.counting("Saved", count) as report,
+        Progress("Saved", count) as report,
     ):
         for frame in thinned(stream, fps or _LIVE_FPS, only_live=not fps):
-            try:
-                decode(frame.picture, InputSpec(1, 1, 1))
-            except PictureError as error:
-                click.echo(f"Frame {frame.index}: {error}", err=True)
+            seen = or_unreadable(partial(decode, spec=InputSpec(1, 1, 1)), frame.picture)
+            if isinstance(seen, Unreadable):
+                say(f"Frame {frame.index}: {seen.error}")
                 continue
-            collection = collection or Collection(out, save_limit)
+            collection = collection or Collection(out, limit)
             if not collection.add(frame.picture, label):
                 raise EdgeclsError(
                     f"Stopped after {saved} photos. Make room, or raise --save-limit."

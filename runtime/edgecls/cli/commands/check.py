@@ -5,6 +5,7 @@ import click
 from edgecls.cli import options
 from edgecls.display import printing
 from edgecls.errors import EdgeclsError
+from edgecls.system.terminal import printable, say
 
 _EXAMPLES = 5
 
@@ -38,9 +39,7 @@ def command(
     from edgecls.datasets.quality.survey import survey
 
     dataset = read_dataset(data, labels, file_column=file_column, label_column=label_column)
-    total = sum(map(len, dataset.splits.values()))
-    with printing.counting("Checking", total) as report:
-        found = Findings.of(seen := survey(dataset, report))
+    found = Findings.of(seen := survey(dataset))
     if as_json:
         printing.print_json(asdict(found))
     else:
@@ -50,9 +49,9 @@ def command(
         printing.print_table(["class", *splits], rows)
         remarks = [*found.errors, *found.remarks(_EXAMPLES)]
         for line in remarks or ["No unreadable files, duplicates, conflicts or leaks."]:
-            click.echo(printing.printable(line))
+            click.echo(printable(line))
         if any(len(groups) > _EXAMPLES for groups in (found.duplicates, found.near_duplicates)):
-            click.echo("--json lists them all.", err=True)
+            say("--json lists them all.")
     usable = seen.readable_part()
     if len(dataset.labels) > 1 and "train" in dataset.splits:
         usable.check_trainable(data)
@@ -62,7 +61,5 @@ def command(
     if len(dataset.labels) > 1:
         printing.print_next("train", data)
     else:
-        click.echo(
-            "A classifier needs two classes or more. This can train an autoencoder.", err=True
-        )
+        say("A classifier needs two classes or more. This can train an autoencoder.")
         printing.print_next("train", data, "--arch", "conv-autoencoder")

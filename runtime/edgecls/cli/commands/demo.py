@@ -4,6 +4,7 @@ from pathlib import Path
 import click
 
 from edgecls.cli import options
+from edgecls.system.terminal import say
 
 
 @click.command("demo")
@@ -28,8 +29,9 @@ def command(context: click.Context, out: Path | None) -> None:
         ["bench", model],
     ):
         name, *arguments = map(str, words)
-        click.secho(f"\n$ edgecls {shlex.join([name, *arguments])}", bold=True, err=True)
+        say(f"$ edgecls {shlex.join([name, *arguments])}")
         step = root.command.get_command(root, name)  # type: ignore[attr-defined]
         with step.make_context(name, arguments, parent=root) as step_context:
             step.invoke(step_context)
-    click.echo("\nNext, with one folder of photos for each class: edgecls train photos/", err=True)
+        say("")
+    say("Next, with one folder of photos for each class: edgecls train photos/")

@@ -6,6 +6,7 @@ import click
 
 from edgecls.cli import options
 from edgecls.display import printing
+from edgecls.serving.service import Service
 
 
 @click.command("deploy")
@@ -13,8 +14,10 @@ from edgecls.display import printing
 @click.argument("host", required=False)
 @click.option("--rollback", is_flag=True, help="Undo the last deploy. Needs no MODEL.")
 @click.option("--service", is_flag=True, help="Run `serve` there, now and after every boot.")
-@click.option("--listen", metavar="ADDRESS", help="The service's --host [127.0.0.1].")
-@click.option("--port", type=click.IntRange(1, 65535), metavar="N", help="The service's [8000].")
+@click.option("--listen", metavar="ADDRESS", help=f"The service's --host [{Service.host}].")
+@click.option(
+    "--port", type=click.IntRange(1, 65535), metavar="N", help=f"The service's [{Service.port}]."
+)
 @click.option(
     "--camera",
     metavar="SOURCE",
@@ -24,12 +27,11 @@ from edgecls.display import printing
 @click.option(
     "--samples", type=options.path, multiple=True, help="Photos to check and time on [synthetic]."
 )
-@click.option("--name", default="main", help="For several models on one board [main].")
+@click.option("--name", help="For several models on one board [main].")
 @click.option(
     "--health-timeout",
     "health_seconds",
     type=click.FloatRange(0, 3600),
-    default=60,
     metavar="SECONDS",
     help="Roll back if the service does not answer by then [60].",
 )
@@ -38,6 +40,7 @@ from edgecls.display import printing
 @click.option("--ssh-config", type=options.path, metavar="FILE", help="In place of ~/.ssh/config.")
 @click.option("--bundle", type=options.path, metavar="FILE", help="Write the deploy to this file.")
 @click.option("--board", type=options.path, metavar="FILE", help="For --bundle: its description.")
+@options.outputs
 @options.loading
 def command(
     model: str | None,
@@ -51,7 +54,8 @@ def command(
     """Put MODEL on a board over SSH: install, check, time, and only then switch.
 
     HOST is user@host, user@host:port, or a name from ~/.ssh/config. The board needs only Python.
-    If any step fails or is cut off, the old model stays in use.
+    If any step fails or is cut off, the old model stays in use. Outputs such as --webhook are the
+    service's, and their commands and folders are on the board.
 
     \b
     Example:
@@ -60,6 +64,7 @@ def command(
     """
     from edgecls_devices.deployment import deploy, roll_back, write_bundle
 
+    flags = options.given(flags)
     if rollback and model:
         roll_back(host or model, ssh_config, **flags)
     elif model and bundle and board:
@@ -69,7 +74,7 @@ def command(
             raise click.UsageError("--board takes what deployment/probe.py prints.") from error
     elif model and host and not bundle:
         deploy(model, host, ssh_config, **flags)
-        named = ["--name", flags["name"]] * (flags["name"] != "main")
+        named = ["--name", flags["name"]] if "name" in flags else []
         printing.print_next("deploy", host, "--rollback", *named, prefix="To undo")
     else:
         raise click.UsageError("Give MODEL and HOST, or HOST and --rollback.")

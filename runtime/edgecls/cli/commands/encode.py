@@ -7,6 +7,7 @@ import click
 from edgecls.cli import options
 from edgecls.display import printing
 from edgecls.errors import require_extra
+from edgecls.system.terminal import say
 
 
 @click.command("encode")
@@ -39,7 +40,6 @@ def command(
     """
     import numpy as np
 
-    from edgecls.batching import infer_in_batches
     from edgecls.cli.inputs import for_each, read_inputs
     from edgecls.datasets.dataset import Wanted
     from edgecls.model import load
@@ -51,11 +51,9 @@ def command(
         require_extra("plot", "--plot", "matplotlib")
     loaded = load(model, threads, engine)
     size, given = loaded.code_size, read_inputs(inputs, Wanted(split, **columns))
-    codes = infer_in_batches(loaded, [each.picture for each in given], encode=True)
-    if codes is None:
-        codes = np.full((len(given), size), np.nan, np.float32)
-        for row, (_, code) in enumerate(for_each(loaded.encode, given, "Encoding")):
-            codes[row] = np.nan if code is None else code
+    codes = np.full((len(given), size), np.nan, np.float32)
+    for row, (_, code) in enumerate(for_each(loaded.encode, given, "Encoding")):
+        codes[row] = np.nan if code is None else code
 
     if out and out.suffix == ".npy":
         with atomic_write(out) as file:
@@ -74,7 +72,7 @@ def command(
 
         plot_codes(codes[readable], np.array([each.label for each in given])[readable], plot)
     if out:
-        click.echo(f"{out}: {len(codes):,} codes of {size} numbers", err=True)
+        say(f"{out}: {len(codes):,} codes of {size} numbers")
         printing.print_next("reconstruct", model, out, "--out", "rebuilt")
     if not readable.all():
         raise click.exceptions.Exit(1)

@@ -1,17 +1,12 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from edgecls.cli import emulated, options
 from edgecls.display import printing
-from edgecls.display.numbers import metric
 from edgecls.errors import EdgeclsError
-
-if TYPE_CHECKING:
-    from edgecls.tasks.classification import AutoencoderScores, ClassifierScores
-
-_MOST_CONFUSION_COLUMNS = 12
+from edgecls.system.terminal import printable, say
 
 
 @click.command("evaluate")
@@ -49,7 +44,6 @@ def command(
     from edgecls.evaluation import evaluate
     from edgecls.model import load
     from edgecls.modelfile.container import read_model_file
-    from edgecls.tasks.classification import ClassifierScores
 
     emulated.continue_on(device)
     # --labels and --bgr describe another tool's model, or else the arrays.
@@ -65,50 +59,21 @@ def command(
     if loading["bgr"] and (ours or dataset.holds_arrays):
         dataset, loading["bgr"] = dataset.with_red_first(), False
     loaded = load(model, **loading)
-    if min_accuracy is not None and not loaded.labels:
-        raise click.UsageError("--min-accuracy is for classifiers, and this is an autoencoder.")
+    loaded.task.accept(min_accuracy=min_accuracy)
     scores = evaluate(loaded, dataset, **for_autoencoders)
     split = dataset.evaluated_split
     if as_json:
         printing.print_json({"model": str(loaded.path), "split": split, **scores.to_json()})
     else:
         pictures = "all" if split == "train" else f"the {split} split"
-        click.echo(printing.printable(f"{loaded.path} on {pictures} of {data}"))
-        _print_classes(scores) if isinstance(scores, ClassifierScores) else _print_errors(scores)
+        click.echo(printable(f"{loaded.path} on {pictures} of {data}"))
+        if table := scores.table():
+            printing.print_table(table[0], table[1:])
+        click.echo("\n".join(scores.lines()))
     if split == "train" and loaded.manifest.provenance.get("data") == Path(data).absolute().stem:
-        click.echo("It was trained on these pictures, so expect less on new ones.", err=True)
-    if isinstance(scores, ClassifierScores) and scores.accuracy < (min_accuracy or 0):
+        say("It was trained on these pictures, so expect less on new ones.")
+    if min_accuracy is not None and scores.accuracy < min_accuracy:
         raise EdgeclsError(
             f"The accuracy is {scores.accuracy:.4f}, under --min-accuracy {min_accuracy}."
         )
     printing.print_next("bench", model)
-
-
-def _print_classes(scores: "ClassifierScores") -> None:
-    shown = scores.labels if len(scores.labels) <= _MOST_CONFUSION_COLUMNS else []
-    rows = [
-        [
-            label,
-            str(figures["count"]),
-            *(metric(name, figures[name]) for name in ("precision", "recall")),
-            *map(str, called[: len(shown)]),
-        ]
-        for (label, figures), called in zip(scores.per_class.items(), scores.confusion, strict=True)
-        if shown or figures["count"]
-    ]
-    called = (printing.printable(f"→{name[:10]}") for name in shown)
-    printing.print_table(["class", "pictures", "precision", "recall", *called], rows)
-    click.echo(f"accuracy {scores.accuracy:.2%} on {scores.count:,} pictures")
-
-
-def _print_errors(scores: "AutoencoderScores") -> None:
-    click.echo(f"mse {scores.mse:.5f} (psnr {scores.psnr:.1f} dB) on {scores.count:,} pictures")
-    if scores.gain_db is not None:
-        click.echo(f"gain {scores.gain_db:.1f} dB over the noisy pictures")
-    if scores.auroc is not None:
-        click.echo(f"auroc {scores.auroc:.4f}")
-    if scores.detected is not None:
-        click.echo(
-            f"the threshold finds {scores.detected:.1%} of the anomalies, with false alarms on "
-            f"{scores.false_alarms:.1%} of the normal pictures"
-        )

@@ -6,7 +6,7 @@ import click
 
 from edgecls.cli import options
 from edgecls.display import printing
-from edgecls.modelfile.variants import FORMATS, choose_variant
+from edgecls.modelfile.targets import TARGETS
 
 if TYPE_CHECKING:
     from edgecls_export import Export
@@ -19,9 +19,9 @@ if TYPE_CHECKING:
 @click.option(
     "--format",
     "formats",
-    type=click.Choice(FORMATS),
+    type=click.Choice(list(TARGETS)),
     multiple=True,
-    default=FORMATS,
+    default=list(TARGETS),
     help="Write only this format [both].",
 )
 @click.option("--out", type=options.path, metavar="DIR", help="Where to write [RUN/export].")
@@ -48,6 +48,7 @@ def command(run: Path | None, as_json: bool, **flags: Any) -> None:
       edgecls export runs/mnist --int8 --format tflite --out models/
       edgecls export keras_model.h5 --int8 --data photos/ --normalize symmetric
     """
+    from edgecls.modelfile.variants import choose_variant
     from edgecls_export import ExportError, export
 
     show = _print_json if as_json else _print_table

@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import click
@@ -22,23 +22,22 @@ def command(model: Path, labels: list[str] | None, normalize: str | None, as_jso
     """
     from edgecls.display.numbers import listed
     from edgecls.model import load
-    from edgecls.modelfile.container import read_model_file
-    from edgecls.modelfile.variants import choose_variant
+    from edgecls.modelfile.variants import read_chosen
 
-    file = read_model_file(choose_variant(model)[0] if model.is_dir() else model)
+    file = read_chosen(model)
     try:
         manifest = file.manifest or load(file.path, labels=labels, normalize=normalize).manifest
     except UnknownNormalizationError:
         manifest = load(file.path, labels=labels, normalize="none").manifest
         manifest = replace(manifest, normalization="unknown")
-    spec = manifest.input
+    spec, own = manifest.input, asdict(manifest.task)
     if as_json:
         about = {"file": str(file.path), "format": file.format, "size_bytes": len(file.content)}
-        printing.print_json(manifest.to_json() | about | {"format_version": file.version})
+        printing.print_json(manifest.to_json() | own | about | {"format_version": file.version})
         return
     facts = {
         "file": f"{file.path} ({file.format}, {numbers.file_size(len(file.content))})",
-        "task": manifest.task,
+        "task": manifest.task.name,
         "architecture": file.manifest
         and f"{manifest.architecture}, {manifest.parameters:,} parameters",
         "precision": manifest.precision,
@@ -46,11 +45,12 @@ def command(model: Path, labels: list[str] | None, normalize: str | None, as_jso
         "rotate": spec.rotate,
         "crop": spec.crop and ",".join(f"{each:.4g}" for each in spec.crop),
         "normalization": manifest.normalization + (", in the graph" if file.manifest else ""),
-        "labels": listed(manifest.labels, 30),
-        "normal class": manifest.normal,
-        "threshold": manifest.threshold,
+        **own,
+        "labels": listed(manifest.task.labels, 30),
+        "attached": ", ".join(manifest.networks),
         **{n.replace("_", " "): numbers.metric(n, value) for n, value in manifest.metrics.items()},
         "operations": ", ".join(f"{count} {name}" for name, count in manifest.operations.items()),
+        "warnings": " ".join(each.message for each in manifest.warnings),
     }
     printing.print_facts({name: fact for name, fact in facts.items() if fact} | manifest.provenance)
     printing.print_next("predict", model, "photo.jpg")

@@ -8,6 +8,7 @@ import click
 from edgecls.cli import options
 from edgecls.display import printing
 from edgecls.errors import DataError
+from edgecls.system.terminal import say
 
 if TYPE_CHECKING:
     from edgecls.arrays import Pixels
@@ -53,8 +54,7 @@ def command(
     from edgecls.system.files import unused_path, write_file
 
     loaded = load(model, threads, engine)
-    if loaded.labels:
-        raise click.UsageError(f"{model} is a classifier. Train with --arch conv-autoencoder.")
+    loaded.task.accept_command("reconstruct")
     options.check_apart(out, "--out", inputs)
     codes = [_read_codes(Path(name)) for name in inputs]
     if any(codes) and not all(codes):
@@ -96,7 +96,7 @@ def _decoded(model: "Model", rows: list[tuple[str, Any]]) -> Made:
 
     for name, code in rows:
         if missing := np.isnan(code).all():
-            click.echo(printing.printable(f"{name} has no code."), err=True)
+            say(f"{name} has no code.")
         yield name, None if missing else [model.decode(code)]
 
 

@@ -6,6 +6,7 @@ import click
 
 from edgecls.cli import options
 from edgecls.display import numbers, printing
+from edgecls.system.terminal import say
 
 # Listed here, since the tables that define them take seconds to import.
 NETWORKS = (
@@ -103,5 +104,5 @@ def command(data: str | None, out: Path | None, as_json: bool, **flags: Any) -> 
     else:
         metrics = (f"{n.replace('_', ' ')} {numbers.metric(n, v)}" for n, v in run.metrics.items())
         click.echo(f"{run.folder}: {', '.join(metrics)}")
-    click.echo(f"Report: {run.folder / 'report.html'}", err=True)
+    say(f"Report: {run.folder / 'report.html'}")
     printing.print_next("export", run.folder, "--int8")

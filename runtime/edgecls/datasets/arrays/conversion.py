@@ -7,8 +7,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from edgecls.arrays import Array, Pixels
-from edgecls.datasets.dataset import SPLIT_NAMES, Dataset, Split, natural_order
-from edgecls.display.numbers import listed
+from edgecls.datasets.dataset import SPLIT_NAMES, Dataset, Split
+from edgecls.display.numbers import listed, natural_order
 from edgecls.errors import DataError
 from edgecls.system.files import scratch_file
 

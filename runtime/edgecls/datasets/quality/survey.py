@@ -1,21 +1,19 @@
 """One quick look at every picture of a data set."""
 
 import hashlib
-from collections.abc import Callable
+import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgecls.arrays import Indices, Pixels
 from edgecls.datasets import Dataset
-from edgecls.datasets.archives import as_user_knows
-from edgecls.datasets.dataset import check_classes_readable, check_readable
-from edgecls.datasets.quality.glimpses import THUMBNAIL, glance_at_all
-from edgecls.errors import DataError, PictureError
+from edgecls.datasets.quality.glimpses import THUMBNAIL, glimpse
+from edgecls.errors import DataError
+from edgecls.preprocessing.unreadable import Unreadable, check_readable, each_picture
 
 _MOST_SHARED = 0.2
 
@@ -48,8 +46,7 @@ class Survey:
         for name, split in self.dataset.splits.items():
             kept = np.flatnonzero(self.readable[self.splits == name])
             check_readable(len(split) - len(kept), len(split), f"pictures ({name})")
-            if split.targets is not None:
-                check_classes_readable(self.dataset.labels, split.targets, kept)
+            self.dataset.check_classes_readable(split, kept)
             splits[name] = split.take(kept)
         return replace(self.dataset, splits=splits)
 
@@ -80,29 +77,25 @@ class Survey:
         for name, split in self.dataset.splits.items():
             if position < len(split):
                 picture = split.pictures[position]
-                return (
-                    as_user_knows(picture) if isinstance(picture, Path) else f"{name}[{position}]"
-                )
+                return str(picture) if isinstance(picture, os.PathLike) else f"{name}[{position}]"
             position -= len(split)
         raise IndexError(position)
 
 
-def survey(dataset: Dataset, report: Callable[[int], None] = lambda done: None) -> Survey:
+def survey(dataset: Dataset) -> Survey:
     count = sum(map(len, dataset.splits.values()))
     thumbnails = np.zeros((count, THUMBNAIL**2), np.uint8)
     errors, first, copies = {}, dict[bytes, int](), np.arange(count)
     whole = hashlib.sha256(ascii(dataset.labels).encode() + _targets(dataset).tobytes())
-    glimpses = (glance_at_all(split.pictures) for split in dataset.splits.values())
-    for position, glimpse in enumerate(chain.from_iterable(glimpses)):
-        report(position + 1)
-        if isinstance(glimpse, PictureError):
-            errors[position] = as_user_knows(glimpse)
+    glimpses = (each_picture(glimpse, s.pictures, "Checking") for s in dataset.splits.values())
+    for position, seen in enumerate(chain.from_iterable(glimpses)):
+        if isinstance(seen, Unreadable):
+            errors[position] = seen.error
             continue
-        digest, thumbnail = glimpse
-        whole.update(digest)
-        copies[position] = first.setdefault(digest, position)
-        if thumbnail:
-            thumbnails[position] = np.frombuffer(thumbnail, np.uint8)
+        whole.update(seen.digest)
+        copies[position] = first.setdefault(seen.digest, position)
+        if seen.thumbnail:
+            thumbnails[position] = np.frombuffer(seen.thumbnail, np.uint8)
     return Survey(dataset, errors, copies, thumbnails, whole.hexdigest())
 
 

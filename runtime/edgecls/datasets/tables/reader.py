@@ -1,6 +1,5 @@
 """A CSV file of pictures and their labels, or a folder whose labels are in such files."""
 
-import logging
 import os
 import re
 from collections import Counter
@@ -10,17 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edgecls.datasets.archives import as_user_knows
-from edgecls.datasets.dataset import Dataset, Split, Wanted, folded, natural_order, split_named_in
+from edgecls.datasets.dataset import Dataset, Split, Wanted, folded, split_named_in
 from edgecls.datasets.folders import class_folders, entries, wrapped_folder
 from edgecls.datasets.tables.picture_index import PictureIndex
 from edgecls.datasets.tables.sheet import TABLE_SUFFIXES, Sheet, read_sheet
-from edgecls.display.numbers import listed
+from edgecls.display.numbers import listed, natural_order
 from edgecls.errors import DataError
+from edgecls.system.terminal import say
 
 _MOST_TEXTS = 8  # more .txt files than this are one for each picture, and not tables
 _NO_CLASS = re.compile(r".*(image|img|photo|picture|part|batch)s?[\W_]*\d*", re.IGNORECASE)
-_log = logging.getLogger("edgecls")
 
 
 class _Entry(NamedTuple):
@@ -58,14 +56,14 @@ def read_table_folder(folder: Path, wanted: Wanted) -> Dataset | None:
         return None
     are_classes = [not _NO_CLASS.fullmatch(each.name) for each in class_folders(folder)]
     if sum(are_classes) > 1 and not asked:
-        _log.warning("Folders give the classes here, not %s. Give it as DATA to use it.", tables[0])
+        say(f"Folders give the classes here, not {tables[0].name}. Give it as DATA to use it.")
         return None
     try:
         dataset = _from_tables(tables, PictureIndex(folder), wanted)
     except DataError as error:
         if asked or (are_classes and not any(are_classes)):
             raise
-        _log.warning("Not using a table. %s", as_user_knows(error))
+        say(f"Not using a table. {error}")
         return None
     if asked and not dataset:
         raise DataError(f"No column of {tables[0]} names pictures that are in or below {folder}.")
@@ -105,8 +103,8 @@ def _from_tables(tables: list[Path], index: PictureIndex, wanted: Wanted) -> Dat
     labelled = {entry.split for entry in found if entry.label}
     found = [entry for entry in found if entry.label or entry.split not in labelled]
     homes, named_paths = {e.picture.parent for e in found}, {e.picture for e in found}
-    if left := [str(p) for p in index.paths if p.parent in homes and p not in named_paths]:
-        _log.warning("Left out, as no row labels them: %s", as_user_knows(listed(left, 3)))
+    if left := [p.name for p in index.paths if p.parent in homes and p not in named_paths]:
+        say(f"Left out, as no row labels them: {listed(left, 3)}")
     return _dataset(found) if found else None
 
 

@@ -13,9 +13,11 @@ from edgecls.modelfile.foreign.inputs import DTYPES, choose_normalization, feede
 from edgecls.modelfile.foreign.metadata import Metadata, read_metadata
 from edgecls.modelfile.foreign.outputs import are_probabilities
 from edgecls.modelfile.labels import class_names
-from edgecls.modelfile.manifest import CLASSIFIER, Manifest
+from edgecls.modelfile.manifest import Manifest
 from edgecls.preprocessing.spec import InputSpec
 from edgecls.system.native_logs import native_logs_silenced
+from edgecls.tasks.classification import Classification
+from edgecls.tasks.task import SCORES
 
 Adapter = Callable[[Session], Session]
 
@@ -43,25 +45,22 @@ def _adopt(
     step = way_out.scale or (1 / 255 if way_out.dtype == "uint8" else 0.0)
 
     def raw(session: Session, pixels: Pixels) -> Floats:
-        values = np.ravel(session(feed(pixels))).astype(np.float32)
+        (output,) = session(feed(pixels)).values()
+        values = np.ravel(output).astype(np.float32)
         return (values - way_out.zero_point) * np.float32(step) if step else values
 
     probed = _probe(lambda pixels: raw(session, pixels), spec)
     finish = _to_probabilities(probed, bool(metadata.labels), step)
     manifest = Manifest(
-        task=CLASSIFIER,
+        task=Classification(class_names(metadata.labels, len(finish(probed[0])))),
         architecture="unknown",
         parameters=0,
-        labels=class_names(metadata.labels, len(finish(probed[0]))),
         input=spec,
+        outputs=[SCORES],
         normalization=normalization + (", blue first" if metadata.bgr else ""),
         precision={"float32": "fp32", "float16": "fp16"}.get(entrance.dtype, "int8"),
-        operations={},
-        work={},
-        metrics={},
-        provenance={},
     )
-    return manifest, lambda session: lambda pixels: finish(raw(session, pixels))
+    return manifest, lambda session: lambda pixels: {SCORES: finish(raw(session, pixels))}
 
 
 def _only_ports(inputs: list[Port], outputs: list[Port]) -> tuple[Port, Port]:

@@ -1,17 +1,13 @@
 """The process that reads a USB camera for `usb`, through FFmpeg and Video4Linux."""
 
-import fcntl
 import json
 import os
-import struct
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import count
+
+from linuxpy.video.device import FrameSizeType, PixelFormat, iter_read_frame_sizes
 
 from edgecls.errors import StreamError
-from edgecls.modelfile.manifest import FORMAT_VERSION
 from edgecls.preprocessing.spec import InputSpec
 from edgecls.streams.frame import least_size
 from edgecls.streams.readers import usb, video
@@ -19,10 +15,8 @@ from edgecls.streams.readers import usb, video
 Size = tuple[int, int]
 
 # FFmpeg's names, best first: JPEG is decoded at a smaller scale, and is light on the bus.
-_FORMATS = {"mjpeg": b"MJPG", "yuyv422": b"YUYV"}
-# `struct v4l2_frmsizeenum`: index, format, kind, then for a discrete kind the width and height.
-_FRAME_SIZE = struct.Struct("=I4sIII24x")
-_ENUM_FRAMESIZES, _DISCRETE = 0xC02C564A, 1
+_FORMATS = {"mjpeg": PixelFormat.MJPEG, "yuyv422": PixelFormat.YUYV}
+_DISCRETE = FrameSizeType.DISCRETE
 
 
 def relay(device: str, spec: InputSpec) -> None:
@@ -49,24 +43,13 @@ def smallest_whole_view(sizes: list[Size], spec: InputSpec) -> Size:
 
 
 def _options(device: str, spec: InputSpec) -> dict[str, str]:
-    for name, code in _FORMATS.items():
-        if sizes := list(_sizes(device, code)):
-            width, height = smallest_whole_view(sizes, spec)
-            return {"input_format": name, "video_size": f"{width}x{height}"}
+    with open(device, "rb+", buffering=0) as file:  # noqa: PTH123
+        for name, code in _FORMATS.items():
+            offered = iter_read_frame_sizes(file.fileno(), code)
+            if sizes := [(s.info.width, s.info.height) for s in offered if s.type == _DISCRETE]:
+                width, height = smallest_whole_view(sizes, spec)
+                return {"input_format": name, "video_size": f"{width}x{height}"}
     return {}
-
-
-def _sizes(device: str, code: bytes) -> Iterator[Size]:
-    descriptor = os.open(device, os.O_RDWR | os.O_NONBLOCK)
-    try:
-        with suppress(OSError):  # which is how the driver ends the list
-            for index in count():
-                question = _FRAME_SIZE.pack(index, code, 0, 0, 0)
-                answer = _FRAME_SIZE.unpack(fcntl.ioctl(descriptor, _ENUM_FRAMESIZES, question))
-                if answer[2] == _DISCRETE:
-                    yield answer[3], answer[4]
-    finally:
-        os.close(descriptor)
 
 
 def _send(kind: bytes, content: bytes, height: int = 0, width: int = 0) -> None:
@@ -84,4 +67,4 @@ def _end_with_parent() -> None:
 
 if __name__ == "__main__":
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    relay(sys.argv[1], InputSpec.from_json(json.loads(sys.argv[2]), FORMAT_VERSION))
+    relay(sys.argv[1], InputSpec(**json.loads(sys.argv[2])))

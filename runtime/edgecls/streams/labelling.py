@@ -2,28 +2,19 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
-
-import numpy as np
 
 from edgecls.errors import OptionError
 from edgecls.model import Model
+from edgecls.preprocessing.unreadable import Unreadable, or_unreadable
 from edgecls.streams.frame import Frame
+from edgecls.streams.sighting import Sighting
 from edgecls.streams.sources import open_stream
 from edgecls.streams.stream import Stream
-from edgecls.tasks.results import Prediction, Reconstruction, Result, Unreadable
+from edgecls.tasks import Result
 
 MOST_SMOOTHED = 1000
-
-
-@dataclass(frozen=True)
-class Sighting:
-    frame: Frame
-    result: Result  # the mean of recent frames, if they are smoothed
-    label: str | None  # None under `min_score`, or for an unreadable frame
-    changed: bool  # since the last readable frame. The first counts as a change.
 
 
 def watch(
@@ -41,19 +32,19 @@ def watch(
         if isinstance(source, Stream)
         else open_stream(source, model.manifest.input)
     )
-    recent: deque[Prediction | Reconstruction] = deque(maxlen=smooth)
-    last: object = object()
+    model, last = model.with_min_score(min_score), object()
+    recent: deque[Result] = deque(maxlen=smooth)
     with opened as stream:
         for frame in thinned(stream, fps):
-            result = model.predict_or_report(frame.picture)
+            result = or_unreadable(model.predict, frame.picture)
             if isinstance(result, Unreadable):
-                yield Sighting(frame, result, None, False)
+                yield Sighting(stream.name, result, frame, changed=False, numbered=True)
                 continue
-            recent.append(result)
-            result = _mean(recent) if smooth > 1 else result
-            label = result.label if result.score >= min_score or not model.labels else None
-            yield Sighting(frame, result, label, label != last)
-            last = label
+            if smooth > 1:
+                recent.append(result)
+                result = model.task.smoothed(recent, min_score)
+            yield Sighting(stream.name, result, frame, result.label != last, numbered=True)
+            last = result.label
 
 
 def thinned(frames: Iterable[Frame], fps: float | None, only_live: bool = False) -> Iterator[Frame]:
@@ -67,12 +58,3 @@ def thinned(frames: Iterable[Frame], fps: float | None, only_live: bool = False)
             late = frame.live != was_live or now > due + 1 / fps
             due, was_live = (now if late else due) + 1 / fps, frame.live
             yield frame
-
-
-def _mean(results: Sequence[Prediction | Reconstruction]) -> Prediction | Reconstruction:
-    newest = results[-1]
-    if isinstance(newest, Reconstruction):
-        return replace(newest, score=sum(each.score for each in results) / len(results))
-    scores = np.mean([each.probabilities for each in results if isinstance(each, Prediction)], 0)
-    best = int(scores.argmax())
-    return Prediction(newest.labels[best], scores.item(best), newest.labels, scores)

@@ -1,0 +1,59 @@
+"""Keeping pictures: those that deserve a look, and heat maps."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from edgecls.datasets.collection import Collection
+from edgecls.display.montage import heat_map
+from edgecls.outputs import Send, Setting
+from edgecls.preprocessing.decode import encode
+from edgecls.streams.sighting import Sighting
+
+_SECONDS_BETWEEN_SAVES = 1.0  # of a live source, whose next frame is all but the same
+
+
+@contextmanager
+def open_save(setting: Setting) -> Iterator[Send]:
+    collection = Collection(Path(str(setting.options.save)), setting.options.save_limit)
+    is_due = _pacer()
+
+    def send(seen: Sighting) -> None:
+        if not (seen.result.is_worth_saving and is_due(seen)):
+            return
+        if seen.frame:
+            collection.add(seen.frame.picture, seen.result.guess)
+        elif not collection.holds(content := Path(seen.input).read_bytes()):
+            collection.add(content, seen.result.guess, Path(seen.input).suffix or ".png")
+
+    yield send
+
+
+@contextmanager
+def open_heatmaps(setting: Setting) -> Iterator[Send]:
+    collection = Collection(Path(str(setting.options.heatmaps)), setting.options.save_limit)
+    is_due = _pacer()
+
+    def send(seen: Sighting) -> None:
+        if seen.numbered and not (seen.result.is_worth_saving and is_due(seen)):
+            return
+        stem = Path(seen.input).stem + (f"-{seen.origin['frame']}" if seen.numbered else "")
+        picture = heat_map(seen.result.original, seen.result.heat())
+        collection.add(encode(picture, "PNG"), None, stem=stem)
+
+    yield send
+
+
+def _pacer() -> Callable[[Sighting], bool]:
+    last = -math.inf
+
+    def is_due(seen: Sighting) -> bool:
+        nonlocal last
+        if seen.frame and seen.frame.live:
+            if seen.frame.arrived < last + _SECONDS_BETWEEN_SAVES:
+                return False
+            last = seen.frame.arrived
+        return True
+
+    return is_due

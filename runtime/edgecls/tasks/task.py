@@ -1,0 +1,87 @@
+"""What every task provides, so that no other code has to ask what kind of model it has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
+
+from edgecls.arrays import Indices, Outputs, Pixels
+from edgecls.errors import OptionError
+
+if TYPE_CHECKING:
+    from edgecls.datasets import Dataset, Split
+
+SCORES = "scores"
+
+
+class Scores(Protocol):
+    """How a model did on a data set."""
+
+    def to_json(self) -> dict[str, Any]: ...
+
+    def table(self) -> list[list[str]]:
+        """The headings and the rows, or nothing."""
+
+    def lines(self) -> list[str]: ...
+
+
+class Exam(NamedTuple):
+    """What `Task.evaluate` is given."""
+
+    dataset: "Dataset"
+    infer: Callable[[Pixels], Outputs]
+    # A function's value for the pixels of each readable picture, and those pictures' positions.
+    for_each: Callable[[Callable[[Pixels], Any], "Split"], tuple[list[Any], Indices]]
+    normal: str | None
+    noise: float
+
+
+@dataclass(frozen=True)
+class Task(ABC):
+    """A subclass's own fields are its section of the manifest.
+
+    Its results have `label`, `guess`, `score`, `error` (None), `is_worth_saving`, and `to_json`,
+    `text` and `cells`, which each take the number of labels to list.
+    """
+
+    labels: list[str]  # of the classes that its scores stand for, if they do
+
+    name: ClassVar[str]
+    noun: ClassVar[str]
+    outputs: ClassVar[tuple[str, ...]] = (SCORES,)
+    options: ClassVar[tuple[str, ...]]  # the flags and commands that it takes, and not every task
+    scores_classes: ClassVar[bool] = False  # which is what standard TFLite metadata can describe
+    without_network: ClassVar[str]  # what to do if a file lacks an attached network
+
+    def accept(self, **given: object) -> None:
+        """Refuse the options that were given and do not apply."""
+        for name, value in given.items():
+            if value is not None and name not in self.options:
+                raise OptionError(f"--{name.replace('_', '-')} is not for {self.noun}.")
+
+    def accept_command(self, name: str) -> None:
+        if name not in self.options:
+            raise OptionError(f"{name} is not for {self.noun}. Train with --arch conv-autoencoder.")
+
+    def check_saving(self, min_score: float) -> None:  # noqa: B027
+        """Refuse `--save` if no result could be worth saving."""
+
+    @abstractmethod
+    def answer(self, outputs: Outputs, pixels: Pixels, min_score: float = 0.0) -> Any:
+        """The one place that decides which label a picture gets, if any."""
+
+    @abstractmethod
+    def smoothed(self, recent: Sequence[Any], min_score: float) -> Any:
+        """One result for the last few frames, newest last."""
+
+    @abstractmethod
+    def columns(self, top: int) -> list[str]:
+        """The keys of a result's `cells`, for CSV."""
+
+    @abstractmethod
+    def evaluate(self, exam: Exam) -> Any:
+        """Its `Scores`."""
+
+    @abstractmethod
+    def difference(self, ours: Outputs, theirs: Outputs) -> float:
+        """Between two machines' outputs for the same pixels, on the scale of a probability."""

@@ -1,0 +1,127 @@
+"""What every task provides for training, its report, and export's verification."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
+
+from edgecls.arrays import Floats, Pixels
+from edgecls.datasets import Dataset, Split
+from edgecls.datasets.quality.survey import Survey
+from edgecls.model import Model
+from edgecls_train.backend import keras
+from edgecls_train.data.examples import Examples
+from edgecls_train.fit.batches import Objective
+from edgecls_train.fit.recipe import Recipe
+from edgecls_train.settings import Settings
+from edgecls_train.tasks.answers import Answers
+
+MIN_AGREEMENT = 0.98
+
+
+class Gallery(NamedTuple):
+    """Pictures for the report, most telling first: positions in `answers`, and their captions."""
+
+    title: str
+    note: str
+    answers: Answers
+    positions: Any
+    caption: Callable[[int], str]
+
+
+class Part(NamedTuple):
+    """A stretch of the network that export attaches as a network of its own."""
+
+    after: str | None  # the layer whose output it takes, or None for pixels
+    through: str | None  # its last layer, or None for the network's own
+    output: str
+
+
+class Training(ABC):
+    """The report also needs a template here, named as the task is."""
+
+    metric: ClassVar[str]  # the attribute of its scores that sums them up
+    settings: ClassVar[tuple[str, ...]] = ()  # those that only some tasks take
+    parts: ClassVar[Mapping[str, Part]] = {}
+
+    def __init__(self, task: Any) -> None:
+        self.task = task  # the runtime's
+
+    # The data
+
+    @classmethod
+    @abstractmethod
+    def for_data(cls, dataset: Dataset, name: str, settings: Settings) -> Self:
+        """Refuse data from which it cannot learn."""
+
+    @abstractmethod
+    def usable(self, dataset: Dataset) -> dict[str, Split]:
+        """The splits, with the pictures and targets that it uses."""
+
+    @abstractmethod
+    def test_split(self, dataset: Dataset, name: str) -> dict[str, Split]:
+        """As `usable`, for the data of `--test`."""
+
+    def check_survey(self, seen: Survey, readable: Dataset) -> None:  # noqa: B027
+        """Refuse data that turned out to be of no use once it was read."""
+
+    @abstractmethod
+    def describe(self, examples: Examples) -> str | None: ...
+
+    # Fitting
+
+    @abstractmethod
+    def width(self, settings: Settings) -> int:
+        """The number that an architecture's `build` takes."""
+
+    @abstractmethod
+    def objective(self, recipe: Recipe, settings: Settings) -> Objective: ...
+
+    def finish(self, model: keras.Model, validation: Examples) -> None:  # noqa: B027
+        """Adjust a fitted model on held-out pictures."""
+
+    # Judging
+
+    def condensed(self, outputs: Floats, examples: Examples) -> Floats:
+        """A short row for each picture, which is all that judging needs."""
+        return outputs
+
+    @abstractmethod
+    def scores(self, answers: Answers) -> Any: ...
+
+    def fault(self, answers: Answers) -> str | None:
+        return None
+
+    @abstractmethod
+    def plot(self, model: keras.Model, answers: Answers, split: str, folder: Path) -> None: ...
+
+    @abstractmethod
+    def galleries(self, shown: Answers, split: str, own: Answers) -> list[Gallery]:
+        """`own` has the answers for training pictures."""
+
+    # Export
+
+    def probabilities(self, answers: Answers) -> Floats | None:
+        """Those of the classes, from which int8 learns how much error they can bear."""
+        return None
+
+    def for_keras(self, held_out: Answers) -> Any:
+        """The task with any limit that it takes from the Keras model's answers."""
+        return self.task
+
+    def for_file(self, of_keras: Any, was: Floats, now: Floats) -> Any:
+        """That task, for a file whose values for the same pictures are `now`."""
+        return of_keras
+
+    def least_agreement(self, count: int) -> float:
+        return MIN_AGREEMENT
+
+    @abstractmethod
+    def losses(self, was: Answers, now: Answers, max_drop: float) -> list[str]:
+        """Each way in which a file's held-out answers are too much worse than Keras's."""
+
+    def part_faults(self, model: Model, pixels: Pixels) -> list[str]:
+        return []
+
+    def is_sane(self, output: Floats) -> bool:
+        return bool(((output >= 0) & (output <= 1.001)).all())
