@@ -17,6 +17,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    """The workers inherit this. With a core each, BLAS's threads would only spin."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def pytest_collection_modifyitems(items):
     """Whatever uses a trained model is slow."""
     for item in items:

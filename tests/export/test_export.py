@@ -221,7 +221,7 @@ def test_a_folder_is_examined_only_once_it_is_locked(run, autoencoder, tmp_path,
     assert list(contents(tmp_path)) == ["model.int8.onnx"]
 
 
-def test_int8_that_fails_at_first_is_repaired(run, photos, tmp_path, monkeypatch, capsys):
+def test_int8_that_fails_at_first_is_repaired(run, photos, tmp_path, monkeypatch, caplog):
     """One glaring picture has stretched a layer's range, so that the rest get a level or two."""
 
     def calibrate(network, examples, calibrate=attempts.calibrate):
@@ -231,7 +231,7 @@ def test_int8_that_fails_at_first_is_repaired(run, photos, tmp_path, monkeypatch
 
     monkeypatch.setattr(attempts, "calibrate", calibrate)
     export(run, int8=True, formats=["tflite"], out=tmp_path)
-    assert "That was not close enough" in capsys.readouterr().err
+    assert "That was not close enough" in caplog.text
     assert edgecls.evaluate(edgecls.load(tmp_path / "model.int8.tflite"), photos).accuracy > 0.9
 
 

@@ -129,12 +129,12 @@ def test_no_fold_trains_on_a_copy_of_a_picture_that_it_holds_out():
         assert not set(fold.training % 30) & set(pool.judged[fold.held] % 30)
 
 
-def test_auto_searches_tunes_explains_and_exports(photos, tmp_path, capsys):
+def test_auto_searches_tunes_explains_and_exports(photos, tmp_path, caplog):
     run = train(photos, size=(56, 40), epochs=2, out=tmp_path)
     record = json.loads((tmp_path / "search.json").read_text())
     networks = {trial["candidate"].partition(",")[0] for trial in record["trials"]}
     assert networks == {"mobilenetv4", "mobilenetv2", "efficientnet-lite0", "tiny"}
-    assert record["reason"] in capsys.readouterr().err
+    assert record["reason"] in caplog.text
     assert (tmp_path / "frontier.png").exists()
     folder = export(run, int8=True).folder
     for suffix in "tflite", "onnx":

@@ -88,11 +88,11 @@ def test_an_autoencoder_takes_a_flat_folder(photos, tmp_path):
     assert list(run.metrics) == ["validation_mse"]
 
 
-def test_an_unreadable_picture_is_listed_and_left_out(photos, tmp_path, capsys):
+def test_an_unreadable_picture_is_listed_and_left_out(photos, tmp_path, caplog):
     copy = shutil.copytree(photos / "train", tmp_path / "copy")
     (copy / "red" / "broken.jpg").write_bytes(b"\xff\xd8\xff")
     run = train(copy, out=tmp_path / "run", **QUICK)
-    assert "broken.jpg" in capsys.readouterr().err
+    assert "broken.jpg" in caplog.text
     assert len(run.load_examples("training")) + len(run.load_examples("validation")) == 90
 
 

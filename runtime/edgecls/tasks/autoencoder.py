@@ -1,13 +1,11 @@
 """An autoencoder: it rebuilds a picture, and calls one that it rebuilds badly an anomaly."""
 
-import math
-import zlib
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from edgecls.arrays import Floats, Outputs, Pixels
 from edgecls.system.records import RecordError
@@ -42,33 +40,10 @@ class Autoencoder(Task):
     def columns(self, top: int) -> list[str]:
         return ["label", "score", "mse"]
 
-    def evaluate(self, exam: Exam) -> "AutoencoderScores":
-        normal = exam.dataset.normal_class(exam.normal, self.normal)
+    def evaluate(self, exam: Exam) -> Any:
+        from edgecls.tasks.scores.autoencoder import evaluate
 
-        def errors(clean: Pixels) -> tuple[float, float, float, bool]:
-            seen, before = clean, 0.0
-            if exam.noise:
-                # Seeded by the picture, so that the order of the threads does not matter.
-                random = np.random.default_rng(zlib.crc32(clean.tobytes()))
-                seen = with_noise(clean, exam.noise, random)
-                before, _ = rebuilding_error(seen / np.float32(255), clean)
-            result = self.answer(exam.infer(seen), clean)
-            return result.mse, result.score, before, result.label == ANOMALY
-
-        split = exam.dataset.to_evaluate()
-        rows, positions = exam.for_each(errors, split)
-        mse, score, noisy_mse, alarms = np.array(rows).T
-        scores = AutoencoderScores(len(rows), float(mse.mean()), float(noisy_mse.mean()) or None)
-        if normal is None or split.targets is None:
-            return scores
-        is_normal = split.targets[positions] == exam.dataset.labels.index(normal)
-        if is_normal.all() or not is_normal.any():
-            return scores
-        scores = replace(scores, auroc=area_under_roc(score[is_normal], score[~is_normal]))
-        if self.threshold is None:
-            return scores
-        false_alarms, detected = (float(alarms[kind].mean()) for kind in (is_normal, ~is_normal))
-        return replace(scores, false_alarms=false_alarms, detected=detected)
+        return evaluate(self, exam)
 
     def difference(self, ours: Outputs, theirs: Outputs) -> float:
         return 10 * float(np.abs(ours[SCORES] - theirs[SCORES]).mean())
@@ -119,46 +94,6 @@ class Reconstruction:
         return f"{self.label} ({figures})" if self.label else figures
 
 
-@dataclass(frozen=True)
-class AutoencoderScores:
-    """Errors have pixels from 0 to 1. A figure is None where the data cannot give it."""
-
-    count: int
-    mse: float
-    noisy_mse: float | None = None  # of the pictures as they went in, if noise was added
-    auroc: float | None = None
-    false_alarms: float | None = None  # the share of normal pictures that were called anomalies
-    detected: float | None = None  # the share of anomalies that were
-
-    @property
-    def psnr(self) -> float:
-        return _psnr(self.mse)
-
-    @property
-    def gain_db(self) -> float | None:
-        return None if self.noisy_mse is None else self.psnr - _psnr(self.noisy_mse)
-
-    def to_json(self) -> dict[str, Any]:
-        figures = asdict(self) | {"psnr": self.psnr, "gain_db": self.gain_db}
-        return {name: value for name, value in figures.items() if value is not None}
-
-    def table(self) -> list[list[str]]:
-        return []
-
-    def lines(self) -> list[str]:
-        lines = [f"mse {self.mse:.5f} (psnr {self.psnr:.1f} dB) on {self.count:,} pictures"]
-        if self.gain_db is not None:
-            lines.append(f"gain {self.gain_db:.1f} dB over the noisy pictures")
-        if self.auroc is not None:
-            lines.append(f"auroc {self.auroc:.4f}")
-        if self.detected is not None:
-            lines.append(
-                f"the threshold finds {self.detected:.1%} of the anomalies, with false alarms on "
-                f"{self.false_alarms:.1%} of the normal pictures"
-            )
-        return lines
-
-
 def rebuilding_error(output: NDArray[np.floating], pixels: Pixels) -> tuple[float, float]:
     """The mean squared error, and the anomaly score: that error over the picture's variance.
 
@@ -179,14 +114,3 @@ def with_noise(pixels: Pixels, sigma: float, random: "np.random.Generator") -> P
 
 def as_pixels(output: Floats) -> Pixels:
     return np.rint(output * 255).astype(np.uint8)
-
-
-def area_under_roc(normal_scores: ArrayLike, anomaly_scores: ArrayLike) -> float:
-    """The chance that an anomaly scores above a normal picture. A tie counts as a half."""
-    normal = np.sort(normal_scores)
-    below, not_above = (np.searchsorted(normal, anomaly_scores, s) for s in ("left", "right"))
-    return float(np.mean(below + not_above)) / (2 * len(normal))
-
-
-def _psnr(mse: float) -> float:
-    return -10 * math.log10(max(mse, 1e-10))

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from edgecls.arrays import Floats, Pixels
 from edgecls.display.plots import save
-from edgecls.tasks.classification import ClassifierScores
+from edgecls.tasks.scores.classification import ClassifierScores
 from edgecls_train.fit.loop import History, metric_in
 
 _MOST_NAMED_CLASSES = 40

@@ -18,10 +18,10 @@ from edgecls.tasks.autoencoder import (
     DECODER,
     ENCODER,
     Autoencoder,
-    AutoencoderScores,
     as_pixels,
     rebuilding_error,
 )
+from edgecls.tasks.scores.autoencoder import AutoencoderScores
 from edgecls.tasks.task import SCORES
 from edgecls_train.backend import keras, tf
 from edgecls_train.data.examples import Examples

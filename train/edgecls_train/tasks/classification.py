@@ -12,7 +12,8 @@ from edgecls.datasets.quality.survey import Survey
 from edgecls.display.numbers import listed
 from edgecls.errors import DataError
 from edgecls.system.terminal import say
-from edgecls.tasks.classification import Classification, ClassifierScores
+from edgecls.tasks.classification import Classification
+from edgecls.tasks.scores.classification import ClassifierScores
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
 from edgecls_train.fit.batches import Objective, classify

@@ -1,0 +1,1 @@
+"""How each task is scored on a data set. `predict` starts sooner without these."""
