@@ -16,10 +16,9 @@ import numpy as np
 
 from edgecls import load, read_dataset
 from edgecls_train.data.examples import balanced_order
-from harness import data_folder, print_header, print_row, train_and_export
+from harness import FASHION, data_folder, print_header, print_row, train_and_export
 from peers import as_bytes, expert_pipelines, train_expert
 
-FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 CASES = {
     "weather": ("weather",),
     "catsdogs": ("catsdogs",),

@@ -17,6 +17,7 @@ from typing import Any
 from PIL import Image
 
 EDGECLS = [str(Path(sys.executable).with_name("edgecls"))]
+FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 BY_HAND = [sys.executable, str(Path(__file__).with_name("by_hand.py"))]
 
 
@@ -49,7 +50,7 @@ def print_header(*headings: str) -> None:
     print_row(*["---"] * len(headings))
 
 
-def exported(out: Path, name: str, data: str, *flags: object) -> Path:
+def exported(out: Path, name: str, data: str | Path, *flags: object) -> Path:
     """A run's int8 TFLite file. One that is already in `out` is used again."""
     path = out / name / "export" / "model.int8.tflite"
     if not path.exists():

@@ -13,7 +13,7 @@ from edgecls.errors import EdgeclsError, ModelError, OptionError, look_up
 from edgecls.latency.timing import median_ms
 from edgecls.model import load
 from edgecls.modelfile.container import seal
-from edgecls.modelfile.manifest import GUESSING, Manifest
+from edgecls.modelfile.manifest import GUESSING, Manifest, ModelWarning, is_supported
 from edgecls.modelfile.targets import TARGETS, Target
 from edgecls.system.files import write_file
 from edgecls.system.terminal import say
@@ -39,10 +39,17 @@ class Export:
     folder: Path
     keras_metrics: dict[str, float]
     variants: list[Variant]
+    warnings: list[ModelWarning]
+
+    @property
+    def failures(self) -> list[str]:
+        return [f"{v.name} {' and '.join(v.faults)}" for v in self.variants if v.faults]
 
     def table(self) -> tuple[list[str], list[list[str]]]:
-        names = list(self.keras_metrics)
-        rows = [["Keras", "", "", *(metric(*each) for each in self.keras_metrics.items()), ""]]
+        names = [
+            n for n in self.keras_metrics if is_supported(n, self.warnings) and "count" not in n
+        ]
+        rows = [["Keras", "", "", *(metric(n, self.keras_metrics[n]) for n in names), ""]]
         for variant in self.variants:
             rows.append(
                 [
@@ -53,7 +60,8 @@ class Export:
                     milliseconds(variant.latency_ms) if variant.engine else "-",
                 ]
             )
-        headings = [name.removeprefix("validation_") for name in names]
+        on = f" on {self.keras_metrics.get('validation_count', 0):,}"
+        headings = [n.replace("_", " ") + (on if "validation" in n else "") for n in names]
         return ["file", "result", "size", *headings, "inference ms"], rows
 
 
@@ -61,10 +69,8 @@ class ExportError(EdgeclsError):
     """Some variants failed verification, and were not kept. `export` has everyone's figures."""
 
     def __init__(self, export: Export) -> None:
-        failures = [f"{v.name} {' and '.join(v.faults)}" for v in export.variants if v.faults]
-        super().__init__(
-            f"Not kept: {'; '.join(failures)}. Use more pictures or longer training, or --fp16."
-        )
+        failures = "; ".join(export.failures)
+        super().__init__(f"Not kept: {failures}. Use more pictures or longer training, or --fp16.")
         self.export = export
 
 
@@ -110,7 +116,7 @@ def export(
             raise EdgeclsError(
                 f"{warning.message} It was not exported. --force exports it all the same."
             )
-        say(warning.message)
+        say(f"Warning: {warning.message}")
 
     asked = {"fp32": True, "fp16": fp16, "int8": int8}
     precisions = [name for name, wanted in asked.items() if wanted]
@@ -118,7 +124,7 @@ def export(
     result = _export(subject, precisions, list(dict.fromkeys(formats)), folder, max_drop, replace)
     if isinstance(run, Run):
         with suppress(OSError):  # the run may be read-only, with the files written elsewhere
-            add_exports(run.folder, *result.table())
+            add_exports(run, folder, result.failures)
     if any(variant.faults for variant in result.variants):
         raise ExportError(result)
     return result
@@ -137,7 +143,7 @@ def _export(
     variants = []
     with locked(folder) as waiting_room:
         others = other_models_files(folder, subject.manifest.provenance, may_replace)
-        reference, network = Reference(subject, max_drop), fuse(subject.model)
+        reference, network = Reference(subject, max_drop), fuse(subject.model, subject.detector)
         job = subject.manifest.to_json(), reference.digest, formats, max_drop, edgecls.__version__
         staging = Staging(waiting_room, job)
         for precision in precisions:
@@ -153,7 +159,7 @@ def _export(
             variants += written
         _note_slow_int8(variants)
         publish(variants, staging.folder, folder, others)
-    return Export(folder, reference.metrics, variants)
+    return Export(folder, reference.metrics, variants, subject.manifest.warnings)
 
 
 def _write(

@@ -9,7 +9,9 @@ from edgecls.modelfile.manifest import AttachedNetwork, Manifest
 from edgecls.tasks.autoencoder import with_noise
 from edgecls_export.int8.ranges import CALIBRATION_PICTURES
 from edgecls_train.backend import keras
+from edgecls_train.data.augmentation import Augmentation
 from edgecls_train.data.examples import Examples
+from edgecls_train.rejection import Detector
 from edgecls_train.run.record import Run
 from edgecls_train.tasks import training_for
 from edgecls_train.work import network_work
@@ -23,6 +25,7 @@ class Subject:
     validation: Examples
     scored: bool  # whether `validation` has what scoring takes, such as the model's classes
     folder: Path  # where its files go by default
+    detector: Detector | None
 
 
 def from_run(run: Run) -> Subject:
@@ -31,6 +34,7 @@ def from_run(run: Run) -> Subject:
         pixels = calibration[: 2 * CALIBRATION_PICTURES].pixels()
         pixels[::2] = with_noise(pixels[::2], sigma, np.random.default_rng(0))
         calibration = Examples.of(pixels, calibration.targets[: len(pixels)])
+    calibration = calibration.varied(Augmentation(light=run.light), seed=0)
     manifest = Manifest(
         task=run.task,
         architecture=run.architecture,
@@ -44,9 +48,12 @@ def from_run(run: Run) -> Subject:
         normalization=run.normalization,
         precision="fp32",
         work=asdict(network_work(model, run.input.height, run.input.width)),
-        metrics={f"keras_{name}": value for name, value in run.metrics.items()},
+        metrics={
+            name if name.startswith("expected") else f"keras_{name}": value
+            for name, value in run.metrics.items()
+        },
         provenance=run.provenance,
         warnings=run.warnings,
     )
     validation, folder = run.load_examples("validation"), run.folder / "export"
-    return Subject(model, manifest, calibration, validation, scored=True, folder=folder)
+    return Subject(model, manifest, calibration, validation, True, folder, run.load_detector())

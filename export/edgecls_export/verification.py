@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +11,10 @@ from edgecls.arrays import Floats
 from edgecls.model import Model
 from edgecls.system.parallel import ordered_map
 from edgecls.tasks import Task
+from edgecls.tasks.classification import UNFAMILIARITY
 from edgecls.tasks.task import SCORES
 from edgecls_export.subject import Subject
+from edgecls_export.verdicts import Verdicts
 from edgecls_train.fit.loop import outputs_of
 from edgecls_train.tasks import Answers, training_for
 from edgecls_train.tasks.training import MIN_AGREEMENT
@@ -36,7 +38,7 @@ class Variant:
     notes: list[str] = field(default_factory=list)
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
     metrics: dict[str, float]
     task: Task  # with the file's own limits, such as an anomaly threshold
     faults: list[str]
@@ -58,14 +60,17 @@ class Reference:
         self.digest = hashlib.sha256(self.outputs.tobytes()).hexdigest()
         held_out = self._held_out(self._values(self.outputs))
         self.task = self.training.for_keras(held_out)
+        self.verdicts = subject.detector and Verdicts(model, subject.detector, self.parts)
         self.probabilities = self.training.probabilities(held_out)
         self.metrics = self._headline(held_out) | {"agreement": 1.0}
+        self.metrics |= {"rejection_agreement": 1.0} if self.verdicts else {}
         shape = model.input_shape[1:]
         self.flat_frames = np.array([np.full(shape, v, np.uint8) for v in _FLAT_LEVELS.values()])
         self.flat_outputs = model.predict_on_batch(self.flat_frames.astype(np.float32))
 
-    def judge(self, model: Model) -> Verdict:
-        outputs = np.array([each[SCORES] for each in ordered_map(model.infer, self.pictures)])
+    def judge(self, model: Model) -> Judgement:
+        named = list(ordered_map(model.infer, self.pictures))
+        outputs = np.array([each[SCORES] for each in named])
         was, now = self._values(self.outputs), self._values(outputs)
         task = self.training.for_file(self.task, was, now)
         agreement, faults = self._agreement(task, outputs), []
@@ -78,7 +83,11 @@ class Reference:
         if exact and np.abs(outputs - self.outputs).max() > _FP32_SLACK:
             faults.append("gives other scores than the Keras model")
         metrics = self._headline(self._held_out(now)) | {"agreement": agreement}
-        return Verdict(metrics, task, faults + self._flat_frame_faults(model, exact))
+        if self.verdicts:
+            scores = np.concatenate([each[UNFAMILIARITY] for each in named])
+            limit, metrics["rejection_agreement"], wrong = self.verdicts.judge(model, scores)
+            task, faults = replace(task, unfamiliar_above=limit), faults + wrong
+        return Judgement(metrics, task, faults + self._flat_frame_faults(model, exact))
 
     def _values(self, outputs: Floats) -> Floats:
         pieces = np.split(outputs, [len(self.validation)])
@@ -88,7 +97,8 @@ class Reference:
         return Answers(self.validation, values[: len(self.validation)], self.training)
 
     def _headline(self, held_out: Answers) -> dict[str, float]:
-        return held_out.headline("validation") if self.scored else {}
+        count = {"validation_count": len(held_out.examples)}
+        return held_out.headline("validation") | count if self.scored else {}
 
     def _agreement(self, task: Task, outputs: Floats) -> float:
         """On the labels, as the runtime decides them."""

@@ -108,6 +108,7 @@ def load(
     threads: int | None = None,
     engine: str | None = None,
     *,
+    always_label: bool = False,
     threshold: float | None = None,
     labels: Sequence[str] | None = None,
     normalize: str | None = None,
@@ -116,8 +117,8 @@ def load(
     """Load a `.tflite` or `.onnx` file, or the best variant in an export folder.
 
     `threads` work on each picture: one, unless `bench --store` found more to be faster.
-    `threshold` replaces an autoencoder's own. `labels`, `normalize` and `bgr` (it takes blue first)
-    are for other tools' files.
+    With `always_label`, a classifier labels unfamiliar pictures too. `threshold` replaces an
+    autoencoder's own. `labels`, `normalize` and `bgr` (blue first) are for other tools' files.
     """
     if threads is not None and threads < 1:
         raise OptionError(f"threads must be at least 1, not {threads}.")
@@ -134,17 +135,20 @@ def load(
         from edgecls.modelfile.foreign.adapter import adopt
 
         manifest, adapt = adopt(file, chosen, labels, normalize, bgr)
-        return Model(file, _with_threshold(manifest, threshold), chosen, threads or 1, adapt)
+        manifest = _with_limits(manifest, threshold, always_label)
+        return Model(file, manifest, chosen, threads or 1, adapt)
     if normalize or bgr or (labels and list(labels) != manifest.task.labels):
         raise OptionError(
             f"{path} has its own labels and normalisation, and takes RGB. Drop those options."
         )
-    return Model(file, _with_threshold(manifest, threshold), chosen, threads or 1)
+    return Model(file, _with_limits(manifest, threshold, always_label), chosen, threads or 1)
 
 
-def _with_threshold(manifest: Manifest, threshold: float | None) -> Manifest:
-    manifest.task.accept(threshold=threshold)
+def _with_limits(manifest: Manifest, threshold: float | None, always_label: bool) -> Manifest:
+    manifest.task.accept(threshold=threshold, always_label=always_label or None)
     changes: dict[str, Any] = {"threshold": threshold} if threshold else {}
+    if always_label:
+        changes["unfamiliar_above"] = None
     return replace(manifest, task=replace(manifest.task, **changes))
 
 

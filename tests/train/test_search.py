@@ -45,7 +45,7 @@ def trials(count, *ms_and_accuracy, rare_share=0.5):
     for ms, accuracy in ms_and_accuracy:
         margin = np.where(ease < 1 - accuracy, -1.0, 1.0) * (2 * targets - 1)
         candidate = Candidate(f"{ms} ms", (), InputSpec(8, 8, 1), None, Estimate(ms, ms, ms))
-        made.append(Trial(candidate, False, np.c_[-margin, margin], targets))
+        made.append(Trial(candidate, False, np.c_[-margin, margin], targets, np.arange(count)))
     return made
 
 

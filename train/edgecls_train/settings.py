@@ -15,6 +15,7 @@ _RANGES = {
     "zoom": (0, 0.9),
     "shear": (0, 60),
     "shift": (0, 0.5),
+    "light": (0, 1),
     "code_size": (1, 8192),
     "noise": (0.001, 1),
 }
@@ -46,6 +47,7 @@ class Settings:
     zoom: float | None = None
     shear: float | None = None
     shift: float | None = None
+    light: float | None = None
     code_size: int | None = None
     denoise: bool = False
     noise: float | None = None

@@ -3,20 +3,21 @@
 import json
 import os
 import uuid
+from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import edgecls
+from edgecls.datasets.quality.findings import Findings
 from edgecls.errors import DataError, EdgeclsError, OptionError, look_up
 from edgecls.modelfile.manifest import GUESSING, ModelWarning
 from edgecls.preprocessing.normalizations import NORMALIZATIONS
 from edgecls.system.terminal import say
 from edgecls.tasks import TASKS
-from edgecls_devices import all_profiles, find_speed
+from edgecls_devices import Estimate, all_profiles, find_speed
 from edgecls_train.architectures import ARCHITECTURES
-from edgecls_train.architectures.summary import summarize
 from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras, tf
 from edgecls_train.data.problem import Fitted, Problem, checked, make_problem, read_data
@@ -101,24 +102,42 @@ def _train(
     own = fitted.held_out or Answers.of(model, problem.training.balanced_sample(5000, 0), task)
     few = fitted.held_out or len(problem.validation) < _ENOUGH_TO_JUDGE
     fault = (own if few else answers["validation"]).fault()
+    review = task.review(fitted, answers, settings)
+    metrics = dict[str, float]()
+    for split, each in answers.items():
+        metrics |= each.headline(split) | {f"{split}_count": len(each.examples)}
     run = Run(
         folder=checkpoints.run_folder,
-        task=task.task,
+        task=review.task,
         architecture=fitted.architecture,
         parameters=model.count_params(),
         input=problem.spec,
         normalization=fitted.normalization,
-        metrics={k: v for name, each in answers.items() for k, v in each.headline(name).items()},
-        warnings=[ModelWarning(GUESSING, fault)] if fault else [],
+        metrics=metrics | review.metrics,
+        warnings=[*_faults(fault, findings), *review.warnings],
         noise=settings.sigma,
+        light=problem.variation.light,
         fast=settings.fast,
         settings=asdict(settings),
         recipe=asdict(fitted.recipe) | {"epochs": len(fitted.history)} if fitted.recipe else {},
         provenance=_provenance(name, settings.seed),
     )
-    write_report(run, fitted, answers, own, findings)
+    write_report(run, fitted, answers, own, findings, review.shown)
+    if review.detector:
+        run.save_detector(review.detector)
     run.save(model, fitted.history, problem.training, problem.validation, settings.seed)
     return run
+
+
+def _faults(fault: str | None, findings: Findings) -> Iterator[ModelWarning]:
+    if fault:
+        yield ModelWarning(GUESSING, fault)
+    if findings.leaks and "test" in findings.splits:
+        yield ModelWarning(
+            "leak",
+            f"{sum(map(len, findings.leaks)):,} images have a copy in another split, which can "
+            "inflate the test figure. `edgecls check` names them.",
+        )
 
 
 def _anywhere(name: PathLike) -> str:
@@ -150,9 +169,7 @@ def _settings(options: dict[str, Any], stored: dict[str, Any] | None) -> Setting
 
 
 def _unless_useless(run: Run) -> Run:
-    if run.fault and run.fast:
-        say(f"{run.fault} --fast only checks that training runs.")
-    elif run.fault:
+    if run.fault and not run.fast:
         raise EdgeclsError(
             f"{run.fault} Look at {run.folder / REPORT}, check the labels, and add pictures or "
             "epochs."
@@ -168,19 +185,20 @@ def _from_scratch(problem: Problem, settings: Settings, checkpoints: Checkpoints
     samples = problem.training.balanced_sample(8, settings.seed).pixels()
     normalization = normalization_layer(find_normalization(normalize), samples, normalize)
     model = architecture.model(settings.arch, problem.spec, task.width(settings), normalization)
-    summarize(model)
-    _estimate(model, problem, settings)
+    estimate, device = _estimate(model, problem, settings)
 
-    recipe = architecture.recipe.adjusted(settings, problem.mirror)
+    recipe = architecture.recipe.adjusted(settings, problem.mirror, problem.variation)
     objective, stage = task.objective(recipe, settings), checkpoints.stage("Training")
     history = fit(
         model, objective, recipe, problem.training, problem.validation, settings.seed, stage
     )
     task.finish(model, problem.validation)
-    return Fitted(model, settings.arch, Path(normalize).name, problem, recipe, history)
+    return Fitted(
+        model, settings.arch, Path(normalize).name, problem, recipe, history, estimate, device
+    )
 
 
-def _estimate(model: keras.Model, problem: Problem, settings: Settings) -> None:
+def _estimate(model: keras.Model, problem: Problem, settings: Settings) -> tuple[Estimate, str]:
     speed, spec = find_speed(settings.device), problem.spec
     photo = preprocessing_work(typical_photos(problem.validation.originals()), spec)
     estimate = speed.estimate(network_work(model, spec.height, spec.width), photo)
@@ -190,12 +208,13 @@ def _estimate(model: keras.Model, problem: Problem, settings: Settings) -> None:
             f"{settings.arch} at {spec} takes {estimate}, over --budget-ms {settings.budget_ms:g}. "
             "Use a smaller --size, or --arch auto."
         )
+    return estimate, speed.device
 
 
 def _describe(problem: Problem) -> None:
     say(
         f"{len(problem.training):,} training, {len(problem.validation):,} validation and "
-        f"{len(problem.test or ()):,} test pictures"
+        f"{len(problem.test or ()):,} test images"
     )
     if description := problem.task.describe(problem.training):
         say(description)

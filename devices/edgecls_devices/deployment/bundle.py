@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from edgecls.display.numbers import listed
 from edgecls.errors import EdgeclsError, OptionError, require_extra
 from edgecls.latency.photos import read_photos
 from edgecls.model import load
@@ -38,6 +39,7 @@ class Deployment:
     service: bool = False
     health_seconds: float = 60
     force: bool = False  # deploy a model that is no better than guessing
+    new_labels: bool = False  # deploy a model whose labels differ from the running one's
     reset: bool = False  # keep no option of the last deploy
     loading: dict[str, Any] = field(default_factory=dict)  # the keywords of `edgecls.load`
     serving: dict[str, Any] = field(default_factory=dict)  # the fields of `Service` that are given
@@ -67,10 +69,12 @@ def make_bundle(model: Path, board: dict[str, Any], how: Deployment) -> bytes:
     loading = _loading(file, present, how)
     loaded = load(file.path, **loading)
     service = _service(board, present.get("service"), how, loaded.task)
+    if not how.new_labels:
+        _check_labels(loaded.labels, present.get("labels"))
     for warning in loaded.manifest.warnings:
         if warning.kind == GUESSING and not how.force:
             raise EdgeclsError(f"{file.path}: {warning.message} --force deploys it all the same.")
-        say(warning.message)
+        say(f"Warning: {warning.message}")
     say(f"Deploying {file.path}")
 
     extras = ["serve"]
@@ -91,6 +95,7 @@ def make_bundle(model: Path, board: dict[str, Any], how: Deployment) -> bytes:
         "environment": environment.name,
         "service": service,
         "loading": loading,
+        "labels": loaded.labels,
     }
     return bundled(how, job, contents)
 
@@ -110,6 +115,20 @@ def bundled(how: Deployment, job: dict[str, Any], contents: dict[str, bytes]) ->
     steps = Path(__file__).with_name("onboard.py").read_bytes()
     return zipped(
         {"__main__.py": steps, "job.json": json.dumps(job, default=os.fspath).encode(), **contents}
+    )
+
+
+def _check_labels(new: list[str], running: list[str] | None) -> None:
+    if running is None or set(new) == set(running):
+        return
+    changes = {
+        "adds": [n for n in new if n not in running],
+        "drops": [n for n in running if n not in new],
+    }
+    told = " and ".join(f"{verb} {listed(names)}" for verb, names in changes.items() if names)
+    raise EdgeclsError(
+        f"Its labels differ from those of the model on the board: it {told}. "
+        "Update whatever acts on them, and deploy again with --new-labels."
     )
 
 

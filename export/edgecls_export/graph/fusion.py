@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from edgecls_export.graph.calls import Call, unroll
 from edgecls_export.graph.network import Function, Linear, Network, PixelScale, Step
+from edgecls_train.architectures.calls import Call, unroll
 from edgecls_train.backend import keras, layers, tf
+from edgecls_train.rejection import Detector
 
 _FUSABLE_ACTIVATIONS = {keras.activations.relu: tf.nn.relu, keras.activations.relu6: tf.nn.relu6}
 _FIXED_RANGE = (keras.activations.sigmoid, keras.activations.softmax)  # which engines decide
@@ -23,7 +24,7 @@ _MOVE_VALUES = (
 _KEEP_CHANNELS = (layers.GlobalAveragePooling2D, layers.MaxPooling2D, layers.ZeroPadding2D)
 
 
-def fuse(model: keras.Model) -> Network:
+def fuse(model: keras.Model, detector: Detector | None = None) -> Network:
     """A network that computes what `model` does at inference, whose first layer normalises."""
     normalization, *body = unroll(model)
     readers = Counter(source for call in body for source in call.sources)
@@ -37,7 +38,8 @@ def fuse(model: keras.Model) -> Network:
             steps += _steps_for(call, inputs, len(steps))
             position.append(len(steps) - 1)
     pixel_scale = _fold_normalization(normalization.layer, [call.layer for call in body], steps)
-    return Network(steps, pixel_scale, model.input_shape[1:])
+    positions = {call.name: at for call, at in zip([normalization, *body], position, strict=True)}
+    return Network(steps, pixel_scale, model.input_shape[1:], positions, detector)
 
 
 def _absorb(layer: Any, step: Step) -> bool:

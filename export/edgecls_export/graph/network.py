@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from edgecls.arrays import Floats
 from edgecls_train.backend import tf
+from edgecls_train.rejection import Detector
+from edgecls_train.rejection.features import pooled
 
 Function = Callable[..., tf.Tensor]
 
@@ -23,6 +25,7 @@ class Step:
     moves_values: bool = False  # it needs no range of its own
     keeps_channels: bool = False  # scaling an input channel scales the same output channel
     range: tuple[float, float] | None = None  # of its output in int8; None leaves it in float
+    divisor: Floats | float = 1.0  # by which its channels are smaller than in the Keras model
 
     def compute(self, *inputs: tf.Tensor) -> tf.Tensor:
         return self.function(*inputs)
@@ -81,6 +84,8 @@ class Network:
     steps: list[Step]
     pixel_scale: PixelScale | None  # None for a decoder, which takes floats
     picture_shape: tuple[int, ...]
+    positions: dict[str, int] = field(default_factory=dict)  # of the step for each call, by name
+    detector: Detector | None = None
 
     def copy(self) -> "Network":
         return replace(self, steps=[copy(step) for step in self.steps])
@@ -102,6 +107,20 @@ class Network:
         assert self.pixel_scale
         centred = tf.cast(pixels, tf.float32) - self.pixel_scale.zero_point
         return centred * np.float32(self.pixel_scale.scale)
+
+    def outputs(self, scaled: tf.Tensor, int8: bool) -> list[tf.Tensor]:
+        """The last step's, and then the detector's, which works in float."""
+        activations = self.activations(scaled, int8)
+        if not (detector := self.detector):
+            return activations[-1:]
+        taps = [self.positions[name] for name in detector.taps]
+        features = [pooled(activations[tap]) for tap in taps]
+        divisors = [
+            np.ones(f.shape[-1]) * self.steps[n].divisor
+            for n, f in zip(taps, features, strict=True)
+        ]
+        gains = (detector.gains * np.concatenate(divisors)).astype(np.float32)
+        return [activations[-1], replace(detector, gains=gains)(features)]
 
     def activations(self, scaled: tf.Tensor, int8: bool = False) -> list[tf.Tensor]:
         """Every step's output. With `int8`, each is rounded to the 256 levels of its range."""

@@ -45,7 +45,9 @@ def equalize(network: Network, training: Examples) -> None:
             factor = factor**_SHARE / np.maximum(reach, _QUIETEST) ** (1 - _SHARE)
         factor = (factor / factor.mean()).astype(np.float32)
         for position in stream.positions:
-            if isinstance(step := network.steps[position], Linear):
+            step = network.steps[position]
+            step.divisor = step.divisor * factor
+            if isinstance(step, Linear):
                 step.scale_outputs(1 / factor, np.zeros_like(factor))
         for reader in stream.readers:
             reader.kernel = reader.kernel * factor[:, None]

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import h5py
@@ -11,6 +11,7 @@ import numpy as np
 
 import edgecls
 from edgecls.datasets import Dataset, read_dataset
+from edgecls.datasets.quality.survey import survey
 from edgecls.display.numbers import listed
 from edgecls.errors import DataError, ModelError, OptionError, UnknownNormalizationError
 from edgecls.modelfile.foreign.outputs import are_probabilities
@@ -20,14 +21,16 @@ from edgecls.preprocessing.normalizations import ASK_FOR_NORMALIZATION
 from edgecls.preprocessing.spec import MAX_SIDE, InputSpec
 from edgecls.system.terminal import say
 from edgecls.tasks.classification import Classification
-from edgecls.tasks.task import SCORES
-from edgecls_export.graph.calls import unroll
 from edgecls_export.keras_files.keras2 import read_keras2
 from edgecls_export.subject import Subject
+from edgecls_train.architectures.calls import unroll
 from edgecls_train.backend import keras, layers
-from edgecls_train.data.examples import Examples, decode_split, sample_of
+from edgecls_train.data.augmentation import Augmentation
+from edgecls_train.data.examples import Examples, sample_of
 from edgecls_train.fit.loop import outputs_of
 from edgecls_train.normalization.layer import find_normalization, normalization_layer
+from edgecls_train.rejection import LIMIT, fit_rejection
+from edgecls_train.scenes.grouping import by_scene
 from edgecls_train.tasks.answers import Answers
 from edgecls_train.tasks.classification import ClassifierTraining
 
@@ -67,7 +70,7 @@ def from_keras_file(path: Path, usage: Usage) -> Subject:
         usage.data, file_column=usage.file_column, label_column=usage.label_column
     )
     names = _class_names(usage.labels, dataset, max(2, network.output_shape[-1]))
-    calibration, validation, labelled = _pictures(dataset, names, spec)
+    calibration, validation, labelled, variation = _pictures(dataset, names, spec)
 
     pixels, function = keras.Input(spec.shape, name="pixels"), find_normalization(normalize)
     x = normalization_layer(function, calibration[:8].pixels(), normalize)(pixels)
@@ -77,7 +80,7 @@ def from_keras_file(path: Path, usage: Usage) -> Subject:
     model = keras.Model(
         pixels, _probabilities(raw, calibration[:64], path, labelled or bool(usage.labels))
     )
-    training = ClassifierTraining(Classification(names))
+    training = ClassifierTraining(Classification(names, LIMIT))
     fault = Answers.of(model, validation, training).fault() if labelled else None
     ramp = np.ravel(function(np.resize(np.arange(256, dtype="f4"), spec.shape))).tobytes()
     ramp += b"bgr" if usage.bgr else b""
@@ -93,14 +96,20 @@ def from_keras_file(path: Path, usage: Usage) -> Subject:
         architecture=path.stem,
         parameters=network.count_params(),
         input=spec,
-        outputs=[SCORES],
+        outputs=list(training.task.outputs),
         normalization=Path(normalize).name,
         precision="fp32",
         warnings=[ModelWarning(GUESSING, advice)] if fault else [],
         provenance=provenance,
     )
     folder = path.with_name(f"{path.stem}-export")
-    return Subject(model, manifest, calibration, validation, labelled, folder)
+    known = (each if labelled else _by_guess(model, each) for each in (calibration, validation))
+    detector = fit_rejection(model, next(known), next(known), variation)
+    return Subject(model, manifest, calibration, validation, labelled, folder, detector)
+
+
+def _by_guess(model: keras.Model, examples: Examples) -> Examples:
+    return replace(examples, targets=outputs_of(model, examples).argmax(axis=1))
 
 
 def _read(path: Path) -> keras.Model:
@@ -164,8 +173,8 @@ def _class_names(labels: Sequence[str] | None, dataset: Dataset, count: int) -> 
 
 def _pictures(
     dataset: Dataset, names: list[str], spec: InputSpec
-) -> tuple[Examples, Examples, bool]:
-    """Pictures to calibrate on, others to verify on, and whether those have the model's labels."""
+) -> tuple[Examples, Examples, bool, Augmentation]:
+    """Pictures to calibrate on and to verify on, whether they have its labels, and what may vary."""
     try:
         splits = dataset.matched_to(names).splits
         with_labels = {name: each for name, each in splits.items() if each.targets is not None}
@@ -174,15 +183,21 @@ def _pictures(
     if not with_labels:
         say("The pictures do not have the model's labels, so only agreement is verified.")
     splits = with_labels or dataset.splits
-    first, *others = (
-        decode_split(sample_of(splits[name], _MOST_PICTURES, 0), spec, name)
-        for name in [name for name in ("train", "val", "test") if name in splits][:2]
-    )
-    if len(first) < _FEWEST_PICTURES:
+    chosen = [name for name in ("train", "val", "test") if name in splits][:2]
+    samples = (sample_of(splits[name], _MOST_PICTURES, 0) for name in chosen)
+    labels = names if with_labels else dataset.labels
+    seen = survey(Dataset(labels, dict(zip(("train", "val"), samples, strict=False))))
+    for error in seen.errors.values():
+        say(f"Left out: {error}")
+    readable = seen.readable_part()
+    if len(readable.splits["train"]) < _FEWEST_PICTURES:
         raise DataError(f"--data needs {_FEWEST_PICTURES} pictures or more. A hundred are better.")
+    grouping = by_scene(seen, spec, None, compare=True)
+    first, *others = grouping.decoded(seen, readable, spec).values()
     by_class = first[np.argsort(first.targets, kind="stable")]
     calibration, validation = (first, others[0]) if others else (by_class[::2], by_class[1::2])
-    return calibration.balanced_sample(len(first), 0), validation, bool(with_labels)
+    variation = Augmentation(light=float(grouping.scenery.fixed_camera))
+    return calibration.balanced_sample(len(first), 0), validation, bool(with_labels), variation
 
 
 def _probabilities(

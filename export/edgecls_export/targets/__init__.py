@@ -6,6 +6,7 @@ from typing import Protocol
 
 from edgecls.modelfile.manifest import Manifest
 from edgecls.modelfile.targets import TARGETS, Target
+from edgecls.tasks.classification import UNFAMILIARITY
 from edgecls.tasks.task import SCORES
 from edgecls_export.graph.network import Network
 from edgecls_export.targets import tflite, tflite_rewrites
@@ -42,6 +43,7 @@ def convert(
         for rewrite in TARGETS[name].rewrites:
             getattr(tflite_rewrites, rewrite)(model, network)
         graph = model.subgraphs[0]
-        graph.tensors[graph.outputs[0]].name = output.encode()
+        for tensor, port in zip(graph.outputs, [output, UNFAMILIARITY], strict=False):
+            graph.tensors[tensor].name = port.encode()
         files[name] = writer_of(TARGETS[name]).from_tflite(tflite.pack(model), precision)
     return files

@@ -16,9 +16,9 @@ from edgecls.modelfile.container import METADATA_KEY, manifest_record, with_atta
 from edgecls.modelfile.foreign.metadata import METADATA_NAME
 from edgecls.modelfile.manifest import Manifest
 from edgecls.system.native_logs import native_logs_silenced
-from edgecls.tasks.task import SCORES
+from edgecls.tasks.classification import UNFAMILIAR, UNFAMILIARITY
 from edgecls_export.graph.network import Network, PixelScale
-from edgecls_export.targets.tflite_metadata import LABELS_FILE, standard_metadata
+from edgecls_export.targets.tflite_metadata import LABELS_FILE, UNFAMILIAR_FILE, standard_metadata
 from edgecls_export.targets.tflite_rewrites import Operator, kind_of
 from edgecls_train.backend import tf
 
@@ -33,7 +33,7 @@ def lower(network: Network, precision: str) -> bytes:
     quantizes the weights between them per channel. What has no range stays in float.
     """
     function = tf.function(
-        lambda pixels: {SCORES: network.activations(pixels, int8=precision == "int8")[-1]},
+        lambda pixels: network.outputs(pixels, int8=precision == "int8"),
         input_signature=[tf.TensorSpec((1, *network.picture_shape), name="pixels")],
         autograph=False,
     )
@@ -68,6 +68,8 @@ def with_manifest(content: bytes, manifest: Manifest, attachments: Mapping[str, 
         entries[METADATA_NAME] = standard_metadata(manifest, scale)
         lines = (" ".join(label.splitlines()) + "\n" for label in manifest.task.labels)
         attachments = {**attachments, LABELS_FILE: "".join(lines).encode()}
+        if UNFAMILIARITY in manifest.outputs:
+            attachments[UNFAMILIAR_FILE] = f"{UNFAMILIAR}\n".encode()
     for name, data in entries.items():
         model.buffers.append(schema.BufferT(data=np.frombuffer(data, np.uint8)))
         model.metadata.append(schema.MetadataT(name=name, buffer=len(model.buffers) - 1))
@@ -87,9 +89,10 @@ def xnnpack_takes_all(content: bytes) -> bool:
     with native_logs_silenced():
         interpreter = Interpreter(model_content=content)
         interpreter.allocate_tensors()
-    ends = interpreter.get_input_details()[0], interpreter.get_output_details()[0]
+    entrance = interpreter.get_input_details()[0]["index"]
+    ways_out = {port["index"] for port in interpreter.get_output_details()}
     return any(
-        ends[0]["index"] in operation["inputs"] and ends[1]["index"] in operation["outputs"]
+        entrance in operation["inputs"] and ways_out <= set(operation["outputs"])
         for operation in interpreter._get_ops_details()
         if operation["op_name"] == "DELEGATE"
     )

@@ -9,7 +9,7 @@ from edgecls.modelfile.foreign.metadata import AXIS_LABELS, NORMALIZATION_OPTION
 from edgecls.modelfile.manifest import Manifest
 from edgecls_export.graph.network import PixelScale
 
-LABELS_FILE = "labels.txt"
+LABELS_FILE, UNFAMILIAR_FILE = "labels.txt", "unfamiliar.txt"
 _FEATURE, _IMAGE = 1, 2
 _COLOUR_SPACES = {3: 1, 1: 2}  # by the number of channels
 
@@ -34,7 +34,10 @@ def standard_metadata(manifest: Manifest, levels: PixelScale) -> bytes:
         5: {0: _floats(1), 1: _floats(0)},
         6: [{0: LABELS_FILE, 2: AXIS_LABELS}],
     }
-    model = {0: manifest.architecture, 3: [{2: [pixels], 3: [scores]}], 7: "1.0.0"}
+    # MediaPipe takes a further output as a second head, with one class.
+    files = [{0: UNFAMILIAR_FILE, 2: AXIS_LABELS}]
+    others = [{0: name, 3: {0: _FEATURE, 1: {}}, 6: files} for name in manifest.outputs[1:]]
+    model = {0: manifest.architecture, 3: [{2: [pixels], 3: [scores, *others]}], 7: "1.0.0"}
     builder = flatbuffers.Builder()
     builder.Finish(_build(builder, model), file_identifier=b"M001")
     return bytes(builder.Output())

@@ -54,17 +54,18 @@ def flatten_before_dense(model: Any, _: Network) -> None:
 def keep_softmax_in_float(model: Any, _: Network) -> None:
     """Dequantize before the softmax. In int8 it rounds scores to 1/256, and XNNPACK skips it."""
     graph = model.subgraphs[0]
-    softmax, dequantize = graph.operators[-2:]
-    if (kind_of(model, softmax), kind_of(model, dequantize)) != (
-        Operator.SOFTMAX,
-        Operator.DEQUANTIZE,
-    ):
+    places = {tensor: at for at, op in enumerate(graph.operators) for tensor in op.outputs}
+    dequantize = graph.operators[last := places[graph.outputs[0]]]
+    if kind_of(model, dequantize) != Operator.DEQUANTIZE:
+        return
+    softmax = graph.operators[before := places[dequantize.inputs[0]]]
+    if kind_of(model, softmax) != Operator.SOFTMAX:
         return
     between = graph.tensors[softmax.outputs[0]]
     between.type, between.quantization, between.name = schema.TensorType.FLOAT32, None, b"logits"
     softmax.inputs, dequantize.inputs = dequantize.inputs, softmax.inputs
     softmax.outputs, dequantize.outputs = dequantize.outputs, softmax.outputs
-    graph.operators[-2:] = dequantize, softmax
+    graph.operators[before], graph.operators[last] = dequantize, softmax
 
 
 def _add(model: Any, tensor: Any) -> int:

@@ -87,6 +87,9 @@ normalize = click.option(
 threshold = click.option(
     "--threshold", type=float, metavar="SCORE", help="An autoencoder's anomaly limit [its own]."
 )
+_always_label = click.option(
+    "--always-label", is_flag=True, help="Label even an image that is unlike the training images."
+)
 inputs = click.argument(
     "inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path(), callback=address
 )
@@ -128,7 +131,7 @@ _OUTPUTS = [
         "--webhook", metavar="URL", callback=address, help="POST the answer when the label changes."
     ),
     click.option(
-        "--save", type=_folder, metavar="DIR", help="Keep pictures under --min-score, or anomalies."
+        "--save", type=_folder, metavar="DIR", help="Keep images that get no label, or anomalies."
     ),
     save_limit,
     click.option("--heatmaps", type=_folder, metavar="DIR", help="Draw where anomalies are."),
@@ -170,8 +173,8 @@ def loading(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def gathered(**flags: Any) -> None:
-        names = ("threads", "engine", "threshold", "labels", "normalize", "bgr")
+        names = ("threads", "engine", "always_label", "threshold", "labels", "normalize", "bgr")
         how = {name: flags.pop(name) for name in names}
         command(loading=how, **flags)
 
-    return threads(engine(threshold(labels(normalize(bgr(gathered))))))
+    return threads(engine(_always_label(threshold(labels(normalize(bgr(gathered)))))))

@@ -1,5 +1,6 @@
 """A data set as its reader found it: nothing is decoded yet."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -43,6 +44,11 @@ class Split:
 
     def __len__(self) -> int:
         return len(self.pictures)
+
+    def name(self, position: int, split_name: str) -> str:
+        """A file's path, or a row of an array as in `train[7]`."""
+        picture = None if isinstance(self.pictures, np.ndarray) else self.pictures[position]
+        return str(picture) if isinstance(picture, os.PathLike) else f"{split_name}[{position}]"
 
     def take(self, positions: Indices) -> "Split":
         """The pictures at these rising positions."""
@@ -141,17 +147,21 @@ class Dataset:
         }
         return replace(self, splits=splits)
 
-    def matched_to(self, labels: Sequence[str]) -> "Dataset":
-        """The same pictures with targets that index `labels`. Classes are matched by name."""
+    def matched_to(self, labels: Sequence[str], others: bool = False) -> "Dataset":
+        """The same pictures with targets that index `labels`. Classes are matched by name.
+
+        With `others`, classes that are not among `labels` follow them.
+        """
         own = [same_class(label, labels) for label in self.labels]
         unknown = [label for label in own if label not in labels]
         if unknown and self.numbered and not all(label.isdecimal() for label in labels):
             return self.named(labels).matched_to(labels)
-        if unknown:
+        if unknown and not others:
             raise DataError(
                 f"The data has classes that the model lacks: {listed(unknown)}. "
                 f"Its classes are: {listed(labels)}."
             )
+        labels = [*labels, *unknown]
         index = np.array([labels.index(label) for label in own], np.intp)
         splits = {
             name: split if split.targets is None else replace(split, targets=index[split.targets])

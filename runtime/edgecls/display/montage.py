@@ -1,4 +1,4 @@
-"""Pictures of what an autoencoder did."""
+"""Pictures of what a model did."""
 
 import math
 from collections.abc import Sequence

@@ -1,13 +1,25 @@
 """Numbers and lists as people read them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 
 def metric(name: str, value: float | None) -> str:
     if value is None:
         return "-"
+    if name.endswith("count"):
+        return f"{value:,.0f}"
     return f"{value:.5f}" if name.endswith("mse") else f"{value:.2%}"
+
+
+def expected_accuracy(metrics: Mapping[str, float]) -> str | None:
+    """From the metrics of a run or a manifest, if they have one."""
+    if "expected_accuracy" not in metrics:
+        return None
+    return (
+        "{expected_accuracy:.1%} (95% interval {expected_low:.1%} to {expected_high:.1%}), "
+        "from {expected_count:,.0f} held-out images"
+    ).format_map(metrics)
 
 
 def milliseconds(value: float) -> str:

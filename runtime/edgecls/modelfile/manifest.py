@@ -9,6 +9,7 @@ from edgecls.system.records import RecordError, build
 from edgecls.tasks import Task, stored_task, take_task
 
 GUESSING = "guessing"
+NO_ESTIMATE = "no-estimate"  # of the accuracy on new pictures
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,11 @@ class ModelWarning:
 
     kind: str  # for programs. `export` and `deploy` stop at `GUESSING`.
     message: str
+
+
+def is_supported(metric: str, warnings: list[ModelWarning]) -> bool:
+    """False for a figure that is kept for comparing files, but would mislead a reader."""
+    return "validation" not in metric or all(each.kind != NO_ESTIMATE for each in warnings)
 
 
 @dataclass(frozen=True)

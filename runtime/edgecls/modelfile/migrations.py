@@ -34,6 +34,7 @@ def migrated_run(stored: Stored) -> Stored:
         values |= {
             "warnings": [{"kind": "guessing", "message": fault}] if fault else [],
             "noise": flags.get("noise") or (0.3 if flags.get("denoise") else 0.0),
+            "light": 0.0,
             "fast": flags.get("fast"),
         }
     return values
@@ -59,7 +60,7 @@ def _task_section(values: Stored, version: int, threshold: object) -> None:
     if values.get("task") == "autoencoder":
         values["autoencoder"] = {"threshold": threshold, "normal": normal}
     else:
-        values["classification"] = {}
+        values["classification"] = {"unfamiliar_above": None}
 
 
 def _taken(values: Stored, name: str, version: int) -> Any:

@@ -19,8 +19,8 @@ def open_on_change(setting: Setting) -> Delivery:
 def _run(command: str, record: Record) -> None:
     """The label goes in the environment, never into the command, so no shell can run it."""
     values = {
-        f"EDGECLS_{key.upper()}": "" if record[key] is None else str(record[key])
-        for key in ("input", "label", "score")
+        f"EDGECLS_{key.upper()}": "" if record.get(key) is None else str(record[key])
+        for key in ("input", "label", "score", "reason")
     }
     with subprocess.Popen(
         command,

@@ -9,6 +9,7 @@ import threading
 from collections.abc import AsyncGenerator, AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -109,7 +110,7 @@ class Routes:
         record = await asyncio.get_running_loop().run_in_executor(self.workers, work)
         if "error" not in record:
             self.metrics.seconds.observe(perf_counter() - start)
-            self.metrics.labels.labels("http", record["label"] or "").inc()
+            self.metrics.count_answer("http", record["label"], record.get("reason"))
         return JSONResponse({"input": name, **record}, 400 if "error" in record else 200)
 
     async def _read_body(self, request: Request, sizes: list[int]) -> bytes:
@@ -135,7 +136,7 @@ class Routes:
         stop, metrics = threading.Event(), self.metrics
         jobs: list[Any] = [(self.current.follow, lambda how: metrics.reloads.labels(how).inc())]
         if self.camera:
-            jobs.append((self.camera.run, lambda n: metrics.labels.labels("camera", n or "").inc()))
+            jobs.append((self.camera.run, partial(metrics.count_answer, "camera")))
         threads = [
             threading.Thread(None, job, args=(stop, count), daemon=True) for job, count in jobs
         ]

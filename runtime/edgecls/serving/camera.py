@@ -29,6 +29,8 @@ STALE_SECONDS = 5  # after the next frame was due
 _PREVIEW_WIDTH = 640
 _RETRY_SECONDS = 5
 
+Count = Callable[[str | None, str | None], None]  # takes a label, and the reason for none
+
 
 class _Latest(NamedTuple):
     result: Result
@@ -65,7 +67,7 @@ class Camera:
     def age_seconds(self) -> float:
         return monotonic() - (self._latest.frame.arrived if self._latest else self._started)
 
-    def run(self, stop: threading.Event, count: Callable[[str | None], None]) -> None:
+    def run(self, stop: threading.Event, count: Count) -> None:
         """A camera that is missing at boot may yet be plugged in. A video is played in a loop."""
         while not stop.is_set():
             try:
@@ -102,9 +104,7 @@ class Camera:
             "jpeg": base64.b64encode(picture).decode(),
         }
 
-    def _watch(
-        self, model: Model, stop: threading.Event, count: Callable[[str | None], None]
-    ) -> None:
+    def _watch(self, model: Model, stop: threading.Event, count: Count) -> None:
         width, height = map(math.ceil, least_size(model.manifest.input))
         spec = InputSpec(max(height, PHOTO.height // 2), max(width, PHOTO.width // 2), 3)
         service, started = self.service, monotonic()
@@ -117,7 +117,7 @@ class Camera:
                 taken = due if seen.is_live else monotonic()
                 self._note(seen, replace(seen.frame, live=True, arrived=taken), due)
                 if not seen.result.error:
-                    count(seen.label)
+                    count(seen.label, seen.result.reason)
                 if stop.wait(max(0, due - monotonic())) or model is not self.current.loaded.model:
                     return
         if self._pipe:

@@ -14,8 +14,14 @@ class Metrics:
         self.requests = Counter(
             "edgecls_requests", "Calls to /predict.", ["status"], registry=self.registry
         )
-        self.labels = Counter(
+        self._labels = Counter(
             "edgecls_predictions", "Answers.", ["source", "label"], registry=self.registry
+        )
+        self._unlabelled = Counter(
+            "edgecls_unlabelled",
+            "Answers without a label.",
+            ["source", "reason"],
+            registry=self.registry,
         )
         self.seconds = Histogram(
             "edgecls_request_seconds",
@@ -27,6 +33,11 @@ class Metrics:
         self.reloads = Counter(
             "edgecls_model_reloads", "New model files.", ["outcome"], registry=self.registry
         )
+
+    def count_answer(self, source: str, label: str | None, reason: str | None) -> None:
+        self._labels.labels(source, label or "").inc()
+        if reason:
+            self._unlabelled.labels(source, reason).inc()
 
     def follow_camera(self, is_up: Callable[[], bool], age: Callable[[], float]) -> None:
         for name, meaning, read in [

@@ -16,7 +16,7 @@ class Sighting:
 
     @property
     def label(self) -> str | None:
-        """None under `min_score`, or for an unreadable frame."""
+        """None for a frame that is unfamiliar, under `min_score`, or unreadable."""
         return None if self.result.error else self.result.label
 
     @property

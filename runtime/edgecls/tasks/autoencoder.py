@@ -58,6 +58,7 @@ class Reconstruction:
     mse: float
     score: float
     threshold: float | None
+    reason: ClassVar[None] = None
     error: ClassVar[None] = None
 
     @property

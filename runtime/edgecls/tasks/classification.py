@@ -1,4 +1,4 @@
-"""Classification: one label for a picture, out of several."""
+"""Classification: one label for a picture, out of several, or none."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,39 +11,59 @@ from edgecls.errors import OptionError
 from edgecls.system.records import RecordError
 from edgecls.tasks.task import SCORES, Exam, Task
 
+UNFAMILIARITY = "unfamiliarity"  # the output that says how unlike the training pictures one is
+UNFAMILIAR, UNSURE = "unfamiliar", "unsure"
+
 
 @dataclass(frozen=True)
 class Classification(Task):
+    unfamiliar_above: float | None = None  # None labels every picture
+
     name = "classification"
     noun = "a classifier"
-    options = ("min_accuracy",)
+    options = ("min_accuracy", "always_label", "against")
     scores_classes = True
     without_network = "It is a classifier. Train with --arch conv-autoencoder."
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return (SCORES,) if self.unfamiliar_above is None else (SCORES, UNFAMILIARITY)
 
     def check(self) -> None:
         if not self.labels:
             raise RecordError("has no labels")
 
     def check_saving(self, min_score: float) -> None:
-        if not min_score:
+        if not min_score and self.unfamiliar_above is None:
             raise OptionError("--save keeps what scores under --min-score. Try --min-score 0.8.")
 
     def answer(
         self, outputs: Outputs, pixels: Pixels | None, min_score: float = 0.0
     ) -> "Prediction":
-        probabilities = outputs[SCORES]
+        probabilities, limit, labels = outputs[SCORES], self.unfamiliar_above, self.labels
         best = probabilities.argmax()
         score = probabilities.item(best)
-        label = self.labels[best] if score >= min_score else None
-        return Prediction(label, score, self.labels, probabilities)
+        unfamiliarity = None
+        if limit is not None:
+            unfamiliarity = outputs[UNFAMILIARITY].item()
+            if not unfamiliarity <= limit:
+                return Prediction(None, score, labels, probabilities, UNFAMILIAR, unfamiliarity)
+        if score >= min_score:
+            return Prediction(labels[best], score, labels, probabilities, None, unfamiliarity)
+        return Prediction(None, score, labels, probabilities, UNSURE, unfamiliarity)
 
     def smoothed(self, recent: Sequence["Prediction"], min_score: float) -> "Prediction":
-        mean = np.mean([each.probabilities for each in recent], axis=0)
-        return self.answer({SCORES: mean}, None, min_score)
+        """The majority decides what is familiar. An unfamiliar frame has no say in the label."""
+        voters = [each for each in recent if each.reason != UNFAMILIAR] or recent
+        mean = np.mean([each.probabilities for each in voters], axis=0)
+        middle = sorted(each.unfamiliarity or 0.0 for each in recent)[len(recent) // 2]
+        return self.answer({SCORES: mean, UNFAMILIARITY: np.array(middle)}, None, min_score)
 
     def columns(self, top: int) -> list[str]:
         ranks = range(2, min(top, len(self.labels)) + 1)
-        return ["label", "score", *(f"{name}_{n}" for n in ranks for name in ("label", "score"))]
+        runners_up = [f"{name}_{n}" for n in ranks for name in ("label", "score")]
+        rejection = [] if self.unfamiliar_above is None else ["reason", UNFAMILIARITY]
+        return ["label", "score", *runners_up, *rejection]
 
     def evaluate(self, exam: Exam) -> Any:
         from edgecls.tasks.scores.classification import evaluate
@@ -51,22 +71,28 @@ class Classification(Task):
         return evaluate(self, exam)
 
     def difference(self, ours: Outputs, theirs: Outputs) -> float:
-        return float(np.abs(ours[SCORES] - theirs[SCORES]).max())
+        gap = float(np.abs(ours[SCORES] - theirs[SCORES]).max())
+        if limit := self.unfamiliar_above:  # far past the limit, the figure no longer matters
+            here, there = (min(each[UNFAMILIARITY].item() / limit, 2) for each in (ours, theirs))
+            return max(gap, abs(here - there) / 2)
+        return gap
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Prediction:
     """A classifier's answer. `probabilities` is in the order of `labels`."""
 
-    label: str | None  # None under the least score that was asked for
+    label: str | None
     score: float
     labels: list[str] = field(repr=False)
     probabilities: Floats = field(repr=False)
+    reason: str | None  # why there is no label: `UNFAMILIAR`, or `UNSURE` under the least score
+    unfamiliarity: float | None  # the limit is near 1. None from a model that does not reject.
     error: ClassVar[None] = None
 
     @property
     def guess(self) -> str:
-        """The best class, however low its score."""
+        """The best class, even where there is no label."""
         return self.labels[self.probabilities.argmax()]
 
     @property
@@ -83,18 +109,23 @@ class Prediction:
         return [(self.labels[index], self.probabilities.item(index)) for index in best]
 
     def to_json(self, top: int = 5) -> dict[str, Any]:
-        return {
-            "label": self.label,
-            "score": round(self.score, 6),
-            "top": [{"label": name, "score": round(score, 6)} for name, score in self.top(top)],
-        }
+        guesses = [{"label": name, "score": round(score, 6)} for name, score in self.top(top)]
+        return self._verdict() | {"top": guesses}
 
     def text(self, top: int) -> str:
         guesses = ", ".join(f"{name} {score:.1%}" for name, score in self.top(top))
-        return f"unsure ({guesses})" if self.label is None else guesses
+        return f"{self.reason} ({guesses})" if self.reason else guesses
 
     def cells(self, top: int) -> dict[str, Any]:
-        cells = {"label": self.label, "score": round(self.score, 6)}
+        cells = self._verdict()
         for rank, (name, score) in enumerate(self.top(top)[1:], 2):
             cells |= {f"label_{rank}": name, f"score_{rank}": round(score, 6)}
         return cells
+
+    def _verdict(self) -> dict[str, Any]:
+        verdict = {"label": self.label, "score": round(self.score, 6)}
+        if self.reason:
+            verdict["reason"] = self.reason
+        if self.unfamiliarity is not None:
+            verdict[UNFAMILIARITY] = round(self.unfamiliarity, 4)
+        return verdict

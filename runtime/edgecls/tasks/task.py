@@ -40,18 +40,22 @@ class Exam(NamedTuple):
 class Task(ABC):
     """A subclass's own fields are its section of the manifest.
 
-    Its results have `label`, `guess`, `score`, `error` (None), `is_worth_saving`, and `to_json`,
-    `text` and `cells`, which each take the number of labels to list.
+    Its results have `label`, `reason`, `guess`, `score`, `error` (None), `is_worth_saving`, and
+    `to_json`, `text` and `cells`, which each take the number of labels to list.
     """
 
     labels: list[str]  # of the classes that its scores stand for, if they do
 
     name: ClassVar[str]
     noun: ClassVar[str]
-    outputs: ClassVar[tuple[str, ...]] = (SCORES,)
     options: ClassVar[tuple[str, ...]]  # the flags and commands that it takes, and not every task
     scores_classes: ClassVar[bool] = False  # which is what standard TFLite metadata can describe
     without_network: ClassVar[str]  # what to do if a file lacks an attached network
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """Those of the network that `answer` reads."""
+        return (SCORES,)
 
     def accept(self, **given: object) -> None:
         """Refuse the options that were given and do not apply."""

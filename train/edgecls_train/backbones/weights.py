@@ -22,8 +22,12 @@ def hub_weights(backbone: Backbone) -> Weights:
     repository, revision = backbone.repository, backbone.revision
     path = hub.try_to_load_from_cache(repository, _FILE, revision=revision)
     if not isinstance(path, str):
-        say(f"Downloading {repository} from huggingface.co")
         try:
+            # Offline, this fails at once, where the download would try for half a minute.
+            hub.get_hf_file_metadata(
+                hub.hf_hub_url(repository, _FILE, revision=revision), token=False
+            )
+            say(f"Downloading {repository} from huggingface.co")
             path = hub.hf_hub_download(repository, _FILE, revision=revision, token=False)
         except Exception as error:  # the hub's errors and its HTTP client's share no base
             raise ModelError(

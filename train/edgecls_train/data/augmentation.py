@@ -1,4 +1,4 @@
-"""Random changes to training pictures, made as one affine warp."""
+"""Random changes to training pictures: other conditions, and one affine warp."""
 
 import re
 from collections.abc import Sequence
@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgecls.arrays import Floats
+from edgecls.arrays import Floats, Pixels
+from edgecls.preprocessing.spec import Crop
 from edgecls_train.backend import tf
+from edgecls_train.data.conditions import relit, with_passers_by
 
 _SIDED = re.compile(r"left|right|clockwise|\b(c?cw|[lr]h|east|west)\b")
 _NOT_SIDED = re.compile(r"\b(cleft|leftover|(b|f|w|al|up|out|copy|down|sp|playw)right)")
@@ -15,15 +17,25 @@ _NOT_SIDED = re.compile(r"\b(cleft|leftover|(b|f|w|al|up|out|copy|down|sp|playw)
 
 @dataclass(frozen=True)
 class Augmentation:
-    """`zoom` and `shift` are fractions of the picture, `shear` is degrees; each goes both ways."""
+    """`zoom` and `shift` are fractions of the picture, `shear` is degrees; each goes both ways.
+
+    `light` runs from 0 to 1, which is as much as changes outdoors in a day.
+    """
 
     flip: bool = False
     zoom: float = 0.0
     shear: float = 0.0
     shift: float = 0.0
+    light: float = 0.0
+    subject: Crop | None = None  # the one part that matters. Things may come and go elsewhere.
 
-    def __bool__(self) -> bool:
+    @property
+    def warps(self) -> bool:
         return any((self.flip, self.zoom, self.shear, self.shift))
+
+    def repaint(self, pixels: Pixels, random: np.random.Generator) -> Pixels:
+        pixels = with_passers_by(pixels, self.subject, random) if self.subject else pixels
+        return relit(pixels, self.light, random) if self.light else pixels
 
     def draw(self, random: np.random.Generator, count: int, height: int, width: int) -> Floats:
         """`count` transforms for `warp`. Each maps an output position to an input position."""

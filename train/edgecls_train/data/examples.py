@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,9 @@ from edgecls.preprocessing.resize import preprocess
 from edgecls.preprocessing.spec import InputSpec
 from edgecls.preprocessing.unreadable import each_readable
 from edgecls.system.files import scratch_file
+from edgecls_train.data.augmentation import Augmentation, warp
+
+_VARIED_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -25,18 +29,20 @@ class Examples:
     targets: Indices
     sources: Sequence[Source] | Pixels  # what each row of `store` was made from
     groups: Indices  # pictures with the same number are duplicates, or nearly
+    scenes: Indices  # and these show one scene, object or burst. No group is in two.
 
     @classmethod
     def of(cls, pixels: Pixels, targets: Indices) -> "Examples":
-        return cls(pixels, np.arange(len(pixels)), targets, pixels, np.arange(len(pixels)))
+        rows = np.arange(len(pixels))
+        return cls(pixels, rows, targets, pixels, rows, rows)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, which: Indices | NDArray[np.bool_] | slice) -> "Examples":
         """A selection. No pixels are copied."""
-        rows, targets, groups = (each[which] for each in (self.rows, self.targets, self.groups))
-        return Examples(self.store, rows, targets, self.sources, groups)
+        names = "rows", "targets", "groups", "scenes"
+        return replace(self, **{name: getattr(self, name)[which] for name in names})
 
     def pixels(self) -> Pixels:
         return self.store[self.rows]
@@ -51,12 +57,30 @@ class Examples:
         """The same pictures, preprocessed from their originals for another input."""
         if spec.shape == self.store.shape[1:]:
             return self
-        return decode_split(Split(self.originals(), self.targets), spec, f"at {spec}", self.groups)
+        split = Split(self.originals(), self.targets)
+        return decode_split(split, spec, f"at {spec}", self.groups, self.scenes)
 
     def shrunk(self, spec: InputSpec) -> "Examples":
         """A quick stand-in for `at`, from the pixels that are already cropped and decoded."""
         ready = replace(self, sources=self.store)
         return ready.at(InputSpec(*spec.shape))
+
+    def varied(self, augmentation: Augmentation, seed: int, least: int = 0) -> "Examples":
+        """A random view of each picture, in order, and then more until there are `least`."""
+        if augmentation == Augmentation():
+            return self
+        repeated = self[np.arange(max(least, len(self))) % len(self)]
+        random, shape = np.random.default_rng(seed), self.store.shape[1:]
+        with scratch_file() as file:
+            for batch in repeated.batches(_VARIED_AT_ONCE):
+                pixels = augmentation.repaint(batch.pixels(), random)
+                if augmentation.warps:
+                    pixels = warp(pixels, augmentation.draw(random, *pixels.shape[:3])).numpy()
+                file.write(pixels.tobytes())
+            store = _mapped(file, (len(repeated), *shape))
+        return replace(
+            repeated, store=store, rows=np.arange(len(store)), sources=repeated.originals()
+        )
 
     def balanced_sample(self, count: int, seed: int) -> "Examples":
         """Up to `count` pictures that take turns by class, so any first part is balanced too."""
@@ -84,21 +108,30 @@ def sample_of(split: Split, count: int, seed: int) -> Split:
 
 
 def decode_split(
-    split: Split, spec: InputSpec, name: str, groups: Indices | None = None
+    split: Split,
+    spec: InputSpec,
+    name: str,
+    groups: Indices | None = None,
+    scenes: Indices | None = None,
 ) -> Examples:
     """Preprocess every picture once, into a temporary file. Unreadable ones are left out."""
     targets = np.zeros(len(split), np.intp) if split.targets is None else split.targets
     pictures, rows = split.pictures, np.arange(len(split))
     groups = rows if groups is None else groups
+    scenes = groups if scenes is None else scenes
     if isinstance(pictures, np.ndarray) and spec.needs_no_work(pictures.shape[1:]):
-        return Examples(pictures, rows, targets, pictures, groups)
+        return Examples(pictures, rows, targets, pictures, groups, scenes)
 
     kept, decode = [], partial(preprocess, spec=spec)
     with scratch_file() as file:
         for position, pixels in each_readable(decode, pictures, f"Decoding {name}"):
             file.write(pixels.tobytes())
             kept.append(position)
-        file.flush()
-        store = np.asarray(np.memmap(file, np.uint8, "r", shape=(len(kept), *spec.shape)))
+        store = _mapped(file, (len(kept), *spec.shape))
     sources = [pictures[position] for position in kept]
-    return Examples(store, np.arange(len(kept)), targets[kept], sources, groups[kept])
+    return Examples(store, np.arange(len(kept)), targets[kept], sources, groups[kept], scenes[kept])
+
+
+def _mapped(file: BinaryIO, shape: tuple[int, ...]) -> Pixels:
+    file.flush()
+    return np.asarray(np.memmap(file, np.uint8, "r", shape=shape))

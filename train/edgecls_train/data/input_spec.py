@@ -2,7 +2,7 @@
 
 from edgecls.datasets import Split
 from edgecls.errors import OptionError
-from edgecls.preprocessing.decode import decode
+from edgecls.preprocessing.decode import Source, decode
 from edgecls.preprocessing.orientation import rotated
 from edgecls.preprocessing.spec import Crop, InputSpec, is_crop
 from edgecls_train.architectures import Architecture
@@ -35,6 +35,14 @@ def choose_input(
     small = max(width, height) <= architecture.largest_native_size if settings.size else native
     channels = settings.channels or (3 if colour else 1)
     return InputSpec(height, width, channels, rotate=settings.rotate, crop=crop), small
+
+
+def view_size(source: Source, spec: InputSpec) -> tuple[float, float]:
+    """The width and height, in the picture's own pixels, of the part that the model sees."""
+    _, orientation, size, _ = decode(source, spec)
+    width, height = size[::-1] if rotated(orientation, spec.rotate) > 4 else size
+    _, _, across, down = spec.crop or (0, 0, 1, 1)
+    return width * across, height * down
 
 
 def _as_fractions(crop: Crop, sizes: set[tuple[int, int]]) -> Crop:

@@ -1,7 +1,10 @@
 """From DATA and the settings to the examples that a network is fitted on."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import NDArray
 
 from edgecls.datasets import Dataset, read_dataset
 from edgecls.datasets.dataset import absent
@@ -9,20 +12,25 @@ from edgecls.datasets.quality.findings import Findings
 from edgecls.datasets.quality.survey import Survey, survey
 from edgecls.display.numbers import listed
 from edgecls.errors import DataError
-from edgecls.preprocessing.spec import InputSpec
+from edgecls.preprocessing.spec import Crop, InputSpec
 from edgecls.system.terminal import say
+from edgecls_devices import Estimate
 from edgecls_train.architectures import Architecture
 from edgecls_train.backend import keras
-from edgecls_train.data.augmentation import safe_to_mirror
-from edgecls_train.data.examples import Examples, decode_split, sample_of
+from edgecls_train.data.augmentation import Augmentation, safe_to_mirror
+from edgecls_train.data.examples import Examples, sample_of
 from edgecls_train.data.input_spec import choose_input
-from edgecls_train.data.splits import group_pictures, hold_out, without_leaks
+from edgecls_train.data.splits import hold_out, without_leaks
 from edgecls_train.fit.loop import History
 from edgecls_train.fit.recipe import Recipe
+from edgecls_train.rejection import Rehearsal
+from edgecls_train.scenes.differences import ClassViews
+from edgecls_train.scenes.grouping import Scenery
 from edgecls_train.settings import Settings
 from edgecls_train.tasks import TRAININGS, Answers, Training
 
 _FAST_PICTURES = 600
+_NUDGES = Augmentation(zoom=0.03, shift=0.015)  # no camera is perfectly fixed
 
 
 @dataclass(frozen=True)
@@ -34,14 +42,24 @@ class Problem:
     validation: Examples
     test: Examples | None
     small: bool  # the pictures all have `spec`'s size, or --size asks for one as small
+    scenery: Scenery = field(default_factory=Scenery)
+    variation: Augmentation = field(default_factory=Augmentation)  # that no answer should depend on
+    parts: list[Crop] = field(default_factory=list)  # of a fixed view, in which the classes differ
 
     @property
     def labels(self) -> list[str]:
         return self.task.task.labels
 
     def at(self, spec: InputSpec) -> "Problem":
-        splits = self.training.at(spec), self.validation.at(spec), self.test and self.test.at(spec)
-        return Problem(self.task, spec, self.mirror, *splits, self.small)
+        training, validation = self.training.at(spec), self.validation.at(spec)
+        test = self.test and self.test.at(spec)
+        return replace(self, spec=spec, training=training, validation=validation, test=test)
+
+    @property
+    def unseen(self) -> NDArray[np.bool_]:
+        """For each validation picture, whether training has nothing of its scene."""
+        known = np.isin(self.validation.scenes, self.training.scenes)
+        return ~known & ~np.isin(self.validation.targets, self.scenery.lone)
 
 
 @dataclass(frozen=True)
@@ -54,7 +72,11 @@ class Fitted:
     problem: Problem
     recipe: Recipe | None
     history: History
+    estimate: Estimate  # of the time from photo to label
+    device: str
     held_out: Answers | None = None  # the search's, for far more pictures than validation has
+    consensus: Answers | None = None  # for the same pictures, by the search's best networks
+    rehearsals: list[Rehearsal] = field(default_factory=list)
 
 
 def read_data(
@@ -89,13 +111,11 @@ def checked(dataset: Dataset) -> tuple[Survey, Findings]:
 def make_problem(
     seen: Survey, task: Training, architecture: Architecture, settings: Settings
 ) -> Problem:
-    dataset, groups = seen.readable_part(), group_pictures(seen)
+    dataset = seen.readable_part()
     task.check_survey(seen, dataset)
     spec, small = choose_input(dataset.splits["train"], architecture, settings)
-    decoded = {
-        name: decode_split(split, spec, name, groups[seen.readable & (seen.splits == name)])
-        for name, split in dataset.splits.items()
-    }
+    grouping = task.grouping(seen, spec, settings)
+    decoded = grouping.decoded(seen, dataset, spec)
     labels, seed = dataset.labels, settings.seed
     if "val" in decoded:
         training, validation = without_leaks(decoded["train"], decoded["val"], labels, seed)
@@ -103,8 +123,24 @@ def make_problem(
         training, validation = hold_out(decoded["train"], labels, seed)
     if unchecked := absent(labels, validation.targets):
         say(f"Validation has no pictures of, and so says nothing about: {listed(unchecked)}.")
-    mirror = safe_to_mirror(labels, spec.channels, dataset.numbered)
-    return Problem(task, spec, mirror, training, validation, decoded.get("test"), small)
+    fixed = grouping.scenery.fixed_camera and "light" in task.settings
+    mirror = safe_to_mirror(labels, spec.channels, dataset.numbered) and not fixed
+    variation, parts = Augmentation(light=settings.light or 0.0), []
+    if fixed:
+        views = ClassViews(training, spec)
+        variation, parts = _variation(views, settings), views.parts
+    splits = training, validation, decoded.get("test")
+    return Problem(task, spec, mirror, *splits, small, grouping.scenery, variation, parts)
+
+
+def _variation(views: ClassViews, settings: Settings) -> Augmentation:
+    """What a fixed camera will meet on other days."""
+    light = settings.light
+    if light is None:
+        light = 0.0 if views.differ_only_in_light else 1.0
+        told = "so training varies the light" if light else "but the classes differ only in light"
+        say(f"The images come from a fixed camera, {told}. --light sets how much it is varied.")
+    return replace(_NUDGES, light=light, subject=views.parts[0] if len(views.parts) == 1 else None)
 
 
 def _read(data: str | os.PathLike[str], settings: Settings) -> Dataset:

@@ -10,7 +10,7 @@ import numpy as np
 from edgecls.arrays import Pixels
 from edgecls.tasks.autoencoder import with_noise
 from edgecls_train.backend import keras, tf
-from edgecls_train.data.augmentation import warp
+from edgecls_train.data.augmentation import Augmentation, warp
 from edgecls_train.data.examples import Examples, class_weights
 from edgecls_train.fit.recipe import Recipe
 
@@ -56,12 +56,12 @@ def training_batches(
             if epoch >= first_epoch:
                 noise = np.random.default_rng([seed, epoch])
                 for batch, warps in zip(examples[order].batches(size), transforms, strict=True):
-                    yield *_arrays(batch, objective, noise), warps
+                    yield *_arrays(batch, objective, noise, recipe.augmentation), warps
 
     def prepare(pixels: Any, seen: Any, targets: Any, rows: Any, warps: Any) -> tuple[Any, ...]:
         def augmented(batch: Any) -> Any:
             pictures = tf.cast(batch, tf.float32)
-            return warp(pictures, warps) if recipe.augmentation else pictures
+            return warp(pictures, warps) if recipe.augmentation.warps else pictures
 
         pictures = augmented(pixels)
         wanted = objective.target(pictures, targets, rows)
@@ -82,7 +82,7 @@ def validation_batches(examples: Examples, objective: Objective) -> tf.data.Data
         while True:
             noise = np.random.default_rng(0)
             for batch, batch_weights in zip(batches, weights, strict=True):
-                yield *_arrays(batch, objective, noise), batch_weights
+                yield *_arrays(batch, objective, noise, Augmentation()), batch_weights
 
     def prepare(pixels: Any, seen: Any, targets: Any, rows: Any, weights: Any) -> tuple[Any, ...]:
         wanted = objective.target(tf.cast(pixels, tf.float32), targets, rows)
@@ -96,8 +96,10 @@ def _shareable(size: int) -> int:
     return size + -size % tf.distribute.get_strategy().num_replicas_in_sync
 
 
-def _arrays(batch: Examples, objective: Objective, random: np.random.Generator) -> tuple[Any, ...]:
-    pixels = batch.pixels()
+def _arrays(
+    batch: Examples, objective: Objective, random: np.random.Generator, augmentation: Augmentation
+) -> tuple[Any, ...]:
+    pixels = augmentation.repaint(batch.pixels(), random)
     seen: Pixels = pixels[:0]
     if objective.noise:
         seen = with_noise(pixels, objective.noise, random)

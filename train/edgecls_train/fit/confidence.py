@@ -1,10 +1,12 @@
-"""Calibrating scores, so that answers given at 0.9 are right about nine times in ten."""
+"""Calibrating on held-out pictures: scores that mean what they say, and limits that hold."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize
-from scipy.special import log_softmax
+from scipy.special import log_softmax, ndtri
 
 from edgecls.arrays import Floats, Indices
 from edgecls_train.backend import keras
@@ -50,3 +52,20 @@ def calibrate(logits: Floats, targets: Indices, shift: bool = True) -> Calibrati
     bounds = [(0.1, 100.0), *[(None, None) if shift else (0, 0)] * classes]
     best = minimize(loss_and_gradient, np.r_[1.0, np.zeros(classes)], jac=True, bounds=bounds).x
     return Calibration(float(best[0]) / spread, best[1:].astype(np.float32))
+
+
+def upper_limit(scores: NDArray[np.floating], share: float, pictures: int) -> float:
+    """The score that all but this `share` of new pictures stay under. A picture may have several."""
+    logs = np.log(np.maximum(scores, 1e-9))
+    observed = float(np.quantile(logs, 1 - share))
+    if pictures * share >= 5:
+        return math.exp(observed)
+    # So few pictures do not show the tail, so allow for the one that their spread implies.
+    spread = max(float(logs.std()), 0.1) * math.sqrt(1 + 3 / pictures)
+    return math.exp(max(observed, float(logs.mean()) + ndtri(1 - share) * spread))
+
+
+def moved_limit(limit: float, was: Floats, now: Floats) -> float:
+    """Rounding shifts scores, so a file's limit moves as the scores nearest to it do."""
+    nearest = np.argsort(np.abs(was - limit))[: max(5, len(was) // 40)]
+    return float(f"{limit + np.median(now[nearest] - was[nearest]):.5g}")

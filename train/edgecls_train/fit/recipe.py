@@ -29,10 +29,13 @@ class Recipe:
     most_epochs: int = 200
     epochs: int | None = None
 
-    def adjusted(self, settings: Settings, mirror: bool) -> "Recipe":
-        """This recipe with the user's flags applied."""
+    def adjusted(self, settings: Settings, mirror: bool, variation: Augmentation) -> "Recipe":
+        """This recipe with the user's flags applied, over what suits the pictures."""
         given = {name: value for name, value in asdict(settings).items() if value is not None}
-        augmentation = replace(self.augmentation, flip=self.augmentation.flip and mirror)
+        flip = self.augmentation.flip and mirror
+        augmentation = replace(
+            self.augmentation, flip=flip, light=variation.light, subject=variation.subject
+        )
         changes = {name: given[name] for name in given.keys() & asdict(augmentation).keys()}
         recipe = replace(self, steps=_FAST_STEPS, fewest_epochs=1) if settings.fast else self
         return replace(

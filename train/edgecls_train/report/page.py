@@ -4,13 +4,20 @@ import base64
 import json
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader
 
 from edgecls.datasets.quality.findings import Findings
+from edgecls.display.numbers import expected_accuracy, file_size, metric
+from edgecls.errors import ModelError
+from edgecls.modelfile.container import read_model_file
+from edgecls.modelfile.manifest import is_supported
+from edgecls.modelfile.targets import VARIANTS
 from edgecls.preprocessing.decode import encode
 from edgecls.system.files import write_file
 from edgecls_train.data.problem import Fitted
@@ -26,6 +33,7 @@ _templates = Environment(
     loader=PackageLoader("edgecls_train", "."), autoescape=True, trim_blocks=True
 )
 _templates.filters["percent"] = lambda value: "–" if value is None else f"{value:.1%}"
+_templates.filters["jpeg"] = lambda content: _address(content, "jpeg")
 
 
 class _Thumbnail(NamedTuple):
@@ -35,7 +43,12 @@ class _Thumbnail(NamedTuple):
 
 
 def write_report(
-    run: Run, fitted: Fitted, answers: Mapping[str, Answers], own: Answers, findings: Findings
+    run: Run,
+    fitted: Fitted,
+    answers: Mapping[str, Answers],
+    own: Answers,
+    findings: Findings,
+    extras: Mapping[str, Any],
 ) -> None:
     """Report on the last split in `answers`. `own` has answers for the training pictures."""
     split, shown = list(answers.items())[-1]
@@ -45,7 +58,7 @@ def write_report(
     training.plot(fitted.model, shown, split, run.folder)
     galleries = [
         (each, [_thumbnail(each.answers, at, each.caption(at)) for at in each.positions[:_SHOWN]])
-        for each in training.galleries(shown, split, own)
+        for each in training.galleries(shown, split, own, fitted)
     ]
     search = run.folder / "search.json"
     page = _templates.get_template(f"report/{REPORT}").render(
@@ -56,15 +69,42 @@ def write_report(
         search=json.loads(search.read_bytes()) if search.exists() else None,
         galleries=galleries,
         findings=findings,
+        fitted=fitted,
+        expected=expected_accuracy(run.metrics),
+        supported=is_supported(split, run.warnings),
+        **extras,
     )
     write_file(run.folder / REPORT, page.encode(errors="replace"))
 
 
-def add_exports(folder: Path, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    """Put this table in the run's report, if it has one."""
-    if (path := folder / REPORT).exists():
-        table = _templates.get_template("report/exports.html").render(header=header, rows=rows)
+def add_exports(run: Run, folder: Path, failures: Sequence[str]) -> None:
+    """List in the report, if there is one, the run's files in its own export folder and this one."""
+    if (path := run.folder / REPORT).exists():
+        folders = {each.resolve(): each for each in (folder, run.folder / "export")}.values()
+        files = [row for each in folders for row in _exported(run, each)]
+        table = _templates.get_template("report/exports.html").render(
+            files=files, failures=failures
+        )
         write_file(path, _EXPORTS.sub(lambda _: table, path.read_text("utf-8"), count=1))
+
+
+def _exported(run: Run, folder: Path) -> Iterator[dict[str, str]]:
+    for name in VARIANTS:
+        with suppress(ModelError, OSError):
+            file = read_model_file(folder / name)
+            if not (manifest := file.manifest) or manifest.provenance != run.provenance:
+                continue
+            figures = {
+                name: metric(name, value)
+                for name, value in manifest.metrics.items()
+                if not name.startswith(("keras", "expected")) and is_supported(name, run.warnings)
+            }
+            limits = {n: f"{v:.3g}" for n, v in asdict(manifest.task).items() if type(v) is float}
+            yield (
+                {"file": f"{folder.name}/{name}", "size": file_size(len(file.content))}
+                | figures
+                | limits
+            )
 
 
 def _thumbnail(answers: Answers, position: int, caption: str) -> _Thumbnail:

@@ -1,18 +1,28 @@
-"""A run's pictures: curves, the confusion matrix and reconstructions."""
+"""A run's pictures: curves, the confusion matrix, where the model looks, and reconstructions."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import MaxNLocator
+from PIL import Image, ImageDraw
 
 from edgecls.arrays import Floats, Pixels
+from edgecls.display.montage import heat_map
 from edgecls.display.plots import save
-from edgecls.tasks.scores.classification import ClassifierScores
+from edgecls.preprocessing.decode import encode
+from edgecls.preprocessing.resize import preprocess
+from edgecls.preprocessing.spec import Crop, InputSpec
+from edgecls.tasks.scores.confusion import Confusion
+from edgecls_train.data.examples import Examples
+from edgecls_train.data.input_spec import view_size
 from edgecls_train.fit.loop import History, metric_in
 
 _MOST_NAMED_CLASSES = 40
+_VIEW_SIDE = 640
 
 
 def plot_curves(history: History, path: Path) -> None:
@@ -30,24 +40,50 @@ def plot_curves(history: History, path: Path) -> None:
     save(figure, path)
 
 
-def plot_confusion(scores: ClassifierScores, split: str, path: Path) -> None:
+def plot_confusion(scores: Confusion, split: str, path: Path) -> None:
     counts, classes = scores.confusion, len(scores.labels)
     shares = counts / np.maximum(1, counts.sum(axis=1, keepdims=True))
     side = min(3.5 + 0.35 * classes, 16)
     figure = Figure((side, side), layout="constrained")
     axes = figure.subplots()
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    title = f"{scores.accuracy:.1%} of {scores.count:,} {split} pictures"
+    title = f"{scores.accuracy or 0:.1%} of {scores.count:,} {split} pictures"
     axes.set(xlabel="predicted", ylabel="true", title=title)
     if classes <= _MOST_NAMED_CLASSES:
-        names = [label[:24] for label in scores.labels]
-        slant = 45 if max(map(len, names)) > 3 else 0
-        axes.set_xticks(range(classes), names, rotation=slant, parse_math=False)
+        numbers = [str(number) for number in range(1, classes + 1)]
+        names = [
+            f"{_drawable(label)}  {n}" for label, n in zip(scores.labels, numbers, strict=True)
+        ]
+        axes.set_xticks(range(classes), numbers)
         axes.set_yticks(range(classes), names, parse_math=False)
         for row, column in np.argwhere(counts):
             colour = "white" if shares[row, column] > 0.5 else "black"
             axes.text(column, row, counts[row, column], ha="center", va="center", color=colour)
     save(figure, path)
+
+
+def _drawable(label: str) -> str:
+    """Nothing, if the font would draw boxes for it. The report has each number's class."""
+    glyphs = get_font(findfont(FontProperties())).get_charmap()
+    short = label if len(label) <= 24 else f"{label[:11]}…{label[-12:]}"
+    return short if all(ord(letter) in glyphs for letter in short) else ""
+
+
+def draw_attention(examples: Examples, spec: InputSpec, heat: Floats, parts: list[Crop]) -> bytes:
+    """A JPEG of the model's view, red where it looks, with `parts` outlined."""
+    (source,) = examples[:1].originals()
+    width, height = view_size(source, spec)
+    scale = _VIEW_SIDE / max(width, height)
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    view = preprocess(source, replace(spec, width=size[0], height=size[1], channels=3))
+    glow = np.asarray(Image.fromarray(heat).resize(size, Image.Resampling.BICUBIC)).clip(0, 1)
+    image = Image.fromarray(heat_map(view, 0.5 * glow[..., None] ** 2))
+    draw = ImageDraw.Draw(image)
+    for number, (left, top, wide, high) in enumerate(parts, 1):
+        box = (np.array([left, top, left + wide, top + high]) * (size * 2)).tolist()
+        draw.rectangle(box, outline="yellow", width=2)
+        draw.text((box[0] + 5, box[1] + 2), str(number), "yellow", font_size=18)
+    return encode(np.asarray(image), "JPEG")
 
 
 def plot_reconstructions(originals: Pixels, outputs: Floats, path: Path) -> None:

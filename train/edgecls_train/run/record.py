@@ -15,17 +15,20 @@ from typing import Any
 import numpy as np
 
 from edgecls.datasets.arrays.numpy_files import mapped_npz
+from edgecls.display.numbers import expected_accuracy, metric
 from edgecls.errors import DataError, ModelError
-from edgecls.modelfile.manifest import GUESSING, ModelWarning
+from edgecls.modelfile.manifest import GUESSING, ModelWarning, is_supported
 from edgecls.modelfile.migrations import FORMAT_VERSION, migrated_run
 from edgecls.preprocessing.spec import InputSpec
 from edgecls.system.files import atomic_write, raise_if_disk_is_full, write_file
 from edgecls.system.records import RecordError, build
 from edgecls.system.zips import ZIP_DAMAGE
 from edgecls.tasks import Task, stored_task, take_task
+from edgecls.tasks.classification import UNFAMILIARITY
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
 from edgecls_train.fit.loop import History
+from edgecls_train.rejection import Detector
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.run.folders import RECORD, newest_finished, resume_hint
 
@@ -43,6 +46,7 @@ class Run:
     metrics: dict[str, float]
     warnings: list[ModelWarning]
     noise: float  # the sigma that a denoiser learned to remove, or 0
+    light: float  # how much the light was varied in training
     fast: bool  # it is only a check that training runs
     settings: dict[str, Any]  # for people to read. No code relies on its keys.
     recipe: dict[str, Any]
@@ -56,6 +60,38 @@ class Run:
     def fault(self) -> str | None:
         """Why the model is of no use, if it is not."""
         return next((each.message for each in self.warnings if each.kind == GUESSING), None)
+
+    @property
+    def about(self) -> str:
+        return f"{self.architecture}, {self.input}, {self.parameters:,} parameters"
+
+    def figures(self) -> Iterator[str]:
+        """The lines that sum it up, each figure with its count."""
+        metrics = self.metrics
+        if expected := expected_accuracy(metrics):
+            yield f"Expected accuracy {expected}"
+        for name, value in metrics.items():
+            split, _, figure = name.partition("_")
+            superseded = expected and split == "validation"
+            if split == "expected" or figure in ("count", "rejected") or superseded:
+                continue
+            if is_supported(name, self.warnings):
+                count, rejected = metrics.get(f"{split}_count"), metrics.get(f"{split}_rejected")
+                yield (
+                    f"{split.title()} {figure} {metric(name, value)}"
+                    + (f" on {count:,} images" if count else "")
+                    + (f", of which {rejected:.1%} are rejected as unfamiliar" if rejected else "")
+                )
+
+    def load_detector(self) -> Detector | None:
+        if UNFAMILIARITY not in self.task.outputs:
+            return None
+        with _reading(self.folder / "rejection.npz") as path, np.load(path) as stored:
+            return Detector(**dict(stored) | {"taps": stored["taps"].tolist()})
+
+    def save_detector(self, detector: Detector) -> None:
+        with atomic_write(self.folder / "rejection.npz") as file:
+            np.savez(file, **asdict(detector))
 
     def load_model(self) -> keras.Model:
         """The Keras model. It takes float32 pixels from 0 to 255."""
@@ -84,6 +120,9 @@ class Run:
             path = Path(staging, "model.keras")
             keras.Model(model.input, model.output, name=model.name).save(path)
             write_file(self.folder / path.name, path.read_bytes())
+        layers: list[str] = []
+        model.summary(line_length=100, print_fn=lambda text, **_: layers.append(text))
+        write_file(self.folder / "layers.txt", "".join(layers))
         sample = training.balanced_sample(KEPT_TRAINING_PICTURES, seed)
         _write_pictures(self.folder / "pictures.npz", training=sample, validation=validation)
         table = io.StringIO()

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import StratifiedGroupKFold
 
 from edgecls.arrays import Indices
 from edgecls.datasets.dataset import Split
 from edgecls.preprocessing.decode import Source
 from edgecls.preprocessing.spec import InputSpec
+from edgecls_train.data.augmentation import Augmentation
 from edgecls_train.data.examples import Examples, balanced_order, decode_split
 from edgecls_train.data.problem import Problem
 
@@ -29,11 +30,15 @@ class Pool:
 
     sources: list[Source]
     targets: Indices
+    groups: Indices
+    scenes: Indices
     classes: int
     training: Indices
     validation: Indices
     judged: Indices
     folds: list[Fold]
+    variation: Augmentation
+    seed: int
     _whole: dict[InputSpec, Examples] = field(default_factory=dict)
 
     @property
@@ -45,10 +50,18 @@ class Pool:
         if len(self.sources) <= 2 * MOST_JUDGED:  # every fold and fit wants most of them
             if spec not in self._whole:
                 whole = Split(self.sources, self.targets)
-                self._whole[spec] = decode_split(whole, spec, f"at {spec}")
+                self._whole[spec] = decode_split(
+                    whole, spec, f"at {spec}", self.groups, self.scenes
+                )
             return self._whole[spec][positions]
         split = Split([self.sources[position] for position in positions], self.targets[positions])
-        return decode_split(split, spec, f"at {spec}")
+        return decode_split(
+            split, spec, f"at {spec}", self.groups[positions], self.scenes[positions]
+        )
+
+    def examined(self, spec: InputSpec) -> Examples:
+        """The judged pictures, each in a light of its own if the light is to be varied."""
+        return self.decoded(self.judged, spec).varied(self.variation, self.seed)
 
     def sample(self, positions: Indices, count: int, seed: int) -> Indices:
         return positions[balanced_order(self.targets[positions], seed)[:count]]
@@ -56,25 +69,36 @@ class Pool:
 
 def make_pool(problem: Problem, seed: int) -> Pool:
     parts = (problem.training, problem.validation)
-    targets = np.concatenate([part.targets for part in parts])
-    numbers = np.concatenate([part.groups for part in parts])
-    _, first, inverse = np.unique(numbers, return_index=True, return_inverse=True)
-    groups = first[inverse]  # each named by the position of its first picture
+    targets, groups, scenes = (
+        np.concatenate([getattr(part, name) for part in parts])
+        for name in ("targets", "groups", "scenes")
+    )
     training, validation = np.split(np.arange(len(targets)), [len(problem.training)])
-    classes = len(problem.labels)
+    classes, unseen = len(problem.labels), validation[problem.unseen]
 
-    large = len(validation) >= _ENOUGH_TO_JUDGE_ALONE and len(set(targets[validation])) == classes
-    # A copy would give its twin away. One under another label counts for its own class.
+    large = len(unseen) >= _ENOUGH_TO_JUDGE_ALONE and len(set(targets[unseen])) == classes
+    # A near-duplicate adds no evidence. One under another label counts for its own class.
     _, distinct = np.unique(groups * classes + targets, return_index=True)
-    eligible = validation if large else np.sort(distinct)
+    eligible = unseen if large else np.sort(distinct)
     judged = np.sort(eligible[balanced_order(targets[eligible], seed)[:MOST_JUDGED]])
     if large:
         folds = [Fold(training, np.arange(len(judged)))]
     else:
-        splitter = StratifiedKFold(_FOLDS, shuffle=True, random_state=seed)
+        splitter = StratifiedGroupKFold(_FOLDS, shuffle=True, random_state=seed)
         folds = [
-            Fold(np.flatnonzero(~np.isin(groups, groups[judged[held]])), held)
-            for _, held in splitter.split(judged, targets[judged])
+            Fold(np.flatnonzero(~np.isin(scenes, scenes[judged[held]])), held)
+            for _, held in splitter.split(judged, targets[judged], scenes[judged])
         ]
-    sources = [source for part in parts for source in part.originals()]
-    return Pool(sources, targets, classes, training, validation, judged, folds)
+    return Pool(
+        sources=[source for part in parts for source in part.originals()],
+        targets=targets,
+        groups=groups,
+        scenes=scenes,
+        classes=classes,
+        training=training,
+        validation=validation,
+        judged=judged,
+        folds=folds,
+        variation=problem.variation,
+        seed=seed,
+    )

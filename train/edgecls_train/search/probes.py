@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
-from itertools import groupby, repeat
+from itertools import groupby
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
@@ -34,8 +34,8 @@ def probe(
     No label goes into it, so a finalist cannot learn a held-out answer from it.
     """
     ordered = sorted(candidates, key=lambda each: (-each.spec.width, each.network))
-    targets = pool.targets[pool.judged]
-    largest = cache(lambda: pool.decoded(pool.judged, ordered[0].spec))
+    targets, scenes = pool.targets[pool.judged], pool.scenes[pool.judged]
+    largest = cache(lambda: pool.examined(ordered[0].spec))
     pictures_at = lru_cache(1)(lambda spec: largest().shrunk(spec))
     trials: list[Trial] = []
     teachers: dict[str, Floats] = {}
@@ -46,7 +46,8 @@ def probe(
                 rivals = [trial.loss for trial in trials if trial.candidate.network == name]
                 found = _try(alike, extractors[name], pictures_at(spec), pool.classes, rivals)
                 stage.save(found)
-            trials += map(Trial, alike, repeat(False), found["logits"], repeat(targets))
+            pairs = zip(alike, found["logits"], strict=True)
+            trials += (Trial(each, False, logits, targets, scenes) for each, logits in pairs)
             if "teacher" in found:
                 teachers[name] = found["teacher"]
             report(sum(trial.candidate.spec.width for trial in trials), stage.title)
@@ -66,8 +67,10 @@ def _try(
     logits, found, lowest = [], {}, min(rival_losses, default=np.inf)
     for candidate in candidates:
         features = np.hstack([by_cut[cut] for cut in candidate.cuts])
-        logits.append(fit_head(features, pictures.targets, classes).left_out)
-        if (loss := Trial(candidate, False, logits[-1], pictures.targets).loss) < lowest:
+        logits.append(fit_head(features, pictures.targets, classes, pictures.scenes).left_out)
+        if (
+            loss := Trial(candidate, False, logits[-1], pictures.targets, pictures.scenes).loss
+        ) < lowest:
             lowest, found["teacher"] = loss, features
     return {"logits": np.array(logits), **found}
 

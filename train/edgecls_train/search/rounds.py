@@ -4,16 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import softmax
 
 from edgecls.errors import EdgeclsError, OptionError
 from edgecls.preprocessing.spec import InputSpec
 from edgecls.system.terminal import say
 from edgecls_devices import Speed, find_speed
 from edgecls_train.architectures import ARCHITECTURES
-from edgecls_train.architectures.summary import summarize
 from edgecls_train.backbones import BACKBONES, Weights, build_features, load_weights
 from edgecls_train.backend import keras
+from edgecls_train.data.input_spec import view_size
 from edgecls_train.data.problem import Fitted, Problem
 from edgecls_train.fit.confidence import calibrate
 from edgecls_train.fit.loop import logits_of
@@ -25,6 +24,7 @@ from edgecls_train.search.summary import present
 from edgecls_train.search.trials import (
     SAME_SPEED,
     Trial,
+    consensus,
     evidence_is_thin,
     fastest_accurate_enough,
     least_ms,
@@ -43,6 +43,7 @@ _MOST_CHALLENGERS = 3
 _WITHIN_REACH = 0.035  # the shortfall that fine-tuning might bring within tolerance
 _SHORTEST_FIT = 300  # steps. Fewer gain nothing over the frozen features.
 _LONG_FIT = 1500
+_LEAST_LARGEST = 128
 _FAST_SIZES = (64, 128)
 
 
@@ -68,8 +69,7 @@ def search(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fi
     )
     tuner = Tuner(pool, weights, lesson, settings, problem.mirror, checkpoints)
     trials += [tuner.trial(each) for each in allowed if not each.cuts]
-    chosen = _run_finals(trials, allowed, tuner, settings)
-    winner = to_finish(chosen, trials)
+    winner = to_finish(_run_finals(trials, allowed, tuner, settings), trials)
 
     fit = tuner.finish(winner.candidate, winner.tuned)
     problem = problem.at(winner.candidate.spec)
@@ -77,18 +77,22 @@ def search(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fi
     if not pool.large:  # too few to calibrate on alone
         logits, targets = np.vstack([logits, winner.logits]), np.r_[targets, winner.targets]
     calibrate(logits, targets).fold_into(*fit.heads)
-    summarize(fit.model)
     if not winner.tuned:
         say("The backbone stays frozen under a linear head, so fitting flags had no part in it.")
-    elif not chosen.tuned:
-        say("The chosen candidate was then fine-tuned on the whole training split.")
-    present(trials, chosen, settings, speed, checkpoints.run_folder)
-    architecture = winner.candidate.architecture
-    normalization = "imagenet" if winner.candidate.cuts else "rescale"
-    scores = softmax(winner.calibration.apply(winner.logits), axis=1)
-    held_out = Answers(pool.decoded(pool.judged, problem.spec), scores, problem.task)
+    present(trials, winner, problem.scenery.lone, settings, speed, checkpoints.run_folder)
+    judged = pool.decoded(pool.judged, problem.spec)
     return Fitted(
-        fit.model, architecture, normalization, problem, fit.recipe, fit.history, held_out
+        fit.model,
+        winner.candidate.architecture,
+        "imagenet" if winner.candidate.cuts else "rescale",
+        problem,
+        fit.recipe,
+        fit.history,
+        winner.candidate.estimate,
+        speed.device,
+        held_out=Answers(judged, winner.scores, problem.task),
+        consensus=Answers(judged, consensus(trials), problem.task),
+        rehearsals=tuner.rehearsals.get(winner.candidate, []) if winner.tuned else [],
     )
 
 
@@ -141,10 +145,13 @@ def _candidates(
     speed: Speed,
 ) -> list[Candidate]:
     auto = settings.arch == "auto"
-    networks = []
+    networks, largest = [], np.inf
+    if problem.scenery.fixed_camera:  # its ties go to the largest, which would enlarge a small crop
+        largest = max(_LEAST_LARGEST, *view_size(pool.sources[0], problem.spec))
     for name, extractor in extractors.items():
         cuts, sizes = BACKBONES[name].cuts, BACKBONES[name].sizes
         sizes = (_FAST_SIZES if settings.fast else sizes) if auto else sizes[-1:]
+        sizes = [size for size in sizes if size <= largest] or sizes[:1]
         specs = [replace(problem.spec, height=size, width=size) for size in sizes]
         specs = [problem.spec] if settings.size else specs
         features = dict(zip(cuts, extractor.outputs, strict=True))

@@ -1,10 +1,11 @@
 """Showing the search's result: the frontier as a table and a plot, and why the winner won."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
@@ -13,26 +14,43 @@ from edgecls.display.printing import say_table
 from edgecls.system.files import write_file
 from edgecls.system.terminal import say
 from edgecls_devices import Speed
+from edgecls_train.scenes.expectation import can_estimate
 from edgecls_train.search.trials import Trial, evidence_is_thin, frontier, most_accurate
 from edgecls_train.settings import Settings
 
+_MOST_ROWS = 8
+
 
 def present(
-    trials: Sequence[Trial], winner: Trial, settings: Settings, speed: Speed, folder: Path
+    trials: Sequence[Trial],
+    winner: Trial,
+    lone: Sequence[int],
+    settings: Settings,
+    speed: Speed,
+    folder: Path,
 ) -> None:
-    best = most_accurate(trials)
-    shown = sorted(dict.fromkeys([*frontier(trials), winner, best]), key=lambda t: t.candidate.ms)
-    rows = []
-    for trial in shown:
-        time = trial.candidate.estimate
-        behind = "-" if trial is best else "{:.1f}±{:.1f}".format(*_in_points(trial, best))
-        cells = f"{trial.accuracy:.1%}", behind, f"{time.ms:.3g}", f"{time.low:.2g}–{time.high:.3g}"
-        rows.append(["→" if trial is winner else "", _name(trial), *cells])
-    say_table(["", "candidate", "accuracy", "behind", "ms", "range"], rows, text_columns=2)
-    say("Accuracy is on held-out pictures. Points behind the best count a close call as a half.")
-    say(f"Times are estimates for {speed.device}, from {speed.method}.")
-    reason = _reason(winner, best, settings)
-    say(f"Chose {_name(winner)}, at {winner.candidate.estimate} on {speed.device}: {reason}.")
+    """`lone` classes are all one scene, and are left out of each accuracy as of the expected one."""
+    counted = winner.targets[~np.isin(winner.targets, lone)]
+    telling = can_estimate(counted, winner.logits.shape[1]) and not settings.fast
+    lone = lone if telling else ()
+    accuracy = {trial: trial.accuracy(lone) for trial in trials}
+    edge = frontier(trials, lone)
+    if telling:
+        spread = np.linspace(0, len(edge) - 1, min(len(edge), _MOST_ROWS)).round().astype(int)
+        shown = sorted(dict.fromkeys([*(edge[at] for at in spread), winner]), key=_ms)
+        rows = [
+            ["→" if t is winner else "", _name(t), f"{accuracy[t]:.1%}", f"{_ms(t):.3g}"]
+            for t in shown
+        ]
+        say_table(["", "candidate", "accuracy", "ms"], rows, text_columns=2)
+        say(
+            f"Accuracy is on {len(counted):,} held-out images. Times are estimates for {speed.device}."
+        )
+    reason = _reason(winner, most_accurate(trials), settings)
+    if telling and (gap := round(100 * accuracy[edge[-1]], 1) - round(100 * accuracy[winner], 1)):
+        ratio = _ms(edge[-1]) / _ms(winner)
+        reason += f". The most accurate is {gap:.1f} points ahead, and takes {ratio:.1f}× the time"
+    say(f"Chose {_name(winner)}: {reason}.")
 
     record = {
         "device": speed.device,
@@ -43,7 +61,7 @@ def present(
             {
                 "candidate": str(t.candidate),
                 "tuned": t.tuned,
-                "accuracy": t.accuracy,
+                "accuracy": accuracy[t],
                 "loss": t.loss,
             }
             | {"estimate": asdict(t.candidate.estimate)}
@@ -51,40 +69,37 @@ def present(
         ],
     }
     write_file(folder / "search.json", json.dumps(record, indent=1) + "\n")
-    _plot(trials, winner, best, speed, folder / "frontier.png")
+    _plot(accuracy, edge, winner, speed, folder / "frontier.png")
 
 
 def _name(trial: Trial) -> str:
     return f"{trial.candidate}{', tuned' if trial.tuned and trial.candidate.cuts else ''}"
 
 
-def _in_points(trial: Trial, best: Trial) -> tuple[float, float]:
-    shortfall, error = trial.shortfall(best)
-    return 100 * max(0, shortfall), 100 * error
+def _ms(trial: Trial) -> float:
+    return trial.candidate.ms
 
 
 def _reason(winner: Trial, best: Trial, settings: Settings) -> str:
     if settings.arch != "auto":
         return "--arch names it"
     if settings.budget_ms is not None:
-        return f"it is the most accurate candidate within {settings.budget_ms:g} ms"
+        return f"no candidate within {settings.budget_ms:g} ms is clearly more accurate"
     if settings.prefer == "accuracy":
         return "no candidate is clearly more accurate"
-    if winner.candidate != best.candidate:
-        shortfall, error = _in_points(winner, best)
-        return (
-            f"it is {best.candidate.ms / winner.candidate.ms:.1f}× as fast as the most accurate "
-            f"candidate ({best.candidate}) and {shortfall:.1f} ± {error:.1f} "
-            "points behind it, and nothing much faster stays within about a point"
-        )
-    if evidence_is_thin(winner.targets):
-        return "there are too few pictures to show that a faster candidate is as accurate"
-    return "it is the most accurate, and nothing much faster was shown to be within about a point"
+    if evidence_is_thin(winner.targets) and winner.candidate == best.candidate:
+        return "there are too few different images to show that a faster candidate is as accurate"
+    return "nothing much faster is about as accurate as the best"
 
 
-def _plot(trials: Sequence[Trial], winner: Trial, best: Trial, speed: Speed, path: Path) -> None:
+def _plot(
+    accuracy: Mapping[Trial, float], edge: list[Trial], winner: Trial, speed: Speed, path: Path
+) -> None:
+    trials = list(accuracy)
+    best = most_accurate(trials)
+
     def points(some: Sequence[Trial]) -> tuple[list[float], list[float]]:
-        return [each.candidate.ms for each in some], [each.accuracy for each in some]
+        return [each.candidate.ms for each in some], [accuracy[each] for each in some]
 
     figure = Figure((8, 4.5), layout="constrained")
     axes = figure.subplots()
@@ -92,7 +107,7 @@ def _plot(trials: Sequence[Trial], winner: Trial, best: Trial, speed: Speed, pat
         family = [each for each in trials if each.candidate.network == name]
         close = [each.keeps_up_with(best) for each in family]
         axes.scatter(*points(family), s=[36 if each else 8 for each in close], label=name)
-    axes.step(*points(frontier(trials)), where="post", color="grey", linewidth=1, zorder=0)
+    axes.step(*points(edge), where="post", color="grey", linewidth=1, zorder=0)
     if tuned := [each for each in trials if each.tuned]:
         axes.scatter(
             *points(tuned), s=110, facecolor="none", edgecolor="black", label="fully trained"

@@ -31,15 +31,29 @@ class Trial:
     tuned: bool
     logits: Floats
     targets: Indices
+    scenes: Indices
 
     @cached_property
     def calibration(self) -> Calibration:
         return calibrate(self.logits, self.targets)
 
     @cached_property
-    def accuracy(self) -> float:
-        right = self.calibration.apply(self.logits).argmax(axis=1) == self.targets
-        return float(np.mean(right * class_weights(self.targets)))
+    def scores(self) -> Floats:
+        """Each half is calibrated on the other, as a shift for each class can flatter too."""
+        odd = np.unique(self.scenes, return_inverse=True)[1] % 2 == 1
+        logits = np.empty_like(self.logits)
+        for half in odd, ~odd:
+            whole = len(set(self.targets[~half])) == self.logits.shape[1]
+            known = ~half if whole else slice(None)
+            calibration = calibrate(self.logits[known], self.targets[known], shift=whole)
+            logits[half] = calibration.apply(self.logits[half])
+        return softmax(logits, axis=1)
+
+    def accuracy(self, without: Sequence[int] = ()) -> float:
+        """Over the classes other than these."""
+        kept = ~np.isin(self.targets, without)
+        right = self.scores[kept].argmax(axis=1) == self.targets[kept]
+        return float(np.mean(right * class_weights(self.targets[kept])))
 
     @cached_property
     def credit(self) -> Floats:
@@ -52,11 +66,11 @@ class Trial:
 
     @cached_property
     def loss(self) -> float:
-        return _mean_and_error(self.losses, self.targets)[0]
+        return _mean_and_error(self.losses, self)[0]
 
     def shortfall(self, best: "Trial") -> tuple[float, float]:
         """How much less accurate than `best` this is, and the standard error of that."""
-        mean, error = _mean_and_error(best.credit - self.credit, self.targets)
+        mean, error = _mean_and_error(best.credit - self.credit, self)
         return mean, float(np.hypot(error, _least_error(self.targets)))
 
     def keeps_up_with(self, best: "Trial") -> bool:
@@ -72,7 +86,7 @@ def most_accurate(trials: Sequence[Trial]) -> Trial:
     top = min(trials, key=lambda trial: trial.loss)
 
     def about_as_good(trial: Trial) -> bool:
-        excess, error = _mean_and_error(trial.losses - top.losses, top.targets)
+        excess, error = _mean_and_error(trial.losses - top.losses, top)
         return excess <= error / 2
 
     return max(filter(about_as_good, trials), key=lambda t: (t.candidate.ms, -t.loss))
@@ -96,7 +110,7 @@ def to_finish(winner: Trial, trials: Sequence[Trial]) -> Trial:
     The contest favours the probe: it won among a hundred, and a fold tunes on half the pictures.
     """
     for tuned in (t for t in trials if t.tuned and t.candidate == winner.candidate):
-        excess, error = _mean_and_error(tuned.losses - winner.losses, winner.targets)
+        excess, error = _mean_and_error(tuned.losses - winner.losses, winner)
         if excess <= 2 * error:
             return tuned
     return winner
@@ -107,19 +121,28 @@ def evidence_is_thin(targets: Indices) -> bool:
     return _least_error(targets) > TOLERANCE
 
 
-def frontier(trials: Sequence[Trial]) -> list[Trial]:
+def frontier(trials: Sequence[Trial], without: Sequence[int] = ()) -> list[Trial]:
     """The trials that are more accurate than every faster one."""
     kept: list[Trial] = []
-    for trial in sorted(trials, key=lambda each: (each.candidate.ms, -each.accuracy)):
-        if not kept or trial.accuracy > kept[-1].accuracy:
+    for trial in sorted(trials, key=lambda each: (each.candidate.ms, -each.accuracy(without))):
+        if not kept or trial.accuracy(without) > kept[-1].accuracy(without):
             kept.append(trial)
     return kept
 
 
-def _mean_and_error(values: Floats, targets: Indices) -> tuple[float, float]:
-    weights = class_weights(targets)
+def consensus(trials: Sequence[Trial]) -> Floats:
+    """For each picture and class, the lowest score that any backbone's best trial gives."""
+    best = {t.candidate.network: t for t in sorted(trials, key=lambda trial: -trial.loss)}
+    return np.min([trial.scores for trial in best.values()], axis=0)
+
+
+def _mean_and_error(values: Floats, trial: Trial) -> tuple[float, float]:
+    """A scene's pictures tend to err together, which makes the error larger."""
+    weights = class_weights(trial.targets)
     mean = float(np.mean(weights * values))
-    return mean, float(np.linalg.norm(weights * (values - mean))) / len(values)
+    deviations = weights * (values - mean)
+    by_scene = np.bincount(trial.scenes, deviations)
+    return mean, float(max(map(np.linalg.norm, (deviations, by_scene)))) / len(values)
 
 
 def _least_error(targets: Indices) -> float:

@@ -14,6 +14,7 @@ from edgecls_train.data.augmentation import Augmentation
 from edgecls_train.fit.batches import classify
 from edgecls_train.fit.loop import History, fit, logits_of
 from edgecls_train.fit.recipe import Recipe
+from edgecls_train.rejection import Rehearsal
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.search.candidates import Candidate
 from edgecls_train.search.distillation import Distilled, distil, features_of
@@ -33,6 +34,7 @@ _RECIPE = Recipe(
     most_epochs=25,
 )
 _MOST_HEAD_PICTURES = 6000
+_FEWEST_VIEWS = 900
 # Fine-tuning takes time in proportion to the values that a network's layers put out. This many,
 # summed over the pictures of one fit, take about a minute on two cores.
 _OUTPUTS_PER_FIT = 1.3e10
@@ -56,6 +58,7 @@ class Tuner:
     settings: Settings
     mirror: bool
     checkpoints: Checkpoints
+    rehearsals: dict[Candidate, list[Rehearsal]] = field(default_factory=dict)
     _finished: dict[Candidate, Fit] = field(default_factory=dict)
 
     def affordable_steps(self, candidate: Candidate) -> int:
@@ -68,10 +71,11 @@ class Tuner:
     def trial(self, candidate: Candidate) -> Trial:
         """Fit once for each fold, and answer for the pictures that the fold held out."""
         pool = self.pool
-        judged = pool.decoded(pool.judged, candidate.spec)
+        judged = pool.examined(candidate.spec)
         if pool.large:
             finished = self._finished[candidate] = self.finish(candidate, tuned=True)
-            return Trial(candidate, True, logits_of(finished.model, judged), judged.targets)
+            logits = logits_of(finished.model, judged)
+            return Trial(candidate, True, logits, judged.targets, judged.scenes)
         logits = np.empty((len(judged), pool.classes), np.float32)
         for number, fold in enumerate(pool.folds, 1):
             title = f"{candidate}, fold {number}"
@@ -79,13 +83,17 @@ class Tuner:
                 body = self._body(candidate)
                 own = self._distil(body, candidate, fold.training, None, title)
                 features = features_of(body, judged)
-                # A ridge head is cheap to hold out picture by picture, so it sees all the rest.
-                refitted = fit_head(features, judged.targets, pool.classes).left_out
+                # A ridge head is cheap to hold out scene by scene, so it sees all the rest.
+                refitted = fit_head(features, judged.targets, pool.classes, judged.scenes).left_out
                 logits[fold.held] = (refitted + features @ own.kernel + own.bias)[fold.held] / 2
+                model, _ = _with_head(body, own.kernel, own.bias, candidate.network)
             else:
-                fitted = self._from_scratch(candidate, fold.training, None, title)
-                logits[fold.held] = logits_of(fitted.model, judged[fold.held])
-        return Trial(candidate, True, logits, judged.targets)
+                model = self._from_scratch(candidate, fold.training, None, title).model
+                logits[fold.held] = logits_of(model, judged[fold.held])
+            seen = pool.sample(fold.training, len(judged), self.settings.seed)
+            parts = (pool.decoded(each, candidate.spec) for each in (seen, pool.judged[fold.held]))
+            self.rehearsals.setdefault(candidate, []).append(Rehearsal(model, *parts))
+        return Trial(candidate, True, logits, judged.targets, judged.scenes)
 
     def finish(self, candidate: Candidate, tuned: bool) -> Fit:
         """Fit on the whole training split."""
@@ -98,8 +106,10 @@ class Tuner:
         body = self._body(candidate)
         own = self._distil(body, candidate, pool.training, validation, title) if tuned else None
         chosen = pool.sample(pool.training, _MOST_HEAD_PICTURES, self.settings.seed)
-        examples = pool.decoded(chosen, candidate.spec)
-        head = fit_head(features_of(body, examples), examples.targets, pool.classes)
+        views = pool.decoded(chosen, candidate.spec).varied(
+            pool.variation, pool.seed, _FEWEST_VIEWS
+        )
+        head = fit_head(features_of(body, views), views.targets, pool.classes, views.scenes)
         if own is None:
             return Fit(*_with_head(body, head.kernel, head.bias, candidate.network), None, [])
         # The mean of the two heads does better than either.
@@ -117,7 +127,7 @@ class Tuner:
     ) -> Fit:
         architecture = ARCHITECTURES[candidate.network]
         model = architecture.model(candidate.network, candidate.spec, self.pool.classes)
-        recipe = architecture.recipe.adjusted(self.settings, self.mirror)
+        recipe = architecture.recipe.adjusted(self.settings, self.mirror, self.pool.variation)
         history = fit(
             model,
             classify(self.pool.classes, recipe.label_smoothing),
@@ -134,7 +144,7 @@ class Tuner:
         # A short fit has no time to recover from large steps.
         rate = _RECIPE.learning_rate * min(1, steps / _RECIPE.steps)
         return replace(_RECIPE, steps=steps, learning_rate=rate).adjusted(
-            self.settings, self.mirror
+            self.settings, self.mirror, self.pool.variation
         )
 
     def _distil(

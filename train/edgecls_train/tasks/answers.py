@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgecls.arrays import Floats
 from edgecls_train.backend import keras
@@ -35,6 +36,9 @@ class Answers:
     def headline(self, split: str) -> dict[str, float]:
         """The one figure that sums them up, keyed as in a manifest's metrics."""
         return {f"{split}_{self.training.metric}": getattr(self.scores, self.training.metric)}
+
+    def __getitem__(self, which: NDArray[np.bool_]) -> "Answers":
+        return Answers(self.examples[which], self.values[which], self.training)
 
     def fault(self) -> str | None:
         """Why a model that answers so is of no use, if it is not."""

@@ -1,18 +1,17 @@
 """Training and proving an autoencoder. A picture's values are its error and its anomaly score."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from edgecls.arrays import Floats, Pixels
 from edgecls.datasets import Dataset, Split
 from edgecls.datasets.dataset import same_class
 from edgecls.model import Model
+from edgecls.modelfile.manifest import ModelWarning
 from edgecls.tasks.autoencoder import (
     CODE,
     DECODER,
@@ -26,15 +25,18 @@ from edgecls.tasks.task import SCORES
 from edgecls_train.backend import keras, tf
 from edgecls_train.data.examples import Examples
 from edgecls_train.fit.batches import Objective
+from edgecls_train.fit.confidence import moved_limit, upper_limit
 from edgecls_train.fit.loop import outputs_of
 from edgecls_train.fit.recipe import Recipe
 from edgecls_train.report.plots import plot_reconstructions
 from edgecls_train.settings import Settings
 from edgecls_train.tasks.answers import Answers
-from edgecls_train.tasks.training import MIN_AGREEMENT, Gallery, Part, Training
+from edgecls_train.tasks.training import MIN_AGREEMENT, Gallery, Part, Review, Training
+
+if TYPE_CHECKING:
+    from edgecls_train.data.problem import Fitted
 
 FALSE_ALARMS = 0.025
-_SIGMAS = 1.96  # the same share, of a normal distribution
 _ERROR_GROWTH_PER_POINT = 0.05  # what one point of --max-drop allows
 _ROUNDING_ERROR = 1e-5  # the MSE of rounding pixels to 8 bits is a little under this
 
@@ -93,12 +95,28 @@ class AutoencoderTraining(Training):
     def scores(self, answers: Answers) -> AutoencoderScores:
         return AutoencoderScores(len(answers.values), float(answers.values[:, 0].mean()))
 
+    def review(
+        self, fitted: "Fitted", answers: Mapping[str, Answers], settings: Settings
+    ) -> Review:
+        message = (
+            "The images come from a fixed camera, so validation is much like training, and the "
+            "threshold may be too strict. Check it on another day's images with `edgecls evaluate`."
+        )
+        fixed = fitted.problem.scenery.fixed_camera
+        warnings = [ModelWarning("fixed-camera", message)] if fixed else []
+        threshold = self.for_keras(answers["validation"]).threshold
+        return Review(
+            self.task, {}, warnings, {"threshold": threshold, "false_alarms": FALSE_ALARMS}
+        )
+
     def plot(self, model: keras.Model, answers: Answers, split: str, folder: Path) -> None:
         first = answers.examples[:10]
         path = folder / "reconstructions.png"
         plot_reconstructions(first.pixels(), outputs_of(model, first), path)
 
-    def galleries(self, shown: Answers, split: str, own: Answers) -> list[Gallery]:
+    def galleries(
+        self, shown: Answers, split: str, own: Answers, fitted: "Fitted"
+    ) -> list[Gallery]:
         worst = f"The {split} pictures with the highest anomaly scores."
         oddest = "Remove any that are not normal, or the model learns to pass them."
         return [
@@ -107,14 +125,13 @@ class AutoencoderTraining(Training):
         ]
 
     def for_keras(self, held_out: Answers) -> Autoencoder:
-        return replace(self.task, threshold=threshold_for(held_out.values[:, 1]))
+        scores = held_out.values[:, 1]
+        return replace(self.task, threshold=upper_limit(scores, FALSE_ALARMS, len(scores)))
 
     def for_file(self, of_keras: Autoencoder, was: Floats, now: Floats) -> Autoencoder:
-        """Rounding shifts anomaly scores, so the threshold moves as the scores nearest to it do."""
-        before, after, threshold = np.maximum(was[:, 1], 1e-9), now[:, 1], of_keras.threshold or 0
-        nearest = np.argsort(np.abs(before - threshold))[: max(5, len(before) // 40)]
-        moved = threshold + np.median(after[nearest] - before[nearest])
-        return replace(of_keras, threshold=float(f"{moved:.5g}"))
+        return replace(
+            of_keras, threshold=moved_limit(of_keras.threshold or 0, was[:, 1], now[:, 1])
+        )
 
     def least_agreement(self, count: int) -> float:
         """Among a few pictures, one may sit right on the threshold."""
@@ -141,14 +158,3 @@ def _highest(title: str, note: str, answers: Answers) -> Gallery:
     return Gallery(
         title, note, answers, np.argsort(-scores), lambda at: f"anomaly score {scores[at]:.3g}"
     )
-
-
-def threshold_for(held_out_scores: NDArray[np.floating]) -> float:
-    """The score that all but `FALSE_ALARMS` of normal pictures stay under."""
-    logs = np.log(np.maximum(held_out_scores, 1e-9))
-    observed = float(np.quantile(logs, 1 - FALSE_ALARMS))
-    if len(logs) * FALSE_ALARMS >= 5:
-        return math.exp(observed)
-    # So few pictures do not show the tail, so allow for the one that their spread implies.
-    spread = max(float(logs.std()), 0.1) * math.sqrt(1 + 3 / len(logs))
-    return math.exp(max(observed, float(logs.mean()) + _SIGMAS * spread))

@@ -1,8 +1,10 @@
 """Training and proving a classifier."""
 
 import math
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -11,26 +13,37 @@ from edgecls.datasets import Dataset, Split
 from edgecls.datasets.quality.survey import Survey
 from edgecls.display.numbers import listed
 from edgecls.errors import DataError
+from edgecls.modelfile.manifest import NO_ESTIMATE, ModelWarning
+from edgecls.preprocessing.spec import Crop, InputSpec
 from edgecls.system.terminal import say
 from edgecls.tasks.classification import Classification
-from edgecls.tasks.scores.classification import ClassifierScores
+from edgecls.tasks.scores.confusion import Confusion
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
 from edgecls_train.fit.batches import Objective, classify
 from edgecls_train.fit.confidence import calibrate
 from edgecls_train.fit.loop import logits_of
 from edgecls_train.fit.recipe import Recipe
-from edgecls_train.report.plots import plot_confusion
+from edgecls_train.rejection import LIMIT, fit_rejection
+from edgecls_train.rejection.features import Features
+from edgecls_train.report.plots import draw_attention, plot_confusion
+from edgecls_train.scenes.differences import attention, contradictions
+from edgecls_train.scenes.expectation import can_estimate, doubts, expected_accuracy
+from edgecls_train.scenes.grouping import Grouping, by_scene
 from edgecls_train.settings import Settings
 from edgecls_train.tasks.answers import Answers
-from edgecls_train.tasks.training import Gallery, Training
+from edgecls_train.tasks.training import Gallery, Review, Training
+
+if TYPE_CHECKING:
+    from edgecls_train.data.problem import Fitted
 
 _ONE_SIDED_95 = 1.645
-_SURELY_ANOTHER_CLASS = 0.8
+_SURELY_ANOTHER_CLASS = 0.9
 
 
 class ClassifierTraining(Training):
     metric = "accuracy"
+    settings = ("light",)
     task: Classification
 
     @classmethod
@@ -53,6 +66,9 @@ class ClassifierTraining(Training):
         readable.check_trainable("The readable data")
         seen.check_classes_differ()
 
+    def grouping(self, seen: Survey, spec: InputSpec, settings: Settings) -> Grouping:
+        return by_scene(seen, spec, settings.weights, compare=not settings.fast)
+
     def describe(self, examples: Examples) -> str:
         counts = zip(self.task.labels, np.bincount(examples.targets), strict=True)
         classes = [f"{name} ({count:,})" for name, count in counts]
@@ -68,9 +84,9 @@ class ClassifierTraining(Training):
         logits = logits_of(model, validation)
         calibrate(logits, validation.targets, shift=False).fold_into(model.layers[-1])
 
-    def scores(self, answers: Answers) -> ClassifierScores:
+    def scores(self, answers: Answers) -> Confusion:
         guesses = answers.values.argmax(axis=1)
-        return ClassifierScores.of(self.task.labels, answers.examples.targets, guesses)
+        return Confusion.of(self.task.labels, answers.examples.targets, guesses)
 
     def fault(self, answers: Answers) -> str | None:
         """Any constant guess recalls one class in full and the rest not at all.
@@ -86,27 +102,81 @@ class ClassifierTraining(Training):
         if recall >= chance + min(luck, (1 - chance) / 2):
             return None
         return (
-            f"The model is no better than guessing. It is right about {scores.accuracy:.1%} of "
+            f"The model is no better than guessing. It is right about {scores.accuracy or 0:.1%} of "
             f"{scores.count:,} pictures, and always answering {scores.labels[counts.argmax()]!r} "
             f"gets {counts.max() / scores.count:.1%}."
         )
 
+    def review(
+        self, fitted: "Fitted", answers: Mapping[str, Answers], settings: Settings
+    ) -> Review:
+        model, problem = fitted.model, fitted.problem
+        metrics, warnings = self._expectation(fitted, answers["validation"], settings.fast)
+        parts = problem.parts
+        detector = fit_rejection(
+            model,
+            problem.training,
+            problem.validation,
+            problem.variation,
+            rehearsals=fitted.rehearsals,
+            contradictions=contradictions(problem.training, parts),
+            seed=settings.seed,
+            fast=settings.fast,
+        )
+        if problem.test:
+            unfamiliarity = detector.scores(Features(model, detector.taps)(problem.test))
+            metrics["test_rejected"] = float(np.mean(unfamiliarity > LIMIT))
+        shown: dict[str, Any] = {}
+        if problem.scenery.fixed_camera:
+            heat = attention(model, problem.training)
+            shown["attention"] = draw_attention(problem.training, problem.spec, heat, parts)
+            warnings += [_crop_advice(parts, problem.spec)] if parts else []
+        return Review(
+            replace(self.task, unfamiliar_above=LIMIT), metrics, warnings, shown, detector
+        )
+
+    def _expectation(
+        self, fitted: "Fitted", validation: Answers, fast: bool
+    ) -> tuple[dict[str, float], list[ModelWarning]]:
+        if fast:
+            message = "--fast only checks that training runs, so no accuracy is estimated."
+            return {}, [ModelWarning(NO_ESTIMATE, message)]
+        scenery, labels = fitted.problem.scenery, self.task.labels
+        held = fitted.held_out or validation[fitted.problem.unseen]
+        held = held[~np.isin(held.examples.targets, scenery.lone)]
+        targets, warnings = held.examples.targets, doubts(scenery, labels, held.examples.targets)
+        if not can_estimate(targets, len(labels)):
+            return {}, warnings
+        right = held.values.argmax(axis=1) == targets
+        return expected_accuracy(right, targets, held.examples.scenes), warnings
+
     def plot(self, model: keras.Model, answers: Answers, split: str, folder: Path) -> None:
         plot_confusion(self.scores(answers), split, folder / "confusion.png")
 
-    def galleries(self, shown: Answers, split: str, own: Answers) -> list[Gallery]:
-        worst = f"The surest wrong answers on the {split} pictures, as the model saw them."
+    def galleries(
+        self, shown: Answers, split: str, own: Answers, fitted: "Fitted"
+    ) -> list[Gallery]:
+        worst = f"The surest wrong answers on the {split} images, as the model saw them."
+        judges = "every kind of network that was tried is" if fitted.consensus else "the model is"
         suspects = (
-            "Training pictures that the model is sure belong to another class. "
-            "Move or remove those where it is right."
+            f"Training images that {judges} sure belong to another class. Look before you move one: "
+            "if its label is right, keep it, since hard images teach the most."
         )
+        own = fitted.consensus or own
+        # Other pictures of its scene under the same label speak for that label.
+        _, scenes, sizes = np.unique(own.examples.scenes, return_inverse=True, return_counts=True)
+        alone = (sizes[scenes] == 1) | fitted.problem.scenery.fixed_camera
         return [
             self._mistakes("Worst mistakes", worst, shown, least_score=0),
-            self._mistakes("Likely wrong labels", suspects, own, _SURELY_ANOTHER_CLASS),
+            self._mistakes("Likely wrong labels", suspects, own[alone], _SURELY_ANOTHER_CLASS),
         ]
 
     def probabilities(self, answers: Answers) -> Floats:
         return answers.values
+
+    def for_keras(self, held_out: Answers) -> Classification:
+        """Labels are compared whether or not a picture is rejected, and the verdicts apart."""
+        return replace(self.task, unfamiliar_above=None)
 
     def losses(self, was: Answers, now: Answers, max_drop: float) -> list[str]:
         before, after = (each.values.argmax(axis=1) == each.examples.targets for each in (was, now))
@@ -128,3 +198,18 @@ class ClassifierTraining(Training):
             return f"{labels[truth[at]]}, called {labels[called[at]]} ({scores[at]:.0%})"
 
         return Gallery(title, note, answers, wrong[np.argsort(-scores[wrong])], caption)
+
+
+def _crop_advice(parts: list[Crop], spec: InputSpec) -> ModelWarning:
+    x, y, across, down = spec.crop or (0, 0, 1, 1)
+    crops = np.array(parts) * (across, down, across, down) + (x, y, 0, 0)
+    typed = np.floor(crops * 1000) / 1000  # rounded down, to stay within the picture
+    flags = " or ".join("--crop " + ",".join(f"{each:g}" for each in crop) for crop in typed)
+    if len(parts) == 1:
+        advice = f"one small part of the view. To ignore the rest, train again with {flags}."
+    else:
+        advice = (
+            f"{len(parts)} small parts of the view, and nothing says which of them matters, so many images will get no "
+            f"label. Train again on the one that you mean: {flags}, as numbered in the report."
+        )
+    return ModelWarning("crop", f"The classes differ in {advice}")

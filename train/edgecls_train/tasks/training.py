@@ -3,18 +3,25 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from edgecls.arrays import Floats, Pixels
 from edgecls.datasets import Dataset, Split
 from edgecls.datasets.quality.survey import Survey
 from edgecls.model import Model
+from edgecls.modelfile.manifest import ModelWarning
+from edgecls.preprocessing.spec import InputSpec
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
 from edgecls_train.fit.batches import Objective
 from edgecls_train.fit.recipe import Recipe
+from edgecls_train.rejection import Detector
+from edgecls_train.scenes.grouping import Grouping, by_duplicates
 from edgecls_train.settings import Settings
 from edgecls_train.tasks.answers import Answers
+
+if TYPE_CHECKING:
+    from edgecls_train.data.problem import Fitted
 
 MIN_AGREEMENT = 0.98
 
@@ -27,6 +34,16 @@ class Gallery(NamedTuple):
     answers: Answers
     positions: Any
     caption: Callable[[int], str]
+
+
+class Review(NamedTuple):
+    """What a task adds to the run of a fitted model."""
+
+    task: Any  # the runtime's, as the run stores it
+    metrics: dict[str, float]
+    warnings: list[ModelWarning]
+    shown: dict[str, Any]  # for its template
+    detector: Detector | None = None
 
 
 class Part(NamedTuple):
@@ -65,6 +82,9 @@ class Training(ABC):
     def check_survey(self, seen: Survey, readable: Dataset) -> None:  # noqa: B027
         """Refuse data that turned out to be of no use once it was read."""
 
+    def grouping(self, seen: Survey, spec: InputSpec, settings: Settings) -> Grouping:
+        return by_duplicates(seen)
+
     @abstractmethod
     def describe(self, examples: Examples) -> str | None: ...
 
@@ -93,10 +113,18 @@ class Training(ABC):
         return None
 
     @abstractmethod
+    def review(
+        self, fitted: "Fitted", answers: Mapping[str, Answers], settings: Settings
+    ) -> Review:
+        """`answers` are for "validation", and for "test" if there is such a split."""
+
+    @abstractmethod
     def plot(self, model: keras.Model, answers: Answers, split: str, folder: Path) -> None: ...
 
     @abstractmethod
-    def galleries(self, shown: Answers, split: str, own: Answers) -> list[Gallery]:
+    def galleries(
+        self, shown: Answers, split: str, own: Answers, fitted: "Fitted"
+    ) -> list[Gallery]:
         """`own` has the answers for training pictures."""
 
     # Export

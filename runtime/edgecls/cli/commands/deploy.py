@@ -37,6 +37,7 @@ from edgecls.serving.service import Service
 )
 @click.option("--reset", is_flag=True, help="Keep no option of the last deploy.")
 @click.option("--force", is_flag=True, help="Deploy a model that is no better than guessing.")
+@click.option("--new-labels", is_flag=True, help="Go on if the labels differ from the board's.")
 @click.option("--ssh-config", type=options.path, metavar="FILE", help="In place of ~/.ssh/config.")
 @click.option("--bundle", type=options.path, metavar="FILE", help="Write the deploy to this file.")
 @click.option("--board", type=options.path, metavar="FILE", help="For --bundle: its description.")

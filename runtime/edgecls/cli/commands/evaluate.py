@@ -5,6 +5,7 @@ import click
 
 from edgecls.cli import emulated, options
 from edgecls.display import printing
+from edgecls.display.numbers import listed
 from edgecls.errors import EdgeclsError
 from edgecls.system.terminal import printable, say
 
@@ -14,6 +15,13 @@ from edgecls.system.terminal import printable, say
 @click.argument("data", type=click.Path())
 @click.option(
     "--min-accuracy", type=click.FloatRange(0, 1), metavar="0..1", help="Fail under this accuracy."
+)
+@click.option("--against", type=options.path, metavar="OLD", help="Compare with this model.")
+@click.option(
+    "--max-drop",
+    type=click.FloatRange(0, 100),
+    metavar="POINTS",
+    help="Fail if MODEL is clearly worse than OLD by more than this.",
 )
 @click.option("--normal", metavar="CLASS", help="For an autoencoder: the class that is no anomaly.")
 @click.option(
@@ -27,6 +35,8 @@ def command(
     model: Path,
     data: str,
     min_accuracy: float | None,
+    against: Path | None,
+    max_drop: float | None,
     file_column: str | None,
     label_column: str | None,
     loading: dict[str, Any],
@@ -36,18 +46,23 @@ def command(
 ) -> None:
     """Score MODEL on DATA's test split, else on its validation split, else on all of it.
 
+    Images of a class that MODEL lacks should get no label, and are counted apart.
+
     \b
     Example:
       edgecls evaluate model.int8.tflite photos/
+      edgecls evaluate new.tflite photos/ --against old.tflite --max-drop 0
     """
     from edgecls.datasets import read_dataset
     from edgecls.evaluation import evaluate
     from edgecls.model import load
-    from edgecls.modelfile.container import read_model_file
+    from edgecls.tasks.scores.comparison import Comparison
 
+    if max_drop is not None and not against:
+        raise click.UsageError("--max-drop compares two models. Add --against OLD.")
     emulated.continue_on(device)
     # --labels and --bgr describe another tool's model, or else the arrays.
-    ours = model.is_dir() or read_model_file(model).manifest
+    ours = _is_ours(model)
     names = loading.pop("labels") if ours else None
     dataset = read_dataset(
         data,
@@ -58,22 +73,54 @@ def command(
     )
     if loading["bgr"] and (ours or dataset.holds_arrays):
         dataset, loading["bgr"] = dataset.with_red_first(), False
+    for_old = _for_old_model(against, loading, names) if against else {}
+    if ours and for_old.get("normalize"):
+        loading["normalize"] = None
     loaded = load(model, **loading)
-    loaded.task.accept(min_accuracy=min_accuracy)
+    loaded.task.accept(min_accuracy=min_accuracy, against=against)
+    old = against and load(against, **for_old)
+    if old:
+        old.task.accept(against=against)
     scores = evaluate(loaded, dataset, **for_autoencoders)
+    comparison = Comparison.of(evaluate(old, dataset), scores) if old else None
     split = dataset.evaluated_split
     if as_json:
-        printing.print_json({"model": str(loaded.path), "split": split, **scores.to_json()})
+        record = {"model": str(loaded.path), "split": split, **scores.to_json()}
+        printing.print_json(record | ({"comparison": comparison.to_json()} if comparison else {}))
     else:
         pictures = "all" if split == "train" else f"the {split} split"
         click.echo(printable(f"{loaded.path} on {pictures} of {data}"))
         if table := scores.table():
             printing.print_table(table[0], table[1:])
-        click.echo("\n".join(scores.lines()))
+        compared = ["", f"Against {against}", *comparison.lines()] if comparison else []
+        click.echo("\n".join(map(printable, [*scores.lines(), *compared])))
     if split == "train" and loaded.manifest.provenance.get("data") == Path(data).absolute().stem:
         say("It was trained on these pictures, so expect less on new ones.")
-    if min_accuracy is not None and scores.accuracy < min_accuracy:
+    if min_accuracy is not None:
+        _check_accuracy(scores, min_accuracy)
+    if comparison and max_drop is not None and 100 * comparison.interval[1] < -max_drop:
         raise EdgeclsError(
-            f"The accuracy is {scores.accuracy:.4f}, under --min-accuracy {min_accuracy}."
+            f"It is {-100 * comparison.change:.1f} points worse than {against}, which is clearly "
+            f"over --max-drop {max_drop:g}."
         )
     printing.print_next("bench", model)
+
+
+def _for_old_model(old: Path, loading: dict[str, Any], names: list[str] | None) -> dict[str, Any]:
+    """The flags that describe another tool's model go to whichever of the two is one."""
+    if _is_ours(old):
+        return {"threads": loading["threads"], "always_label": loading["always_label"]}
+    return {"labels": names} | loading | {"engine": None}
+
+
+def _is_ours(model: Path) -> bool:
+    from edgecls.modelfile.container import read_model_file
+
+    return model.is_dir() or read_model_file(model).manifest is not None
+
+
+def _check_accuracy(scores: Any, least: float) -> None:
+    if scores.accuracy is None:
+        raise EdgeclsError(f"The data has none of the model's classes: {listed(scores.labels)}.")
+    if scores.accuracy < least:
+        raise EdgeclsError(f"The accuracy is {scores.accuracy:.4f}, under --min-accuracy {least}.")

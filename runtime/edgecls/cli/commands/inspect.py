@@ -22,6 +22,7 @@ def command(model: Path, labels: list[str] | None, normalize: str | None, as_jso
     """
     from edgecls.display.numbers import listed
     from edgecls.model import load
+    from edgecls.modelfile.manifest import is_supported
     from edgecls.modelfile.variants import read_chosen
 
     file = read_chosen(model)
@@ -45,12 +46,17 @@ def command(model: Path, labels: list[str] | None, normalize: str | None, as_jso
         "rotate": spec.rotate,
         "crop": spec.crop and ",".join(f"{each:.4g}" for each in spec.crop),
         "normalization": manifest.normalization + (", in the graph" if file.manifest else ""),
-        **own,
+        **{name.replace("_", " "): value for name, value in own.items()},
         "labels": listed(manifest.task.labels, 30),
         "attached": ", ".join(manifest.networks),
-        **{n.replace("_", " "): numbers.metric(n, value) for n, value in manifest.metrics.items()},
+        "expected accuracy": numbers.expected_accuracy(manifest.metrics),
+        **{
+            name.replace("_", " "): numbers.metric(name, value)
+            for name, value in manifest.metrics.items()
+            if not name.startswith("expected") and is_supported(name, manifest.warnings)
+        },
         "operations": ", ".join(f"{count} {name}" for name, count in manifest.operations.items()),
-        "warnings": " ".join(each.message for each in manifest.warnings),
+        **{f"warning ({each.kind})": each.message for each in manifest.warnings},
     }
     printing.print_facts({name: fact for name, fact in facts.items() if fact} | manifest.provenance)
     printing.print_next("predict", model, "photo.jpg")

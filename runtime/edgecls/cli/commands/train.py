@@ -1,12 +1,13 @@
 import re
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
 from edgecls.cli import options
-from edgecls.display import numbers, printing
-from edgecls.system.terminal import say
+from edgecls.display import printing
+from edgecls.system.terminal import printable, say
 
 # Listed here, since the tables that define them take seconds to import.
 NETWORKS = (
@@ -76,6 +77,7 @@ def _read_crop(_: click.Context, __: click.Parameter, value: str | None) -> obje
 @click.option("--zoom", type=float, metavar="FRACTION", help="Zoom in or out by up to this.")
 @click.option("--shear", type=float, metavar="DEGREES", help="Slant by up to this.")
 @click.option("--shift", type=float, metavar="FRACTION", help="Move by up to this.")
+@click.option("--light", type=float, metavar="0..1", help="Vary the light [1 for a fixed camera].")
 @click.option("--code-size", type=int, metavar="N", help="An autoencoder's bottleneck.")
 @click.option("--denoise", is_flag=True, help="Have an autoencoder learn to remove noise.")
 @click.option("--noise", type=float, metavar="SIGMA", help="That noise, from 0 to 1 [0.3].")
@@ -100,9 +102,11 @@ def command(data: str | None, out: Path | None, as_json: bool, **flags: Any) -> 
     given = {name: v for name, v in flags.items() if v is not None and (v or name not in _SWITCHES)}
     run = train(data, out=out, **given)
     if as_json:
-        printing.print_json({"run": str(run.folder), "metrics": run.metrics})
+        warnings = [asdict(each) for each in run.warnings]
+        printing.print_json({"run": str(run.folder), "metrics": run.metrics, "warnings": warnings})
     else:
-        metrics = (f"{n.replace('_', ' ')} {numbers.metric(n, v)}" for n, v in run.metrics.items())
-        click.echo(f"{run.folder}: {', '.join(metrics)}")
+        click.echo("\n".join(map(printable, [f"{run.folder}: {run.about}", *run.figures()])))
+    for warning in run.warnings:
+        say(f"Warning: {warning.message}")
     say(f"Report: {run.folder / 'report.html'}")
     printing.print_next("export", run.folder, "--int8")

@@ -11,6 +11,7 @@ from edgecls.arrays import Indices
 from edgecls.datasets import Dataset, read_dataset
 from edgecls.datasets.quality.likeness import find_links, joined
 from edgecls.datasets.quality.survey import Survey, survey
+from edgecls.datasets.quality.views import from_fixed_camera
 from edgecls.display.numbers import listed
 
 _IMBALANCED = 3
@@ -30,6 +31,7 @@ class Findings:
     near_duplicates: list[list[str]]
     conflicts: list[list[str]]  # the same picture under two labels
     leaks: list[list[str]]  # duplicates or near-duplicates in two splits
+    fixed_camera: int  # frames that are alike by nature. Only exact copies of them are reported.
 
     @classmethod
     def of(cls, seen: Survey) -> "Findings":
@@ -45,6 +47,8 @@ class Findings:
             )
         training: list[int] = [count for label, count in splits.get("train", {}).items() if label]
         links = find_links(seen.thumbnails, np.unique(seen.copies))
+        fixed = from_fixed_camera(seen, joined(seen.copies, links))
+        links = [link for link in links if not fixed[link.first]]
         alike = _members(joined(seen.copies, links))
         same = _members(joined(seen.copies, [k for k in links if k.likeness > _RESAVED]))
 
@@ -61,6 +65,7 @@ class Findings:
             named([group for group in alike if len(set(seen.copies[group])) > 1]),
             named([group for group in same if len(set(seen.targets[group]) - {-1}) > 1]),
             named([group for group in alike if len(set(seen.splits[group])) > 1]),
+            int(fixed.sum()),
         )
 
     def remarks(self, examples: int) -> Iterator[str]:
@@ -73,13 +78,13 @@ class Findings:
                 "Training draws every class equally often."
             )
         for groups, remark in [
-            (self.duplicates, "Groups of exact duplicates: {}."),
-            (self.near_duplicates, "Groups of near-duplicates: {}."),
-            (self.conflicts, "Pictures under two labels: {}. Remove each from the wrong class."),
-            (self.leaks, "Pictures in two splits: {}. Those in test flatter its accuracy."),
+            (self.duplicates, "Groups of exact duplicates: {0}."),
+            (self.near_duplicates, "Groups of near-duplicates: {0}."),
+            (self.conflicts, "Pictures under two labels: {0}. Remove each from the wrong class."),
+            (self.leaks, "Pictures with a copy in another split: {1}. They inflate accuracy."),
         ]:
             if groups:
-                yield remark.format(len(groups))
+                yield remark.format(len(groups), sum(map(len, groups)))
                 yield from (f"  {listed(group, 4)}" for group in groups[:examples])
 
 

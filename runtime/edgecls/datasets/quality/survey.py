@@ -1,7 +1,6 @@
 """One quick look at every picture of a data set."""
 
 import hashlib
-import os
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -73,11 +72,9 @@ class Survey:
         )
 
     def name(self, position: int) -> str:
-        """A file's path, or a row of an array as in `train[7]`."""
         for name, split in self.dataset.splits.items():
             if position < len(split):
-                picture = split.pictures[position]
-                return str(picture) if isinstance(picture, os.PathLike) else f"{name}[{position}]"
+                return split.name(position, name)
             position -= len(split)
         raise IndexError(position)
 

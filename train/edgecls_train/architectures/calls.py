@@ -17,6 +17,7 @@ class _Output:
 
 @dataclass(frozen=True)
 class Call:
+    name: str  # its layer's, made unique
     layer: Any  # or an operation of `keras.ops`
     arguments: Any  # the positional and the named ones, with `_Output` for each tensor
 
@@ -47,7 +48,8 @@ def unroll(model: keras.Model) -> list[Call]:
         if any(len(node.outputs) > 1 for node in layer._inbound_nodes):
             raise ModelError(f"The layer {layer.name} has several outputs, which export cannot do.")
         named = {name: value for name, value in named.items() if name not in ("training", "mask")}
-        calls.append(Call(layer, (positional, named)))
+        earlier = sum(call.layer.name == layer.name for call in calls)
+        calls.append(Call(f"{layer.name}#{earlier}", layer, (positional, named)))
         return _Output(len(calls) - 1)
 
     def enter(inner: keras.Model, inputs: Any) -> Any:

@@ -1,0 +1,47 @@
+"""Proving that a file rejects the pictures that the Keras model and its detector do."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from edgecls.arrays import Floats
+from edgecls.model import Model
+from edgecls.tasks.classification import UNFAMILIARITY
+from edgecls_train.backend import keras
+from edgecls_train.data.examples import Examples
+from edgecls_train.fit.confidence import moved_limit
+from edgecls_train.rejection import LIMIT, Detector, synthetic
+from edgecls_train.rejection.features import Features
+from edgecls_train.tasks.training import MIN_AGREEMENT
+
+_MADE_UP = 48
+_CLOSE_CALL = 0.1  # a score this near the limit may fall either way
+_FP32_SLACK = 0.01
+
+
+class Verdicts:
+    """The reference for `parts`, and for made-up pictures that the detector was not fitted on."""
+
+    def __init__(self, model: keras.Model, detector: Detector, parts: Sequence[Examples]) -> None:
+        shape, features = model.input_shape[1:], Features(model, detector.taps)
+        made = [kind(shape, _MADE_UP, 1) for kind in (synthetic.clutter, synthetic.blanks)]
+        self._made_up = np.concatenate(made)
+        others = Examples.of(self._made_up, np.zeros(len(self._made_up), np.intp))
+        self._scores = np.concatenate([detector.scores(features(p)) for p in (*parts, others)])
+
+    def judge(self, model: Model, own_scores: Floats) -> tuple[float, float, list[str]]:
+        """The file's own limit, its share of equal verdicts on real pictures, and its faults."""
+        was, count = self._scores, len(own_scores)
+        now = np.r_[own_scores, [model.infer(each)[UNFAMILIARITY].item() for each in self._made_up]]
+        limit = moved_limit(LIMIT, was[:count], now[:count])
+        differ = (was > LIMIT) != ~(now <= limit)
+        clearly = differ & (np.abs(was - LIMIT) > _CLOSE_CALL)
+        faults = [
+            f"rejects other {kind} images than the Keras model ({wrong.sum()} of {len(wrong):,})"
+            for kind, wrong in {"real": clearly[:count], "made-up": clearly[count:]}.items()
+            if wrong.sum() > max(1, (1 - MIN_AGREEMENT) * len(wrong))
+        ]
+        close = np.allclose(now, was, _FP32_SLACK, _FP32_SLACK)
+        if not np.isfinite(now).all() or (model.manifest.precision == "fp32" and not close):
+            faults.append("gives another unfamiliarity than the Keras model")
+        return limit, 1 - float(differ[:count].mean()), faults

@@ -1,0 +1,130 @@
+"""Fitting a detector, and scaling it so that few pictures of new scenes score over `LIMIT`."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgecls.arrays import Floats, Pixels
+from edgecls.system.terminal import say
+from edgecls_train.backend import keras
+from edgecls_train.data.augmentation import Augmentation
+from edgecls_train.data.examples import Examples
+from edgecls_train.fit.confidence import upper_limit
+from edgecls_train.rejection import synthetic
+from edgecls_train.rejection.detector import Detector, fit_detector
+from edgecls_train.rejection.features import Features
+
+LIMIT = 1.0
+FALSE_REJECTIONS = 0.0125
+# Where the parts of a view may contradict each other, a picture must show clearly that they agree.
+_FALSE_REJECTIONS_IN_DOUBT = 0.15
+
+_LEAST_LIGHT = 0.25
+_FOLDS = 4
+_MOST_PICTURES = 2000
+_VIEWS_OF_EACH, _ENOUGH_VIEWS = 6, 900
+_CLUTTER, _BLANKS = 300, 150
+_FAST_SHARE = 4
+_TRUSTED_FROM = 20  # validation pictures
+
+
+class Rehearsal(NamedTuple):
+    """The same kind of network, fitted on `training` alone."""
+
+    model: keras.Model
+    training: Examples
+    held: Examples
+
+
+class _Seen(NamedTuple):
+    """Views of some pictures, and their features."""
+
+    views: Examples
+    features: list[Floats]
+
+    def part(self, which: NDArray[np.bool_]) -> "_Seen":
+        return _Seen(self.views[which], [each[which] for each in self.features])
+
+
+@dataclass
+class _Network:
+    """One network's features, for views of real pictures and for made-up ones."""
+
+    features: Features
+    variation: Augmentation
+    contradictions: Sequence[Examples]
+    seed: int
+    shortened: int  # it looks at this many times fewer pictures
+
+    def see(self, examples: Examples) -> _Seen:
+        sample = examples.balanced_sample(_MOST_PICTURES // self.shortened, self.seed)
+        least = min(_VIEWS_OF_EACH * len(sample), _ENOUGH_VIEWS // self.shortened)
+        views = sample.varied(self.variation, self.seed, least)
+        return _Seen(views, self.features(views))
+
+    def see_made_up(self, shape: tuple[int, ...]) -> list[list[Floats]]:
+        made: list[Pixels] = [
+            synthetic.clutter(shape, _CLUTTER // self.shortened),
+            synthetic.blanks(shape, _BLANKS),
+        ]
+        sets = [Examples.of(each, np.zeros(len(each), np.intp)) for each in made]
+        sets += [each.varied(self.variation, self.seed) for each in self.contradictions]
+        return [*map(self.features, sets)]
+
+    def fit(self, own: _Seen, made_up: list[list[Floats]]) -> Detector:
+        # Views in very different light are as good as different pictures.
+        distinct = len(own.views if self.variation.light > 0.5 else np.unique(own.views.groups))
+        return fit_detector(self.features.taps, own.features, own.views.targets, distinct, *made_up)
+
+
+def fit_rejection(
+    model: keras.Model,
+    training: Examples,
+    validation: Examples,
+    variation: Augmentation,
+    rehearsals: Sequence[Rehearsal] = (),
+    contradictions: Sequence[Examples] = (),
+    seed: int = 0,
+    fast: bool = False,
+) -> Detector:
+    """Validation shows the usual score of a new picture, but is too small to show the highest.
+
+    Those come from folds. A fine-tuned network makes its own odd pictures odder still, so it needs
+    `rehearsals`. For any other, it is enough that the detector has not seen the pictures.
+    Each set of `contradictions` is a kind of picture that must be rejected.
+    """
+    say("Learning which images are unfamiliar")
+    variation = replace(variation, light=max(variation.light, _LEAST_LIGHT))
+    shape, shortened = training.store.shape[1:], _FAST_SHARE if fast else 1
+    network = _Network(Features(model), variation, contradictions, seed, shortened)
+    own, made_up = network.see(training), network.see_made_up(shape)
+    detector = network.fit(own, made_up)
+
+    def folds() -> Iterator[tuple[Floats, Examples]]:
+        for rehearsal in rehearsals:
+            stand_in = replace(network, features=Features(rehearsal.model), shortened=2 * shortened)
+            fitted = stand_in.fit(stand_in.see(rehearsal.training), stand_in.see_made_up(shape))
+            held = stand_in.see(rehearsal.held)
+            yield fitted.scores(held.features), held.views
+        scenes = np.random.default_rng(seed).permutation(np.unique(own.views.scenes))
+        for some in np.array_split(scenes, min(_FOLDS, len(scenes))) if not rehearsals else ():
+            is_held = np.isin(own.views.scenes, some)
+            rest, held = own.part(~is_held), own.part(is_held)
+            # A class that the rest lacks would be unfamiliar indeed.
+            if len(rest.views) and (known := np.isin(held.views.targets, rest.views.targets)).any():
+                yield network.fit(rest, made_up).scores(held.features)[known], held.views[known]
+
+    checked = network.see(validation)
+    tested = [(detector.scores(checked.features), checked.views), *folds()]
+    medians = [max(float(np.median(scores)), 0.1) for scores, _ in tested]
+    relative = np.concatenate([s / median for (s, _), median in zip(tested, medians, strict=True)])
+    distinct = len(np.unique(np.concatenate([views.groups for _, views in tested])))
+    new_scenes = len(np.setdiff1d(validation.scenes, training.scenes))
+    trust = new_scenes / (new_scenes + _TRUSTED_FROM)
+    usual = max(medians[0], trust * medians[0] + (1 - trust) * np.mean(medians[1:] or medians))
+    share = _FALSE_REJECTIONS_IN_DOUBT if contradictions else FALSE_REJECTIONS
+    highest = upper_limit(np.maximum(relative, 0.3), share, distinct)
+    return detector.divided_by(float(usual * highest) / LIMIT)

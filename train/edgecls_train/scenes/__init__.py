@@ -1,0 +1,1 @@
+"""Which pictures belong together, and what follows for the accuracy. `grouping` is the outline."""
