@@ -41,7 +41,7 @@ def bytes_and_array_agreement(model_file: Path, data: Path) -> float:
     same = []
     for path in read_dataset(data).splits["test"].pictures:
         frame = np.asarray(ImageOps.exif_transpose(Image.open(path)).convert("RGB"))
-        same.append(model.predict(path.read_bytes()).label == model.predict(frame).label)
+        same.append(model.predict(path.read_bytes()).guess == model.predict(frame).guess)
     return float(np.mean(same))
 
 

@@ -19,7 +19,12 @@ def bare_engine(path):
         interpreter.invoke()
         return interpreter.get_tensor(last)[0]
 
-    return run, (int(entrance["shape"][2]), int(entrance["shape"][1]))
+    def run_and_reject(pixels):
+        scores = run(pixels)
+        return scores if interpreter.get_tensor(others[0]).item() <= 1 else 0 * scores
+
+    others = [port["index"] for port in interpreter.get_output_details()[1:]]
+    return run_and_reject if others else run, (int(entrance["shape"][2]), int(entrance["shape"][1]))
 
 
 def with_pillow(model):

@@ -31,6 +31,29 @@ def write_photos(root, each, seed=0, colours=COLOURS):
     return root
 
 
+def fixed_frame(random, lamp=False, bag=False, exposure=1.0):
+    """One view, 160×120, with sensor noise. A lamp is at (120, 30), and a bag at (30, 90)."""
+    ground = np.random.default_rng(7).integers(50, 170, (9, 12, 3), np.uint8)
+    view = Image.fromarray(ground).resize((160, 120))
+    if lamp:
+        ImageDraw.Draw(view).ellipse((111, 21, 129, 39), "white")
+    if bag:
+        ImageDraw.Draw(view).rectangle((22, 80, 38, 100), "black")
+    noisy = np.asarray(view) * exposure + random.normal(0, 2, (120, 160, 3))
+    return noisy.clip(0, 255).astype(np.uint8)
+
+
+def write_frames(root, each, days=1, seed=0, **when_on):
+    """A fixed camera's classes "off" and "on", named as `capture` names them."""
+    random = np.random.default_rng(seed)
+    for label, state in {"off": {}, "on": when_on or {"lamp": True}}.items():
+        (root / label).mkdir(parents=True)
+        for number in range(each):
+            name = f"202605{1 + number % days:02}-12{number // 60:02}{number % 60:02}-000000.jpg"
+            Image.fromarray(fixed_frame(random, **state)).save(root / label / name, quality=90)
+    return root
+
+
 def pattern(width, height):
     """Gradients, edges and fine stripes, from integers alone so that it never changes."""
     y, x = np.mgrid[:height, :width]

@@ -91,7 +91,7 @@ def test_links_lead_somewhere(page):
         target = page.parent / file if file else page
         assert target.exists()
         if heading:
-            assert f"# {heading.replace('-', ' ')}\n" in target.read_text().lower()
+            assert f"# {heading.replace('-', ' ')}\n" in target.read_text().lower().replace("?", "")
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ from edgecls_devices.deployment import Deployment, deploying, write_bundle
 from edgecls_devices.deployment.bundle import make_bundle
 from edgecls_devices.deployment.environment import Environment, zipped
 from processes import EDGECLS, free_port, is_listening, program, running, wait_for
+from samples import write_channel_means
 from services import hook
 
 pytestmark = pytest.mark.slow
@@ -232,6 +233,7 @@ def test_a_board_of_0_2_0_takes_a_new_deploy_and_rolls_back(
     words = [model_file, board.name, "--ssh-config", board.config, "--port", board.port]
     subprocess.run([*EDGECLS, "deploy", *map(str, words)], env=old, check=True)
     before = board.job()
+    assert board.facts()["releases"]["main"]["labels"] == ["blue", "green", "red"]
     deploying.deploy(other_model_file, board.name, board.config, min_score=0.5)
     assert board.serves(other_model_file)
     assert board.job()["environment"] != before["environment"]
@@ -253,7 +255,7 @@ def test_a_threshold_is_kept_and_a_rollback_undoes_just_one_deploy(boards, cli):
     board, model = boards[1], ROOT / "tests/stored/format-2/autoencoder"
     thresholds = []
     for words in [
-        [model, board.name, "--threshold", 5],
+        [model, board.name, "--threshold", 5, "--new-labels"],
         [model, board.name],
         [model, board.name, "--reset"],
         [board.name, "--rollback"],
@@ -261,6 +263,23 @@ def test_a_threshold_is_kept_and_a_rollback_undoes_just_one_deploy(boards, cli):
         cli("deploy", *words, "--ssh-config", board.config)
         thresholds.append(board.job()["loading"].get("threshold"))
     assert thresholds == [5, 5, None, 5]
+
+
+def test_other_labels_stop_a_deploy_unless_it_is_told(board, tmp_path):
+    theirs = write_channel_means(tmp_path / "theirs.onnx", [1, 3, 8, 8])
+    facts, bundle = board.facts(), tmp_path / "bundle.pyz"
+
+    def write(*labels, **options):
+        write_bundle(
+            theirs, facts, bundle, loading={"labels": labels, "normalize": "none"}, **options
+        )
+
+    with pytest.raises(EdgeclsError, match=r"adds pink and drops blue\..*--new-labels"):
+        write("red", "green", "pink")
+    assert not bundle.exists()
+    write("red", "green", "blue")
+    write("red", "green", "pink", new_labels=True)
+    assert json.loads(zipfile.ZipFile(bundle).read("job.json"))["labels"][-1] == "pink"
 
 
 def test_a_deploy_that_is_stopped_here_does_not_go_on_there(board, other_model_file):

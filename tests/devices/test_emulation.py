@@ -30,7 +30,9 @@ import sys, numpy, edgecls
 folder, out, *photos = sys.argv[1:]
 model = edgecls.load(folder)
 pixels = [edgecls.preprocessing.preprocess(each, model.manifest.input) for each in photos]
-numpy.savez(out, pixels=pixels, scores=[model.predict(each).probabilities for each in photos])
+results = [model.predict(each) for each in photos]
+scores, unfamiliarity = zip(*((each.probabilities, each.unfamiliarity) for each in results))
+numpy.savez(out, pixels=pixels, scores=scores, unfamiliarity=unfamiliarity)
 """
 
 
@@ -69,6 +71,8 @@ def test_a_board_answers_as_this_machine_does(board, weather, data, tmp_path):
             levels = distance(pixels, preprocess(photo, model.manifest.input)).mean()
             assert levels <= (1.5 if board == "pi5" else 0.5)
             assert scores == pytest.approx(model.predict(pixels).probabilities, abs=0.15)
+        here = [model.predict(pixels).unfamiliarity for pixels in there["pixels"]]
+        assert there["unfamiliarity"] == pytest.approx(here, rel=0.1, abs=0.1)
 
 
 @pytest.mark.parametrize("board", BOARDS)

@@ -23,7 +23,7 @@ with vision.ImageClassifier.create_from_options(options) as classifier:
     for pixels in numpy.load(sys.argv[2]):
         result = classifier.classify(mediapipe.Image(mediapipe.ImageFormat.SRGB, pixels))
         best = result.classifications[0].categories[0]
-        print(best.category_name, best.score)
+        print(best.category_name, best.score, result.classifications[1].categories[0].score)
 """
 
 
@@ -40,9 +40,10 @@ def test_mediapipe_gives_our_labels_for_weather(data, tmp_path):
 
     offline = [program("unshare"), "--map-root-user", "--net", environment / "bin/python"]
     command = [*offline, "-c", CLASSIFY, model.path, tmp_path / "pixels.npy"]
-    labels, scores = zip(
+    labels, scores, unfamiliarity = zip(
         *map(str.split, subprocess.check_output(command, text=True).splitlines()), strict=True
     )
     ours = list(model.predict_many(photos))
-    assert list(labels) == [result.label for result in ours]
+    assert list(labels) == [result.guess for result in ours]
     assert np.abs(np.float32(scores) - [result.score for result in ours]).max() < 0.05
+    assert np.float32(unfamiliarity) == pytest.approx([r.unfamiliarity for r in ours], abs=0.05)

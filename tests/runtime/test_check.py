@@ -8,6 +8,7 @@ from PIL import Image, ImageEnhance
 from edgecls import check
 from edgecls.datasets.quality.glimpses import THUMBNAIL
 from edgecls.datasets.quality.likeness import find_links, joined
+from samples import write_frames
 
 
 @pytest.fixture
@@ -67,3 +68,21 @@ def test_near_duplicates_are_found_among_many_without_comparing_all_pairs():
     groups = joined(positions, find_links(thumbnails.astype(np.uint8), positions))
     assert list(groups[:4000]) == list(range(4000))
     assert np.mean(groups[4000:] == groups[:4000]) > 0.995
+
+
+def test_a_fixed_cameras_frames_are_no_conflict_and_no_leak(tmp_path, cli):
+    for seed, split in enumerate(["train", "test"]):
+        write_frames(tmp_path / split, 12, seed=seed, exposure=1.02)
+    assert "No unreadable files" in cli("check", tmp_path, "--strict").stdout
+    assert check(tmp_path).fixed_camera == 48
+    frame = min(tmp_path.glob("train/on/*"))
+    shutil.copy(frame, copied := tmp_path / "test/off/copy.jpg")
+    found = check(tmp_path)
+    assert found.conflicts == found.leaks == [[str(frame), str(copied)]]
+    assert "with a copy in another split: 2." in " ".join(found.remarks(0))
+
+
+def test_two_days_of_one_door_give_no_finding(data, tmp_path):
+    for split, day in {"train": "train", "test": "other-day"}.items():
+        (tmp_path / split).symlink_to(data / "garage/door" / day)
+    assert list(check(tmp_path).remarks(0)) == []

@@ -73,7 +73,7 @@ def test_a_zip_from_macos_keeps_its_names_and_is_named_in_findings(photo, tmp_pa
 
 def problem_of(dataset):
     task = training_for(Classification(dataset.labels))
-    return make_problem(survey(dataset), task, ARCHITECTURES["mlp"], Settings(size=8))
+    return make_problem(survey(dataset), task, ARCHITECTURES["mlp"], Settings(size=8, fast=True))
 
 
 def scenes(count, seed=0):
@@ -105,11 +105,11 @@ def test_a_given_validation_split_loses_what_training_has():
     assert (len(problem.training), list(problem.validation.rows)) == (20, [0, 1, 2, 3])
 
 
-def test_a_fixed_camera_still_gets_a_validation_split(caplog):
+def test_a_fixed_camera_still_gets_a_validation_split():
     split = Split(frames_of(scenes(2), 100), np.arange(200) // 100)
     problem = problem_of(Dataset(["open", "shut"], {"train": split}))
     assert all(5 <= count <= 20 for count in np.bincount(problem.validation.targets))
-    assert "as from a fixed camera" in caplog.text
+    assert problem.scenery.lone == (0, 1)
 
 
 @pytest.mark.parametrize("axes", [(0, 1, 2, 3), (0, 3, 1, 2)])

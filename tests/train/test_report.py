@@ -1,8 +1,10 @@
 import csv
 import io
 
+import numpy as np
 import pytest
 
+from edgecls.modelfile.targets import VARIANTS
 from edgecls_export import export
 from edgecls_train import train
 from samples import COLOURS, write_photos
@@ -37,7 +39,13 @@ def test_the_report_is_whole_by_itself_and_shows_names_as_text(awkward, page, tm
     assert set(page.locator("#classes td:first-child").all_inner_texts()) == set(NAMES)
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     text = page.inner_text("body")
-    for wanted in "95% interval", "Accuracy against speed", "model.fp32.tflite", "onerror=alert(2)":
+    for wanted in (
+        "--fast",
+        "on pi4",
+        "Accuracy against speed",
+        "model.fp32.tflite",
+        "onerror=alert(2)",
+    ):
         assert wanted in text
 
 
@@ -53,3 +61,32 @@ def test_curves_and_reconstructions_are_in_an_autoencoders_report(autoencoder, p
     page.goto((autoencoder.parent / "report.html").as_uri())
     assert page.locator("img.plot").count() == 2
     assert "model.int8.tflite" in page.inner_text("#exports")
+    assert "threshold" in page.inner_text("#exports")
+    assert "is an anomaly if" in page.inner_text("#threshold")
+
+
+def test_a_second_export_hides_no_file(run, exported, page, tmp_path):
+    export(run, formats=["tflite"], out=tmp_path / "again")
+    page.goto((run.folder / "report.html").as_uri())
+    files = page.locator("#exports td:first-child").all_inner_texts()
+    assert set(files) >= {"again/model.fp32.tflite", *(f"export/{name}" for name in VARIANTS)}
+    assert "on 24 test images" in page.inner_text("#test")
+
+
+def test_thirty_long_names_fit_a_page_and_stay_in_view_on_a_phone(page, tmp_path, recwarn):
+    names = [
+        f"可回收物 {n}" if n % 2 else f"a_very_long_class_name_without_a_space_{n}"
+        for n in range(30)
+    ]
+    colours = np.random.default_rng(0).integers(0, 256, (30, 3)).tolist()
+    data = write_photos(
+        tmp_path / "data", 3, colours=dict(zip(names, map(tuple, colours), strict=True))
+    )
+    run = train(data, arch="mlp", size=8, fast=True, out=tmp_path / "run")
+    assert not [each for each in recwarn if "Glyph" in str(each.message)]
+    page.goto((run.folder / "report.html").as_uri())
+    assert page.locator("#confusion").bounding_box()["width"] <= 960
+    page.set_viewport_size({"width": 375, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    page.evaluate("document.querySelector('#confusion').parentNode.scrollLeft = 1000")
+    assert page.locator("#confusion td").first.bounding_box()["x"] >= 0

@@ -23,6 +23,7 @@ from edgecls_train.search.pool import make_pool
 from edgecls_train.search.rounds import _run_finals
 from edgecls_train.search.trials import (
     Trial,
+    consensus,
     fastest_accurate_enough,
     frontier,
     most_accurate,
@@ -119,7 +120,7 @@ def test_a_few_right_answers_do_not_make_scores_certain():
 def test_no_fold_trains_on_a_copy_of_a_picture_that_it_holds_out():
     pixels = np.random.default_rng(0).integers(0, 256, (30, 4, 4, 1), np.uint8)
     examples = Examples.of(np.tile(pixels, (2, 1, 1, 1)), np.arange(60) % 2)
-    examples = replace(examples, groups=examples.rows % 30)
+    examples = replace(examples, groups=examples.rows % 30, scenes=examples.rows % 30)
     problem = Problem(
         classifier("ab"), InputSpec(4, 4, 1), False, examples[:50], examples[50:], None, True
     )
@@ -180,7 +181,7 @@ def test_an_option_that_cannot_apply_is_refused(options, photos, tmp_path):
 
 def test_a_copy_under_another_label_leaves_no_class_unjudged():
     examples = Examples.of(np.zeros((40, 4, 4, 1), np.uint8), np.arange(40) // 10)
-    examples = replace(examples, groups=examples.rows % 30)
+    examples = replace(examples, groups=examples.rows % 30, scenes=examples.rows % 30)
     spec = InputSpec(4, 4, 1)
     pool = make_pool(
         Problem(classifier("abcd"), spec, False, examples, examples[:0], None, True), 0
@@ -236,3 +237,9 @@ def test_with_many_pictures_the_validation_split_judges_alone(photos, tmp_path, 
 )
 def test_only_classes_with_a_side_are_not_mirrored(labels, mirrored):
     assert safe_to_mirror(labels, 3, numbered=False) == mirrored
+
+
+def test_a_label_is_doubted_only_if_every_network_is_sure_of_another():
+    weak, strong = trials(2000, (1, 0.9), (40, 0.99))
+    doubted = consensus([weak, strong])[np.arange(2000), 1 - weak.targets] > 0.5
+    assert doubted.sum() == 20

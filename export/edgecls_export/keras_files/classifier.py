@@ -174,7 +174,7 @@ def _class_names(labels: Sequence[str] | None, dataset: Dataset, count: int) -> 
 def _pictures(
     dataset: Dataset, names: list[str], spec: InputSpec
 ) -> tuple[Examples, Examples, bool, Augmentation]:
-    """Pictures to calibrate on and to verify on, whether they have its labels, and what may vary."""
+    """Pictures to calibrate on and to verify on, whether they have its labels, and what varies."""
     try:
         splits = dataset.matched_to(names).splits
         with_labels = {name: each for name, each in splits.items() if each.targets is not None}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgecls.arrays import Floats, Outputs, Pixels
 from edgecls.errors import OptionError
@@ -51,6 +52,12 @@ class Classification(Task):
         if score >= min_score:
             return Prediction(labels[best], score, labels, probabilities, None, unfamiliarity)
         return Prediction(None, score, labels, probabilities, UNSURE, unfamiliarity)
+
+    def rejections(self, stacked: Outputs) -> NDArray[np.bool_]:
+        """Which of many pictures `answer` would call unfamiliar."""
+        if self.unfamiliar_above is None:
+            return np.zeros(len(stacked[SCORES]), bool)
+        return ~(stacked[UNFAMILIARITY][:, 0].astype(float) <= self.unfamiliar_above)
 
     def smoothed(self, recent: Sequence["Prediction"], min_score: float) -> "Prediction":
         """The majority decides what is familiar. An unfamiliar frame has no say in the label."""

@@ -55,7 +55,7 @@ def calibrate(logits: Floats, targets: Indices, shift: bool = True) -> Calibrati
 
 
 def upper_limit(scores: NDArray[np.floating], share: float, pictures: int) -> float:
-    """The score that all but this `share` of new pictures stay under. A picture may have several."""
+    """What all but this `share` of new pictures score under. A picture may have several scores."""
     logs = np.log(np.maximum(scores, 1e-9))
     observed = float(np.quantile(logs, 1 - share))
     if pictures * share >= 5:

@@ -8,7 +8,7 @@ It is the sum of three terms:
   features may lie in the midst of all the others.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,6 +25,7 @@ _FEWEST_AXES, _MOST_AXES = 8, 64
 _MOST_MEANS = 96
 _CLUTTER_WEIGHT = 0.13  # for each standard deviation, where the median distance is 1
 _RISE = 6.0
+_FEWEST_REFUSED = 35
 _RIDGE = 1e-3
 _TINY = 1e-9
 
@@ -82,7 +83,8 @@ def fit_detector(
     gram = x.T @ x
     lean = _direction(gram, len(x), of_clutter)
     lean *= _CLUTTER_WEIGHT / max((x @ lean).std(), _TINY)
-    rises, starts = zip(*(_rise(x, gram, each) for each in of_refused), strict=True)
+    found = [rise for each in of_refused for rise in _rises(x, gram, each)]
+    rises = np.array(found or [np.zeros(len(centre) + 1)])
     squares = np.r_[
         np.ones(len(centre)) / usual, -np.ones(len(axes.T)) / usual, [_RISE] * len(rises)
     ]
@@ -94,8 +96,8 @@ def fit_detector(
         "class_kernel": kernel / usual + lean[:, None],
         "class_bias": bias / usual,
         "axes": axes,
-        "rise_kernel": np.transpose(rises),
-        "rise_bias": -np.array(starts),
+        "rise_kernel": rises[:, :-1].T,
+        "rise_bias": rises[:, -1],
         "square_weights": squares[:, None],
     }
     return Detector(taps, **{name: np.asarray(each, np.float32) for name, each in arrays.items()})
@@ -145,16 +147,20 @@ def _gaussian(x: Floats, targets: Indices, distinct: int) -> tuple[Floats, Float
     return means, axes.T * np.sqrt(np.maximum(1 - (rest + floor) / (variances + floor), 0))
 
 
-def _rise(own: Floats, gram: Floats, refused: Floats) -> tuple[Floats, float]:
+def _rises(own: Floats, gram: Floats, refused: Floats) -> Iterator[Floats]:
     """A ramp that starts past nearly all own pictures, and is 1 for nearly all `refused` ones.
 
-    It is flat if the two overlap, as where a class is itself blank.
+    Its last value is its bias. Where the two overlap, as if one class is black, each half of
+    `refused` is tried by itself. Blank frames come in order of brightness.
     """
     towards = _direction(gram, len(own), refused)
     edge, goal = np.quantile(own @ towards, 0.995), np.quantile(refused @ towards, 0.02)
-    start = edge + (goal - edge) / 4
-    steepness = 1 / (goal - start) if goal > edge else 0.0
-    return steepness * towards, float(steepness * start)
+    if goal > edge:
+        start = edge + (goal - edge) / 4
+        yield np.r_[towards, -start] / (goal - start)
+    elif len(refused) >= 2 * _FEWEST_REFUSED:
+        for half in np.array_split(refused, 2):
+            yield from _rises(own, gram, half)
 
 
 def _direction(own_gram: Floats, own_count: int, others: Floats) -> Floats:

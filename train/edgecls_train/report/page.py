@@ -78,7 +78,7 @@ def write_report(
 
 
 def add_exports(run: Run, folder: Path, failures: Sequence[str]) -> None:
-    """List in the report, if there is one, the run's files in its own export folder and this one."""
+    """List in the run's report, if it has one, its files in its export folder and in this one."""
     if (path := run.folder / REPORT).exists():
         folders = {each.resolve(): each for each in (folder, run.folder / "export")}.values()
         files = [row for each in folders for row in _exported(run, each)]

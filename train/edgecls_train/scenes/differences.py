@@ -34,7 +34,8 @@ class ClassViews:
         for target in np.unique(sample.targets):
             pixels = sample[sample.targets == target].pixels().astype(np.float32)
             colours = pixels.mean(axis=(1, 2), keepdims=True)
-            even = (pixels - colours) / (pixels.std(axis=(1, 2), keepdims=True) + 2)
+            even = (pixels - colours) / (pixels.std(axis=(1, 2), keepdims=True) + 0.5)
+            even = ndimage.uniform_filter(even, (1, 2, 2, 1))  # against noise
             self._views.append((even.mean(axis=0), even.var(axis=0)))
             self._colours.append((colours.mean(axis=0), colours.var(axis=0)))
 
@@ -50,7 +51,7 @@ class ClassViews:
 
     @cached_property
     def parts(self) -> list[Crop]:
-        """The few small parts of the model's view in which the classes differ, if there are such."""
+        """The few small parts of the model's view in which the classes differ, if any."""
         pairs = combinations(self._views, 2)
         difference = np.max([_steady_difference(*each) for each in pairs], axis=0)
         covered = np.zeros(difference.shape, bool)

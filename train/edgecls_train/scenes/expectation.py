@@ -59,8 +59,8 @@ def doubts(scenery: Scenery, labels: Sequence[str], counted: Indices) -> list[Mo
         )
     else:
         cause = (
-            f"No whole scene of {listed([labels[target] for target in missing], 5)} could be spared "
-            "for validation. Add images of more scenes or days, or use --arch auto, which "
+            f"No whole scene of {listed([labels[target] for target in missing], 5)} could be "
+            "spared for validation. Add images of more scenes or days, or use --arch auto, which "
             "cross-validates."
         )
     if not can_estimate(counted, len(labels)):

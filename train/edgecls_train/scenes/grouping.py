@@ -72,7 +72,7 @@ def by_duplicates(seen: Survey) -> Grouping:
 
 
 def by_scene(seen: Survey, spec: InputSpec, weights_file: str | None, compare: bool) -> Grouping:
-    """A fixed camera's scenes are days. Others are bursts and, if `compare`, photos that look alike."""
+    """A fixed camera's scenes are days. Others are bursts and, with `compare`, similar photos."""
     start, fitted = by_duplicates(seen), _fitted(seen)
     groups, scenery, targets = start.groups.copy(), start.scenery, seen.targets[fitted]
     everything = [each for split in seen.dataset.splits.values() for each in split.pictures]

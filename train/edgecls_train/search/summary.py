@@ -29,7 +29,7 @@ def present(
     speed: Speed,
     folder: Path,
 ) -> None:
-    """`lone` classes are all one scene, and are left out of each accuracy as of the expected one."""
+    """`lone` classes are all one scene. As in the expected accuracy, they are left out."""
     counted = winner.targets[~np.isin(winner.targets, lone)]
     telling = can_estimate(counted, winner.logits.shape[1]) and not settings.fast
     lone = lone if telling else ()
@@ -44,7 +44,8 @@ def present(
         ]
         say_table(["", "candidate", "accuracy", "ms"], rows, text_columns=2)
         say(
-            f"Accuracy is on {len(counted):,} held-out images. Times are estimates for {speed.device}."
+            f"Accuracy is on {len(counted):,} held-out images. "
+            f"Times are estimates for {speed.device}."
         )
     reason = _reason(winner, most_accurate(trials), settings)
     if telling and (gap := round(100 * accuracy[edge[-1]], 1) - round(100 * accuracy[winner], 1)):

@@ -23,6 +23,7 @@ TOLERANCE = 0.015
 SAME_SPEED = 1.1
 _UNSEEN_MISTAKES = 1.5  # what a comparison may hide even where the two never disagreed
 _SHARPNESS = 3
+_OPINIONS = 7
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,9 +132,16 @@ def frontier(trials: Sequence[Trial], without: Sequence[int] = ()) -> list[Trial
 
 
 def consensus(trials: Sequence[Trial]) -> Floats:
-    """For each picture and class, the lowest score that any backbone's best trial gives."""
-    best = {t.candidate.network: t for t in sorted(trials, key=lambda trial: -trial.loss)}
-    return np.min([trial.scores for trial in best.values()], axis=0)
+    """For each picture and class, the lowest score that any kind of network gives.
+
+    Each gives the median of its best trials: the very best may be so for missing a wrong label.
+    """
+    ranked = sorted(trials, key=lambda trial: trial.loss)
+    opinions = (
+        [trial.scores for trial in ranked if trial.candidate.network == network][:_OPINIONS]
+        for network in {trial.candidate.network for trial in trials}
+    )
+    return np.min([np.median(each, axis=0) for each in opinions], axis=0)
 
 
 def _mean_and_error(values: Floats, trial: Trial) -> tuple[float, float]:

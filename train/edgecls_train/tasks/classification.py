@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from edgecls_train.data.problem import Fitted
 
 _ONE_SIDED_95 = 1.645
-_SURELY_ANOTHER_CLASS = 0.9
+_SURELY_ANOTHER_CLASS = 0.8
 
 
 class ClassifierTraining(Training):
@@ -159,8 +159,8 @@ class ClassifierTraining(Training):
         worst = f"The surest wrong answers on the {split} images, as the model saw them."
         judges = "every kind of network that was tried is" if fitted.consensus else "the model is"
         suspects = (
-            f"Training images that {judges} sure belong to another class. Look before you move one: "
-            "if its label is right, keep it, since hard images teach the most."
+            f"Training images that {judges} sure belong to another class. Look before you move "
+            "one: if its label is right, keep it, since hard images teach the most."
         )
         own = fitted.consensus or own
         # Other pictures of its scene under the same label speak for that label.
@@ -209,7 +209,8 @@ def _crop_advice(parts: list[Crop], spec: InputSpec) -> ModelWarning:
         advice = f"one small part of the view. To ignore the rest, train again with {flags}."
     else:
         advice = (
-            f"{len(parts)} small parts of the view, and nothing says which of them matters, so many images will get no "
-            f"label. Train again on the one that you mean: {flags}, as numbered in the report."
+            f"{len(parts)} small parts of the view, and nothing says which of them matters, so "
+            "many images will get no label. Train again on the one that you mean: "
+            f"{flags}, as numbered in the report."
         )
     return ModelWarning("crop", f"The classes differ in {advice}")

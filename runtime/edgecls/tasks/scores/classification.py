@@ -1,15 +1,18 @@
 """How often a classifier is right, and what it leaves without a label."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from edgecls.arrays import Floats, Indices
 from edgecls.display.numbers import listed
 from edgecls.errors import DataError
 from edgecls.tasks.classification import Classification
 from edgecls.tasks.scores.confusion import Confusion
-from edgecls.tasks.task import Exam
+from edgecls.tasks.task import SCORES, Exam
 
 MOST_LISTED = 10
 _MIN_SCORES = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95)
@@ -44,42 +47,55 @@ class Outcome(NamedTuple):
 class ClassifierScores(Confusion):
     """The confusion, and all figures from it, are of best guesses for the model's own classes."""
 
-    outcomes: list[Outcome]
+    classes: list[str]  # the model's, and then those that only the data has
+    truths: Indices
+    guesses: Indices
+    scores: Floats
+    rejections: NDArray[np.bool_]
+    name_of: Callable[[int], str]
+
+    @property
+    def _known(self) -> NDArray[np.bool_]:
+        return self.truths < len(self.labels)
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return [*map(self._outcome, range(len(self.truths)))]
+
+    def _outcome(self, at: int) -> Outcome:
+        truth, guess = self.truths[at], self.classes[self.guesses[at]]
+        about = self.name_of(at), self.classes[truth], bool(truth < len(self.labels))
+        return Outcome(*about, guess, self.scores.item(at), self.rejections.item(at))
 
     @property
     def rejected(self) -> float | None:
         """The share of the pictures of its own classes that it calls unfamiliar."""
-        return _share([each.rejected for each in self.outcomes if each.known])
+        return _share(self.rejections[self._known])
 
     @property
     def unknown(self) -> dict[str, Any] | None:
         """The classes that the model lacks, and the share of their pictures that it rejects."""
-        if not (others := [each for each in self.outcomes if not each.known]):
+        if not (others := ~self._known).any():
             return None
-        classes = list(dict.fromkeys(each.truth for each in others))
-        rejected = _share([each.rejected for each in others])
-        return {"classes": classes, "count": len(others), "rejected": rejected}
+        classes = [self.classes[target] for target in np.unique(self.truths[others])]
+        rejected = _share(self.rejections[others])
+        return {"classes": classes, "count": int(others.sum()), "rejected": rejected}
 
     @property
     def mistakes(self) -> list[Outcome]:
         """The surest wrong labels first, and then what should not have been rejected."""
-        wrong = (each for each in self.outcomes if not each.is_right)
+        doubtful = np.flatnonzero((self.guesses != self.truths) | self.rejections)
+        wrong = (each for each in map(self._outcome, doubtful) if not each.is_right)
         return sorted(wrong, key=lambda each: (each.rejected, -each.score))
 
     @property
     def by_min_score(self) -> list[dict[str, Any]]:
         """The share of all pictures that would get a label, and the share of those labels right."""
-        labelled = [each for each in self.outcomes if not each.rejected]
-        scores = np.array([each.score for each in labelled])
-        right = np.array([each.guess == each.truth for each in labelled])
-        return [
-            {
-                "min_score": least,
-                "kept": int(np.sum(scores >= least)) / len(self.outcomes),
-                "right": _share(right[scores >= least]),
-            }
-            for least in _MIN_SCORES
-        ]
+        right, rows = self.guesses == self.truths, []
+        for least in _MIN_SCORES:
+            kept = ~self.rejections & (self.scores >= least)
+            rows.append({"min_score": least, "kept": _share(kept), "right": _share(right[kept])})
+        return rows
 
     def to_json(self) -> dict[str, Any]:
         names = ("count", "accuracy", "interval", "rejected", "unknown", "labels", "per_class")
@@ -125,20 +141,22 @@ def evaluate(task: Classification, exam: Exam) -> ClassifierScores:
             "The pictures to evaluate have no labels. Put them in one folder for each class, "
             "or label them with `edgecls predict`."
         )
-    results, positions = exam.for_each(lambda pixels: task.answer(exam.infer(pixels), None), split)
+    outputs, positions = exam.for_each(exam.infer, split)
     dataset.check_classes_readable(split, positions)
-    truths, guesses = split.targets[positions], np.argmax([r.probabilities for r in results], 1)
-    known, names = truths < len(task.labels), dataset.labels
-    inputs = (split.name(at, dataset.evaluated_split) for at in positions.tolist())
-    outcomes = [
-        Outcome(name, names[truth], is_known, names[guess], result.score, result.label is None)
-        for name, truth, is_known, guess, result in zip(
-            inputs, truths.tolist(), known.tolist(), guesses.tolist(), results, strict=True
-        )
-    ]
-    counts = Confusion.of(task.labels, truths[known], guesses[known]).confusion
-    return ClassifierScores(task.labels, counts, outcomes)
+    stacked = {name: np.array([each[name] for each in outputs]) for name in task.outputs}
+    truths, guesses = split.targets[positions], stacked[SCORES].argmax(axis=1)
+    known = truths < len(task.labels)
+    return ClassifierScores(
+        task.labels,
+        Confusion.of(task.labels, truths[known], guesses[known]).confusion,
+        classes=dataset.labels,
+        truths=truths,
+        guesses=guesses,
+        scores=stacked[SCORES].max(axis=1),
+        rejections=task.rejections(stacked),
+        name_of=lambda at: split.name(int(positions[at]), dataset.evaluated_split),
+    )
 
 
-def _share(flags: Any) -> float | None:
+def _share(flags: NDArray[np.bool_]) -> float | None:
     return float(np.mean(flags)) if len(flags) else None
