@@ -18,7 +18,7 @@ from edgecls_train.rejection.detector import Detector, fit_detector
 from edgecls_train.rejection.features import Features
 
 LIMIT = 1.0
-FALSE_REJECTIONS = 0.0125
+FALSE_REJECTIONS = 0.015
 # Where the parts of a view may contradict each other, a picture must show clearly that they agree.
 _FALSE_REJECTIONS_IN_DOUBT = 0.15
 
@@ -28,6 +28,7 @@ _MOST_PICTURES = 2000
 _VIEWS_OF_EACH, _ENOUGH_VIEWS = 6, 900
 _CLUTTER, _BLANKS = 300, 150
 _FAST_SHARE = 4
+_WIDEST_MARGIN = 1.25
 _TRUSTED_FROM = 20  # validation pictures
 
 
@@ -126,5 +127,15 @@ def fit_rejection(
     trust = new_scenes / (new_scenes + _TRUSTED_FROM)
     usual = max(medians[0], trust * medians[0] + (1 - trust) * np.mean(medians[1:] or medians))
     share = _FALSE_REJECTIONS_IN_DOUBT if contradictions else FALSE_REJECTIONS
-    highest = upper_limit(np.maximum(relative, 0.3), share, distinct)
-    return detector.divided_by(float(usual * highest) / LIMIT)
+    highest = float(usual * upper_limit(np.maximum(relative, 0.3), share, distinct))
+    margin = 1.0 if contradictions else _margin(detector.scores(made_up[0]) / highest)
+    return detector.divided_by(highest * margin / LIMIT)
+
+
+def _margin(clutter_scores: Floats) -> float:
+    """Another day differs more than held-out scenes do. Allow for that where it costs little.
+
+    That is where clutter scores over twice the limit, as other photos then score well over it too.
+    """
+    room = max(1.0, float(np.quantile(clutter_scores, 0.1)) / 2)
+    return min(room ** (1 / 6), _WIDEST_MARGIN)

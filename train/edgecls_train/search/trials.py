@@ -67,11 +67,11 @@ class Trial:
 
     @cached_property
     def loss(self) -> float:
-        return _mean_and_error(self.losses, self)[0]
+        return _mean_and_error(self.losses, self.targets)[0]
 
     def shortfall(self, best: "Trial") -> tuple[float, float]:
         """How much less accurate than `best` this is, and the standard error of that."""
-        mean, error = _mean_and_error(best.credit - self.credit, self)
+        mean, error = _mean_and_error(best.credit - self.credit, self.targets)
         return mean, float(np.hypot(error, _least_error(self.targets)))
 
     def keeps_up_with(self, best: "Trial") -> bool:
@@ -87,7 +87,7 @@ def most_accurate(trials: Sequence[Trial]) -> Trial:
     top = min(trials, key=lambda trial: trial.loss)
 
     def about_as_good(trial: Trial) -> bool:
-        excess, error = _mean_and_error(trial.losses - top.losses, top)
+        excess, error = _mean_and_error(trial.losses - top.losses, top.targets)
         return excess <= error / 2
 
     return max(filter(about_as_good, trials), key=lambda t: (t.candidate.ms, -t.loss))
@@ -111,7 +111,7 @@ def to_finish(winner: Trial, trials: Sequence[Trial]) -> Trial:
     The contest favours the probe: it won among a hundred, and a fold tunes on half the pictures.
     """
     for tuned in (t for t in trials if t.tuned and t.candidate == winner.candidate):
-        excess, error = _mean_and_error(tuned.losses - winner.losses, winner)
+        excess, error = _mean_and_error(tuned.losses - winner.losses, winner.targets)
         if excess <= 2 * error:
             return tuned
     return winner
@@ -144,13 +144,10 @@ def consensus(trials: Sequence[Trial]) -> Floats:
     return np.min([np.median(each, axis=0) for each in opinions], axis=0)
 
 
-def _mean_and_error(values: Floats, trial: Trial) -> tuple[float, float]:
-    """A scene's pictures tend to err together, which makes the error larger."""
-    weights = class_weights(trial.targets)
+def _mean_and_error(values: Floats, targets: Indices) -> tuple[float, float]:
+    weights = class_weights(targets)
     mean = float(np.mean(weights * values))
-    deviations = weights * (values - mean)
-    by_scene = np.bincount(trial.scenes, deviations)
-    return mean, float(max(map(np.linalg.norm, (deviations, by_scene)))) / len(values)
+    return mean, float(np.linalg.norm(weights * (values - mean))) / len(values)
 
 
 def _least_error(targets: Indices) -> float:

@@ -102,9 +102,9 @@ class ClassifierTraining(Training):
         if recall >= chance + min(luck, (1 - chance) / 2):
             return None
         return (
-            f"The model is no better than guessing. It is right about {scores.accuracy or 0:.1%} of "
-            f"{scores.count:,} pictures, and always answering {scores.labels[counts.argmax()]!r} "
-            f"gets {counts.max() / scores.count:.1%}."
+            f"The model is no better than guessing. It is right about {scores.accuracy or 0:.1%} "
+            f"of {scores.count:,} pictures, and always answering "
+            f"{scores.labels[counts.argmax()]!r} gets {counts.max() / scores.count:.1%}."
         )
 
     def review(
