@@ -61,7 +61,7 @@ def test_train_export_and_predict_open_no_connection_and_print_no_noise(photos, 
     assert "execve" in calls.read_text()
     assert "AF_INET" not in calls.read_text()
     assert result.stdout.count(": green ") == 2
-    for noise in "INFO", "WARNING", "Warning", "XNNPACK", "oneDNN", "cuda", ".cc:":
+    for noise in "INFO", "WARNING", ".py:", "XNNPACK", "oneDNN", "cuda", ".cc:":
         assert noise not in result.stdout + result.stderr
 
 

@@ -13,7 +13,7 @@ import edgecls
 from edgecls.tasks.scores.autoencoder import area_under_roc
 from edgecls_export import export
 from edgecls_train import train
-from edgecls_train.tasks.autoencoder import threshold_for
+from edgecls_train.fit.confidence import upper_limit
 from samples import distance
 
 pytestmark = pytest.mark.slow
@@ -142,7 +142,8 @@ def test_a_denoiser_removes_noise(tmp_path, cli):
 def test_the_threshold_gives_about_the_stated_share_of_false_alarms(count):
     random = np.random.default_rng(0)
     alarms = [
-        random.lognormal(size=500) > threshold_for(random.lognormal(size=count)) for _ in range(200)
+        random.lognormal(size=500) > upper_limit(random.lognormal(size=count), 0.025, count)
+        for _ in range(200)
     ]
     assert 0.015 < np.mean(alarms) < 0.04
 

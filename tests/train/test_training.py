@@ -11,7 +11,7 @@ from edgecls.errors import DataError, EdgeclsError, ModelError, OptionError
 from edgecls_train import open_run, train
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.data.augmentation import Augmentation, safe_to_mirror, warp
-from edgecls_train.data.examples import Examples
+from edgecls_train.data.examples import Examples, class_weights
 from edgecls_train.data.splits import hold_out
 from edgecls_train.fit.batches import classify
 from edgecls_train.fit.loop import fit, outputs_of
@@ -41,7 +41,8 @@ def test_the_kept_weights_are_those_with_the_lowest_validation_loss(run):
     history = fit(model, classify(3, 0), Recipe(40, 16, 1e-4), training, misleading, seed=0)
     losses = [row["val_loss"] for row in history]
     scores = outputs_of(model, misleading)[np.arange(len(training)), misleading.targets]
-    assert -np.log(scores).mean() == pytest.approx(min(losses), rel=1e-3)
+    loss = -np.mean(np.log(scores) * class_weights(misleading.targets))
+    assert loss == pytest.approx(min(losses), rel=1e-3)
     assert min(losses) < losses[-1]
 
 
@@ -85,7 +86,7 @@ def test_arrays_give_their_size_and_take_their_labels(tmp_path):
 def test_an_autoencoder_takes_a_flat_folder(photos, tmp_path):
     run = train(photos / "train" / "red", arch="autoencoder", fast=True, out=tmp_path)
     assert (run.folder / "reconstructions.png").exists()
-    assert list(run.metrics) == ["validation_mse"]
+    assert list(run.metrics) == ["validation_mse", "validation_count"]
 
 
 def test_an_unreadable_picture_is_listed_and_left_out(photos, tmp_path, caplog):
@@ -123,7 +124,8 @@ def test_validation_is_stratified_and_shares_no_picture_with_training():
     pixels = np.random.default_rng(0).integers(0, 256, (110, 4, 4, 1), np.uint8)
     targets = np.repeat([0, 1], [100, 10])
     twice = Examples.of(np.tile(pixels, (2, 1, 1, 1)), np.tile(targets, 2))
-    training, validation = hold_out(replace(twice, groups=twice.rows % 110), "ab", 0)
+    same = twice.rows % 110
+    training, validation = hold_out(replace(twice, groups=same, scenes=same), "ab", 0)
     assert list(np.bincount(validation.targets)) == [20, 2]
     assert not {p.tobytes() for p in training.pixels()} & {p.tobytes() for p in validation.pixels()}
 
