@@ -78,6 +78,8 @@ def test_evaluate_lists_mistakes_and_counts_other_classes_apart(model_file, mixe
     printed = cli("evaluate", model_file, mixed).stdout
     assert "red.jpg: green, got red" in printed
     assert "classes that the model lacks: yellow" in printed
+    said = cli("evaluate", model_file, mixed, "--min-accuracy", 0.5, status=1).stderr
+    assert "lacks yellow, yet labels most" in said
 
 
 def test_data_with_none_of_the_models_classes_has_no_accuracy(model_file, tmp_path, cli):
@@ -105,10 +107,11 @@ def test_against_tells_a_real_loss_from_chance_and_gates_it(
     assert "Add --against" in cli("evaluate", model_file, photos, "--max-drop", 0, status=2).stderr
 
 
-def test_a_dropped_class_is_a_loss_even_if_it_is_rejected():
+def test_a_dropped_class_is_a_loss_and_a_learned_one_a_gain():
     def scores(known, rejected):
         outcomes = [Outcome("a.jpg", "cat", known, "cat" if known else "dog", 0.9, rejected)]
         return SimpleNamespace(outcomes=outcomes)
 
     assert Comparison.of(scores(True, False), scores(False, True)).change == -1
+    assert Comparison.of(scores(False, True), scores(True, False)).change == 1
     assert Comparison.of(scores(False, False), scores(False, True)).change == 1

@@ -14,6 +14,7 @@ from edgecls.errors import ModelError
 from edgecls.modelfile.targets import VARIANTS
 from edgecls_export import ExportError, export
 from edgecls_export.graph.network import Network
+from edgecls_export.keras_files.classifier import Usage, from_keras_file
 from edgecls_train import open_run, train
 from edgecls_train.backend import keras, layers
 from edgecls_train.rejection.features import Features
@@ -76,6 +77,14 @@ def test_evaluate_expects_another_class_to_be_rejected(exported, tmp_path):
     assert scores.unknown["rejected"] >= 0.8
 
 
+def test_the_accuracy_gate_fails_a_model_that_labels_nothing(exported, black, tmp_path, cli):
+    (folder := tmp_path / edgecls.load(exported).predict(black).guess).mkdir()
+    shutil.copy(black, folder)
+    words = "evaluate", exported, tmp_path, "--min-accuracy", 1
+    assert "get no label" in cli(*words, status=1).stderr
+    cli(*words, "--always-label")
+
+
 def test_a_file_with_other_verdicts_is_not_kept(run, tmp_path, monkeypatch):
     def outputs(self, *arguments, real=Network.outputs, **named):
         scores, unfamiliarity = real(self, *arguments, **named)
@@ -100,6 +109,15 @@ def test_a_keras_file_learns_to_reject_from_its_data(run, photos, tmp_path):
     model = edgecls.load(folder)
     assert [model.predict(each).label for each in STRANGE] == [None] * len(STRANGE)
     assert edgecls.evaluate(model, photos).rejected < 0.1
+
+
+def test_a_class_that_its_data_lacks_is_named(run, photos, tmp_path):
+    run.load_model().save(path := tmp_path / "mine.keras")
+    data = shutil.copytree(
+        photos / "train", tmp_path / "data", ignore=shutil.ignore_patterns("red")
+    )
+    (warning,) = from_keras_file(path, Usage(data, run.labels)).manifest.warnings
+    assert "no images of red" in warning.message
 
 
 def test_a_class_of_black_frames_is_labelled(photos, tmp_path):

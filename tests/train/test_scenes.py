@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
@@ -14,8 +15,11 @@ from edgecls.tasks.classification import Classification
 from edgecls_export import export
 from edgecls_train import Settings, train
 from edgecls_train.architectures import ARCHITECTURES
+from edgecls_train.data.examples import Examples
 from edgecls_train.data.problem import make_problem
+from edgecls_train.data.splits import hold_out
 from edgecls_train.scenes import looks
+from edgecls_train.scenes.differences import ClassViews
 from edgecls_train.scenes.expectation import doubts, expected_accuracy
 from edgecls_train.scenes.grouping import Scenery, by_scene
 from edgecls_train.scenes.times import taken_at
@@ -145,6 +149,27 @@ def test_a_fixed_cameras_scenes_are_its_days_and_training_keeps_them_all(tmp_pat
     assert (problem.mirror, problem.variation.light) == (False, 1)
     ((left, top, width, height),) = problem.parts
     assert (left + width / 2, top + height / 2) == pytest.approx((0.75, 0.25), abs=0.02)
+
+
+def test_a_rare_class_keeps_a_picture_for_training_whichever_days_are_held_out():
+    examples = Examples.of(np.zeros((102, 1, 1, 1), np.uint8), (np.arange(102) > 1).astype(int))
+    examples = replace(examples, scenes=np.arange(102) % 20)
+    assert all(0 in hold_out(examples, "ab", seed)[0].targets for seed in range(100))
+
+
+def test_parts_that_are_all_needed_are_not_offered_as_a_choice():
+    random, states = np.random.default_rng(0), [(False, False), (True, False), (False, True)]
+    frames = np.array([fixed_frame(random, *state) for state in states * 8])
+    examples = Examples.of(frames, np.arange(24) % 3)
+    assert ClassViews(examples, SPEC).parts == []
+    assert len(ClassViews(examples[examples.targets > 0], SPEC).parts) == 2
+
+
+def test_one_class_of_near_duplicates_is_one_scene_without_any_weights(photos):
+    random = np.random.default_rng(0)
+    pictures = [*photos.glob("train/red/*"), *(fixed_frame(random) for _ in range(30))]
+    seen = survey(Dataset(["red", "frames"], {"train": Split(pictures, np.arange(60) // 30)}))
+    assert by_scene(seen, SPEC, None, compare=False).scenery == Scenery(lone=(1,))
 
 
 def test_light_is_not_varied_where_it_is_the_class(tmp_path):

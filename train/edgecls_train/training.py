@@ -3,6 +3,7 @@
 import json
 import os
 import uuid
+import zlib
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -88,6 +89,13 @@ def _train(
         )
     checkpoints.write_job(job)
     problem = make_problem(seen, task, architecture, settings)
+    split = zlib.crc32(problem.training.scenes.tobytes() + problem.training.rows.tobytes())
+    if job.setdefault("split", split) != split:
+        raise DataError(
+            f"The images are now grouped otherwise than when {checkpoints.run_folder} was begun: "
+            "their names, or the cached weights, have changed. Train again without --resume."
+        )
+    checkpoints.write_job(job)
     _describe(problem)
 
     keras.backend.clear_session()

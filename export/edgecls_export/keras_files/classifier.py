@@ -11,6 +11,7 @@ import numpy as np
 
 import edgecls
 from edgecls.datasets import Dataset, read_dataset
+from edgecls.datasets.dataset import absent
 from edgecls.datasets.quality.survey import survey
 from edgecls.display.numbers import listed
 from edgecls.errors import DataError, ModelError, OptionError, UnknownNormalizationError
@@ -90,7 +91,15 @@ def from_keras_file(path: Path, usage: Usage) -> Subject:
         "digest": hashlib.sha256(path.read_bytes() + ascii(names).encode() + ramp).hexdigest(),
         "edgecls": edgecls.__version__,
     }
+    known = [each if labelled else _by_guess(model, each) for each in (calibration, validation)]
     advice = f"{fault} Check --normalize, --bgr, and the order of --labels."
+    warnings = [ModelWarning(GUESSING, advice)] if fault else []
+    if missing := absent(names, known[0].targets):
+        message = (
+            f"--data has no images of {listed(missing, 5)}, so the model may reject those as "
+            "unfamiliar. Add some and export again, or run it with --always-label."
+        )
+        warnings.append(ModelWarning("missing-classes", message))
     manifest = Manifest(
         task=training.task,
         architecture=path.stem,
@@ -99,12 +108,11 @@ def from_keras_file(path: Path, usage: Usage) -> Subject:
         outputs=list(training.task.outputs),
         normalization=Path(normalize).name,
         precision="fp32",
-        warnings=[ModelWarning(GUESSING, advice)] if fault else [],
+        warnings=warnings,
         provenance=provenance,
     )
     folder = path.with_name(f"{path.stem}-export")
-    known = (each if labelled else _by_guess(model, each) for each in (calibration, validation))
-    detector = fit_rejection(model, next(known), next(known), variation)
+    detector = fit_rejection(model, known[0], known[1], variation)
     return Subject(model, manifest, calibration, validation, labelled, folder, detector)
 
 

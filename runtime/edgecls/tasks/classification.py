@@ -36,7 +36,9 @@ class Classification(Task):
 
     def check_saving(self, min_score: float) -> None:
         if not min_score and self.unfamiliar_above is None:
-            raise OptionError("--save keeps what scores under --min-score. Try --min-score 0.8.")
+            raise OptionError(
+                "--save keeps what gets no label, and here all would. Try --min-score 0.8."
+            )
 
     def answer(
         self, outputs: Outputs, pixels: Pixels | None, min_score: float = 0.0

@@ -40,6 +40,9 @@ def hold_out(examples: Examples, labels: Sequence[str], seed: int) -> tuple[Exam
         wanted = max(1, round(share * count)) - len(np.unique(numbers[own & held]))
         spare = np.setdiff1d(spare, numbers[held])
         held |= np.isin(numbers, random.permutation(spare)[: max(0, wanted)])
+    for target, total in enumerate(totals):  # other classes' days may have taken most of a rare one
+        while np.sum(taken := held & (examples.targets == target)) > max(1, total / 2):
+            held &= examples.scenes != examples.scenes[taken][0]
     return examples[~held], examples[held]
 
 

@@ -30,6 +30,7 @@ class ClassViews:
     def __init__(self, examples: Examples, spec: InputSpec) -> None:
         small = InputSpec(_SIDE, _SIDE, spec.channels, rotate=spec.rotate, crop=spec.crop)
         sample = examples[examples.targets < _MOST_CLASSES].balanced_sample(_PICTURES, 0).at(small)
+        self._has_more_classes = examples.targets.max() >= _MOST_CLASSES
         self._views, self._colours = [], []
         for target in np.unique(sample.targets):
             pixels = sample[sample.targets == target].pixels().astype(np.float32)
@@ -51,17 +52,25 @@ class ClassViews:
 
     @cached_property
     def parts(self) -> list[Crop]:
-        """The few small parts of the model's view in which the classes differ, if any."""
-        pairs = combinations(self._views, 2)
-        difference = np.max([_steady_difference(*each) for each in pairs], axis=0)
-        covered = np.zeros(difference.shape, bool)
-        for box in _boxes((difference > difference.max() / 3) & (difference > _CLEAR / 2)):
+        """The small part of the model's view in which the classes differ, if there is one.
+
+        There are two or three where any one of them would tell all the classes apart.
+        """
+        pairs = np.array([_steady_difference(*each) for each in combinations(self._views, 2)])
+        strongest = pairs.max(axis=(1, 2), keepdims=True)
+        if self._has_more_classes or strongest.min() < _CLEAR:
+            return []
+        differing = (pairs > strongest / 3) & (pairs > _CLEAR / 2)
+        covered = np.zeros(pairs.shape[1:], bool)
+        for box in _boxes(differing.any(axis=0)):
             covered[tuple(map(_widened, box))] = True
         boxes = _boxes(covered)
-        if difference.max() < _CLEAR or covered.mean() > _SMALL or len(boxes) > _MOST_PARTS:
-            return []
+        if not all(pair[box].any() for pair in differing for box in boxes):  # all are needed
+            boxes = ndimage.find_objects(covered.astype(int))
         edges = [[across.start, down.start, across.stop, down.stop] for down, across in boxes]
-        return [(a, b, c - a, d - b) for a, b, c, d in (np.array(edges) / _SIDE).tolist()]
+        parts = [(a, b, c - a, d - b) for a, b, c, d in (np.array(edges) / _SIDE).tolist()]
+        area = sum(width * height for _, _, width, height in parts)
+        return parts if area <= _SMALL and len(parts) <= _MOST_PARTS else []
 
 
 def _boxes(mask: NDArray[np.bool_]) -> list[tuple[slice, slice]]:

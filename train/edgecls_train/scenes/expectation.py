@@ -49,8 +49,7 @@ def doubts(scenery: Scenery, labels: Sequence[str], counted: Indices) -> list[Mo
         undated = "" if scenery.dated else ", as far as their names and EXIF data tell"
         cause = (
             f"Most images of {lone} come from a fixed camera on one day{undated}. Add images "
-            "from other days and in other light with `edgecls capture`, which dates them, or "
-            "pass some as --test."
+            "from other days and in other light with `edgecls capture`, which dates them."
         )
     elif scenery.lone:
         cause = (

@@ -57,18 +57,19 @@ def by_duplicates(seen: Survey) -> Grouping:
     _, first, inverse = np.unique(seen.copies[fitted], return_index=True, return_inverse=True)
     groups = np.arange(len(seen.copies))
     groups[fitted] = fitted[first][inverse]
-    originals, merged = np.sort(fitted[first]), groups.copy()
+    originals, merged, lone = np.sort(fitted[first]), groups.copy(), []
     for target in np.unique(seen.targets[originals]):
         members = originals[seen.targets[originals] == target]
         alone = np.arange(len(members))
         links = find_links(seen.thumbnails[members], alone)
         within = joined(alone, links)
         if np.bincount(within).max() > _MOST * len(members):  # then only the closest stay together
+            lone.append(int(target))
             within = joined(alone, links, round(_LARGEST_IN_ONE_SCENE * len(members)))
         merged[members] = members[within]
     alike = joined(seen.copies, find_links(seen.thumbnails, originals))
     fixed = from_fixed_camera(seen, alike, among=fitted)[fitted].mean() > _MOST
-    return Grouping(merged[groups], merged[groups], Scenery(bool(fixed)))
+    return Grouping(merged[groups], merged[groups], Scenery(bool(fixed), lone=tuple(lone)))
 
 
 def by_scene(seen: Survey, spec: InputSpec, weights_file: str | None, compare: bool) -> Grouping:
@@ -83,7 +84,8 @@ def by_scene(seen: Survey, spec: InputSpec, weights_file: str | None, compare: b
         scenery = replace(scenery, dated=bool(days.any()))
         own, kinds = seen.copies[fitted], [days]  # near-duplicates of two days are two pictures
     else:
-        own, kinds = groups[fitted], [_bursts(times, targets)]
+        all_alike = np.where(np.isin(targets, scenery.lone), targets, -2 - fitted)
+        own, kinds = groups[fitted], [all_alike, _bursts(times, targets)]
         if compare and seen.thumbnails[fitted].any(axis=1).mean() > 0.5:  # photos, and not digits
             alike = _by_look(pictures, targets, spec, weights_file)
             scenery = replace(scenery, unchecked=not alike)

@@ -50,6 +50,11 @@ def command(
         remarks = [*found.errors, *found.remarks(_EXAMPLES)]
         for line in remarks or ["No unreadable files, duplicates, conflicts or leaks."]:
             click.echo(printable(line))
+        if found.fixed_camera:
+            say(
+                f"{found.fixed_camera:,} pictures share a fixed camera's view, so only exact "
+                "copies among them count. Take test pictures from another day."
+            )
         if any(len(groups) > _EXAMPLES for groups in (found.duplicates, found.near_duplicates)):
             say("--json lists them all.")
     usable = seen.readable_part()

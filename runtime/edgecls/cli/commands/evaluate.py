@@ -9,6 +9,8 @@ from edgecls.display.numbers import listed
 from edgecls.errors import EdgeclsError
 from edgecls.system.terminal import printable, say
 
+_MOST_REJECTED = 0.1
+
 
 @click.command("evaluate")
 @options.model
@@ -124,3 +126,13 @@ def _check_accuracy(scores: Any, least: float) -> None:
         raise EdgeclsError(f"The data has none of the model's classes: {listed(scores.labels)}.")
     if scores.accuracy < least:
         raise EdgeclsError(f"The accuracy is {scores.accuracy:.4f}, under --min-accuracy {least}.")
+    if scores.rejected > _MOST_REJECTED:
+        raise EdgeclsError(
+            f"{scores.rejected:.1%} of the pictures of its classes get no label. The gate "
+            f"allows {_MOST_REJECTED:.0%}. Train on pictures like these, or add --always-label."
+        )
+    if scores.unknown and scores.unknown["rejected"] < 0.5:
+        raise EdgeclsError(
+            f"The model lacks {listed(scores.unknown['classes'])}, yet labels most of those "
+            f"pictures, so --min-accuracy fails. Its classes are: {listed(scores.labels)}."
+        )

@@ -10,7 +10,7 @@ from edgecls.tasks.scores.intervals import change_interval
 
 @dataclass(frozen=True)
 class Comparison:
-    """A picture is right if it gets its own label, or none where the model lacks its class."""
+    """A picture is right if it gets its own label, or none where both models lack its class."""
 
     pairs: list[tuple[Outcome, Outcome]]  # old, then new
 
@@ -18,9 +18,12 @@ class Comparison:
     def of(cls, old: ClassifierScores, new: ClassifierScores) -> "Comparison":
         if [each.input for each in old.outcomes] != [each.input for each in new.outcomes]:
             raise DataError("The two models could not read the same pictures. Remove those above.")
-        # A class that the new model has dropped is a loss, however well it is rejected.
-        pairs = zip(old.outcomes, new.outcomes, strict=True)
-        return cls([(was, now._replace(known=True) if was.known else now) for was, now in pairs])
+        # Once either model has a class, rejecting its pictures is no longer right.
+        pairs = []
+        for was, now in zip(old.outcomes, new.outcomes, strict=True):
+            known = was.known or now.known
+            pairs.append((was._replace(known=known), now._replace(known=known)))
+        return cls(pairs)
 
     @property
     def fixed(self) -> list[tuple[Outcome, Outcome]]:
