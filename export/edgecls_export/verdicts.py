@@ -36,9 +36,13 @@ class Verdicts:
         limit = moved_limit(LIMIT, was[:count], now[:count])
         differ = (was > LIMIT) != ~(now <= limit)
         clearly = differ & (np.abs(was - LIMIT) > _CLOSE_CALL)
+        missed = (clearly & (was > LIMIT))[count:]  # to reject more of those does no harm
         faults = [
-            f"rejects other {kind} images than the Keras model ({wrong.sum()} of {len(wrong):,})"
-            for kind, wrong in {"real": clearly[:count], "made-up": clearly[count:]}.items()
+            f"{fault} ({wrong.sum()} of {len(wrong):,})"
+            for fault, wrong in {
+                "rejects other images than the Keras model does": clearly[:count],
+                "labels made-up images that the Keras model rejects": missed,
+            }.items()
             if wrong.sum() > max(1, (1 - MIN_AGREEMENT) * len(wrong))
         ]
         close = np.allclose(now, was, _FP32_SLACK, _FP32_SLACK)

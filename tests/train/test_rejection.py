@@ -91,7 +91,7 @@ def test_a_file_with_other_verdicts_is_not_kept(run, tmp_path, monkeypatch):
         return [scores, unfamiliarity * 1e-6]
 
     monkeypatch.setattr(Network, "outputs", outputs)
-    with pytest.raises(ExportError, match="other made-up images"):
+    with pytest.raises(ExportError, match="labels made-up images"):
         export(run, formats=["tflite"], out=tmp_path)
     assert list(tmp_path.glob("*.tflite")) == []
 

@@ -214,6 +214,7 @@ def test_a_faster_challenger_wins_if_fine_tuning_brings_it_level(tuned, winner):
 def test_with_many_pictures_the_validation_split_judges_alone(photos, tmp_path, monkeypatch):
     monkeypatch.setattr("edgecls_train.search.pool._ENOUGH_TO_JUDGE_ALONE", 6)
     monkeypatch.setattr("edgecls_train.search.pool.MOST_JUDGED", 30)
+    monkeypatch.setattr("edgecls_train.scenes.looks._FURTHEST", 0)  # the discs all look alike
     pools = []
     monkeypatch.setattr(
         "edgecls_train.search.rounds.make_pool",
@@ -242,4 +243,4 @@ def test_only_classes_with_a_side_are_not_mirrored(labels, mirrored):
 def test_a_label_is_doubted_only_if_every_network_is_sure_of_another():
     weak, strong = trials(2000, (1, 0.9), (40, 0.99))
     doubted = consensus([weak, strong])[np.arange(2000), 1 - weak.targets] > 0.5
-    assert doubted.sum() == 20
+    assert doubted.sum() == round(2000 * (1 - strong.accuracy()))

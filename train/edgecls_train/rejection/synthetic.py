@@ -13,11 +13,16 @@ _CANVAS = 128
 _SHAPES = 300
 
 
-@lru_cache(1)
 def clutter(shape: tuple[int, ...], count: int, seed: int = 0) -> Pixels:
     """Heaps of ellipses of all sizes, which have the statistics of photos ("dead leaves")."""
-    random, spec = np.random.default_rng(seed), InputSpec(shape[0], shape[1], shape[2])
-    return np.array([preprocess(_heap(random), spec) for _ in range(count)])
+    spec = InputSpec(shape[0], shape[1], shape[2])
+    return np.array([preprocess(each, spec) for each in _heaps(count, seed)])
+
+
+@lru_cache(4)
+def _heaps(count: int, seed: int) -> list[Image.Image]:
+    random = np.random.default_rng(seed)
+    return [_heap(random) for _ in range(count)]
 
 
 def _heap(random: np.random.Generator) -> Image.Image:
