@@ -19,6 +19,7 @@ _PICTURES = 400
 _MOST_CLASSES = 20
 _CLEAR = 0.4  # a difference between two classes, in standard deviations of a whole picture
 _SMALL = 0.2  # of the view
+_ONE_THING = 0.12  # pieces that lie within this much of the view are one part
 _MOST_PARTS = 3
 _CONTRADICTIONS, _MOST_CONTRADICTED = 80, 4
 _CELLS, _PAIRS = 8, 8
@@ -64,9 +65,10 @@ class ClassViews:
         covered = np.zeros(pairs.shape[1:], bool)
         for box in _boxes(differing.any(axis=0)):
             covered[tuple(map(_widened, box))] = True
-        boxes = _boxes(covered)
-        if not all(pair[box].any() for pair in differing for box in boxes):  # all are needed
-            boxes = ndimage.find_objects(covered.astype(int))
+        boxes, (around,) = _boxes(covered), ndimage.find_objects(covered.astype(int))
+        interchangeable = all(pair[box].any() for pair in differing for box in boxes)
+        if not interchangeable or covered[around].size <= _ONE_THING * covered.size:
+            boxes = [around]
         edges = [[across.start, down.start, across.stop, down.stop] for down, across in boxes]
         parts = [(a, b, c - a, d - b) for a, b, c, d in (np.array(edges) / _SIDE).tolist()]
         area = sum(width * height for _, _, width, height in parts)

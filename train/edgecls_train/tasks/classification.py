@@ -38,7 +38,8 @@ if TYPE_CHECKING:
     from edgecls_train.data.problem import Fitted
 
 _ONE_SIDED_95 = 1.645
-_SURELY_ANOTHER_CLASS = 0.8
+# Held-out answers are often sure and wrong on hard pictures. A model that trained on one is not.
+_SURE_WHEN_HELD_OUT, _SURE_AFTER_TRAINING = 0.9, 0.8
 
 
 class ClassifierTraining(Training):
@@ -162,13 +163,14 @@ class ClassifierTraining(Training):
             f"Training images that {judges} sure belong to another class. Look before you move "
             "one: if its label is right, keep it, since hard images teach the most."
         )
+        sure = _SURE_WHEN_HELD_OUT if fitted.consensus else _SURE_AFTER_TRAINING
         own = fitted.consensus or own
         # Other pictures of its scene under the same label speak for that label.
         _, scenes, sizes = np.unique(own.examples.scenes, return_inverse=True, return_counts=True)
         alone = (sizes[scenes] == 1) | fitted.problem.scenery.fixed_camera
         return [
             self._mistakes("Worst mistakes", worst, shown, least_score=0),
-            self._mistakes("Likely wrong labels", suspects, own[alone], _SURELY_ANOTHER_CLASS),
+            self._mistakes("Likely wrong labels", suspects, own[alone], sure),
         ]
 
     def probabilities(self, answers: Answers) -> Floats:
