@@ -57,7 +57,9 @@ class ClassViews:
 
         There are two or three where any one of them would tell all the classes apart.
         """
-        pairs = np.array([_steady_difference(*each) for each in combinations(self._views, 2)])
+        pairs = np.array(
+            [_steady_difference(a, _matched(b, a)) for a, b in combinations(self._views, 2)]
+        )
         strongest = pairs.max(axis=(1, 2), keepdims=True)
         if self._has_more_classes or strongest.min() < _CLEAR:
             return []
@@ -103,6 +105,15 @@ def contradictions(examples: Examples, parts: list[Crop]) -> list[Examples]:
         own[:, rows, columns] = (others[:, rows, columns] * exposure).clip(0, 255)
         sets.append(Examples.of(own, np.full(len(own), target)))
     return sets
+
+
+def _matched(view: tuple[Floats, Floats], to: tuple[Floats, Floats]) -> tuple[Floats, Floats]:
+    """A thing that comes changes a picture's spread, and so all its evened pixels. Undo that."""
+    gaps = np.abs(view[0] - to[0]).max(axis=-1)
+    same = gaps <= np.quantile(gaps, 1 - _SMALL)
+    own, wanted = view[0][same], to[0][same]
+    gain = (wanted.std(axis=0) + 1e-3) / (own.std(axis=0) + 1e-3)
+    return (view[0] - own.mean(axis=0)) * gain + wanted.mean(axis=0), view[1]
 
 
 def _steady_difference(one: tuple[Floats, Floats], other: tuple[Floats, Floats]) -> Floats:

@@ -38,8 +38,8 @@ if TYPE_CHECKING:
     from edgecls_train.data.problem import Fitted
 
 _ONE_SIDED_95 = 1.645
-# Held-out answers are often sure and wrong on hard pictures. A model that trained on one is not.
-_SURE_WHEN_HELD_OUT, _SURE_AFTER_TRAINING = 0.9, 0.8
+# The more held-out answers, the more are sure and wrong. On few, calibration keeps scores lower.
+_SURE, _SURE_AMONG_MANY, _MANY = 0.8, 0.95, 400
 
 
 class ClassifierTraining(Training):
@@ -163,8 +163,8 @@ class ClassifierTraining(Training):
             f"Training images that {judges} sure belong to another class. Look before you move "
             "one: if its label is right, keep it, since hard images teach the most."
         )
-        sure = _SURE_WHEN_HELD_OUT if fitted.consensus else _SURE_AFTER_TRAINING
         own = fitted.consensus or own
+        sure = _SURE_AMONG_MANY if fitted.consensus and len(own.values) >= _MANY else _SURE
         # Other pictures of its scene under the same label speak for that label.
         _, scenes, sizes = np.unique(own.examples.scenes, return_inverse=True, return_counts=True)
         alone = (sizes[scenes] == 1) | fitted.problem.scenery.fixed_camera
