@@ -1,7 +1,8 @@
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from edgecls.streams.frame import Frame
+if TYPE_CHECKING:
+    from edgecls.streams.frame import Frame
 
 
 @dataclass(frozen=True)
@@ -10,7 +11,7 @@ class Sighting:
 
     input: str  # a file's name, or a stream's without its secrets
     result: Any  # the task's own, smoothed if that was asked for, or `Unreadable`
-    frame: Frame | None = None
+    frame: "Frame | None" = None
     changed: bool = True  # since the last readable frame. The first counts as a change.
     numbered: bool = False  # it is one frame of many, and not a photo
 

@@ -58,7 +58,6 @@ def command(
     from edgecls.datasets import read_dataset
     from edgecls.evaluation import evaluate
     from edgecls.model import load
-    from edgecls.tasks.scores.comparison import Comparison
 
     if max_drop is not None and not against:
         raise click.UsageError("--max-drop compares two models. Add --against OLD.")
@@ -84,7 +83,11 @@ def command(
     if old:
         old.task.accept(against=against)
     scores = evaluate(loaded, dataset, **for_autoencoders)
-    comparison = Comparison.of(evaluate(old, dataset), scores) if old else None
+    comparison = None
+    if old:
+        from edgecls.tasks.scores.comparison import Comparison
+
+        comparison = Comparison.of(evaluate(old, dataset), scores)
     split = dataset.evaluated_split
     if as_json:
         record = {"model": str(loaded.path), "split": split, **scores.to_json()}

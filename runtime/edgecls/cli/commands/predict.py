@@ -1,5 +1,4 @@
 import os
-import signal
 import sys
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing
@@ -65,6 +64,8 @@ def command(
     loaded, failed = load(model, **loading).with_min_score(how.min_score), False
     with ExitStack() as stack:
         if how.on_change:  # leave as after Ctrl-C, so that no command outlives its time limit
+            import signal
+
             before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
             stack.callback(signal.signal, signal.SIGTERM, before)
         send = stack.enter_context(open_outputs(Setting(how, loaded.task, streams)))
