@@ -89,8 +89,8 @@ def _train(
         )
     checkpoints.write_job(job)
     problem = make_problem(seen, task, architecture, settings)
-    split = zlib.crc32(problem.training.scenes.tobytes() + problem.training.rows.tobytes())
-    if job.setdefault("split", split) != split:
+    digest = zlib.crc32(problem.training.scenes.tobytes() + problem.training.rows.tobytes())
+    if job.setdefault("split", digest) != digest:
         raise DataError(
             f"The images are now grouped otherwise than when {checkpoints.run_folder} was begun: "
             "their names, or the cached weights, have changed. Train again without --resume."

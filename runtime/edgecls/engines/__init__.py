@@ -39,7 +39,7 @@ class Port(NamedTuple):
     zero_point: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Engine:
     name: str
     formats: tuple[str, ...]

@@ -26,7 +26,7 @@ _MAX_RECORD_BYTES = 16 << 20
 _MAX_FILE_BYTES = 2 << 30  # neither format can be larger
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ModelFile:
     path: Path
     content: bytes

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 from edgecls.errors import OptionError
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class OutputOptions:
     """Which frames are labelled, and where the answers go: the flags with these names."""
 

@@ -5,7 +5,7 @@ if TYPE_CHECKING:
     from edgecls.streams.frame import Frame
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sighting:
     """A result, and where it came from."""
 

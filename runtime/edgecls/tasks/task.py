@@ -36,7 +36,7 @@ class Exam(NamedTuple):
     noise: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Task(ABC):
     """A subclass's own fields are its section of the manifest.
 

@@ -84,7 +84,7 @@ def fit_detector(
     lean = _direction(gram, len(x), of_clutter)
     lean *= _CLUTTER_WEIGHT / max((x @ lean).std(), _TINY)
     found = [rise for each in of_refused for rise in _rises(x, gram, each)]
-    rises = np.array(found or [np.zeros(len(centre) + 1)])
+    rises = np.array(found or [np.zeros(len(centre) + 1, np.float32)])
     squares = np.r_[
         np.ones(len(centre)) / usual, -np.ones(len(axes.T)) / usual, [_RISE] * len(rises)
     ]

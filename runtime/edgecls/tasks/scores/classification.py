@@ -85,7 +85,7 @@ class ClassifierScores(Confusion):
     def mistakes(self) -> list[Outcome]:
         """The surest wrong labels first, and then what should not have been rejected."""
         doubtful = np.flatnonzero((self.guesses != self.truths) | self.rejections)
-        wrong = (each for each in map(self._outcome, doubtful) if not each.is_right)
+        wrong = (each for each in map(self._outcome, doubtful.tolist()) if not each.is_right)
         return sorted(wrong, key=lambda each: (each.rejected, -each.score))
 
     @property
