@@ -127,7 +127,10 @@ def pictures(out):
 
 
 def arrays(out):
-    for name, path, goal in ("catsdogs' model", catsdogs(out), 1 / 1.05), ("`mlp`", mlp(out), 1 / 3):
+    for name, path, goal in (
+        ("catsdogs' model", catsdogs(out), 1 / 1.05),
+        ("`mlp`", mlp(out), 1 / 3),
+    ):
         model = edgecls.load(path)
         pixels = np.random.default_rng(0).integers(0, 256, model.manifest.input.shape, np.uint8)
         ways = partial(model.predict, pixels), partial(by_hand.bare_engine(path)[0], pixels)

@@ -18,7 +18,8 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
-    """The workers inherit this. With a core each, BLAS's threads would only spin."""
+    """The workers inherit this. With a core each, more threads would only spin."""
+    os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 

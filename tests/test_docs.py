@@ -61,7 +61,13 @@ def test_a_pages_commands_and_examples_work(
     if page.name in ("bench.md", "export.md"):
         shutil.copytree(run.folder, "runs/first")
     train = edgecls_train.train  # whole runs are for the benchmarks
-    monkeypatch.setattr(edgecls_train, "train", lambda *a, **k: train(*a, **k | {"fast": True}))
+
+    def quickly(*data, **options):
+        return train(
+            *data, **({} if "arch" in options else {"size": 48}) | options | {"fast": True}
+        )
+
+    monkeypatch.setattr(edgecls_train, "train", quickly)
     names = {}
     for language, text in blocks(page):
         if language == "python":

@@ -26,7 +26,7 @@ def refuse(event, arguments):
 sys.addaudithook(refuse)
 photos, photo = sys.argv[1:]
 for words in (
-    ["train", photos, "--fast", "--out", "run"],
+    ["train", photos, "--fast", "--size", "32", "--out", "run"],
     ["export", "--int8"],
     ["predict", "run/export/model.int8.tflite", photo],
     ["predict", "run/export/model.int8.onnx", photo],

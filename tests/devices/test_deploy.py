@@ -251,7 +251,7 @@ def test_a_dead_camera_fails_the_deploy(board, other_model_file, capfd):
     assert ("Connection refused" in printed, "secret" in printed) == (True, False)
 
 
-def test_a_threshold_is_kept_and_a_rollback_undoes_just_one_deploy(boards, cli):
+def test_a_threshold_is_kept_and_a_rollback_undoes_just_one_deploy(boards, cli, model_file):
     board, model = boards[1], ROOT / "tests/stored/format-2/autoencoder"
     thresholds = []
     for words in [
@@ -263,6 +263,7 @@ def test_a_threshold_is_kept_and_a_rollback_undoes_just_one_deploy(boards, cli):
         cli("deploy", *words, "--ssh-config", board.config)
         thresholds.append(board.job()["loading"].get("threshold"))
     assert thresholds == [5, 5, None, 5]
+    cli("deploy", model_file, board.name, "--new-labels", "--ssh-config", board.config)
 
 
 def test_other_labels_stop_a_deploy_unless_it_is_told(board, tmp_path):
