@@ -72,7 +72,7 @@ def test_the_camera_is_tried_again_after_any_error(model_file, photo, tmp_path, 
     watcher = camera.Camera(
         str(tmp_path / "a.mjpeg"), CurrentModel(model_file, edgecls.load), Service()
     )
-    watcher.run(stop, lambda label: stop.set())
+    watcher.run(stop, lambda label, reason: stop.set())
     assert watcher.snapshot()["label"] == "green"
 
 

@@ -67,6 +67,8 @@ class Routes:
             response = await self._answer(request, sizes)
         except HTTPException as error:
             response = refuse(error.status_code, error.detail, dict(error.headers or {}))
+        except MemoryError:  # other requests' pictures have taken the room that this body needs
+            response = refuse(*_BUSY)
         finally:
             self.in_hand -= 1
             self.bytes_in_hand -= sum(sizes)
