@@ -22,6 +22,8 @@ _UPRIGHT = {
 # Once glibc has freed a block this large, it keeps such memory instead of returning it. Otherwise
 # every copy of a large frame is faulted in afresh, which takes longer than resizing it.
 np.empty(30 << 20, np.uint8)
+# Pillow's usual blocks are smaller than that, so a huge picture's memory might never be returned.
+Image.core.set_block_size(256 << 20)
 
 
 def preprocess(source: Source, spec: InputSpec) -> Pixels:
