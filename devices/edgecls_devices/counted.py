@@ -21,11 +21,14 @@ def main() -> None:
     for path, engine in pairs:
         model = load_to_time(path, 1, engine)
         for photo in photos:  # first calls import and allocate, some only for one kind of file
-            preprocess(photo, model.manifest.input)
-        lap(model, photos[0], clock=float)
-        for photo in photos:
-            lap(model, photo, clock=os.getppid)  # each call makes QEMU print its count
-        counted.append((str(path), model.engine))
+            for stage in model.stages:
+                preprocess(photo, stage.input)
+        lap(model, photos[0], clock=float, worst=True)
+        # Each call of this clock makes QEMU print its count.
+        marks = [len(lap(model, photo, clock=os.getppid)) for photo in photos]
+        if model.quick:
+            marks.append(len(lap(model, max(photos, key=len), clock=os.getppid, worst=True)))
+        counted.append((str(path), model.engine, marks))
     print(json.dumps({"counted": counted, "compiled": _compiled_since(job["started"])}))
 
 

@@ -13,13 +13,12 @@ from edgecls.errors import EdgeclsError, ModelError, OptionError, look_up
 from edgecls.latency.timing import median_ms
 from edgecls.model import load
 from edgecls.modelfile.container import seal
-from edgecls.modelfile.manifest import GUESSING, Manifest, ModelWarning, is_supported
-from edgecls.modelfile.targets import TARGETS, Target
+from edgecls.modelfile.manifest import GUESSING, QUICK, Manifest, ModelWarning, is_supported
+from edgecls.modelfile.targets import TARGETS
 from edgecls.system.files import write_file
 from edgecls.system.terminal import say
 from edgecls_export.folder import Staging, locked, other_models_files, publish
 from edgecls_export.graph.fusion import fuse
-from edgecls_export.graph.network import Network
 from edgecls_export.int8.attempts import int8_attempts
 from edgecls_export.keras_files.classifier import Usage, from_keras_file
 from edgecls_export.subject import Subject, from_run
@@ -31,6 +30,9 @@ from edgecls_train.run.record import Run, open_run
 
 PathLike = str | os.PathLike[str]
 
+_Files = dict[str, dict[str, bytes]]  # by network, and then by target
+
+_WHOLE = ""
 _TIMING_SECONDS = 0.2
 
 
@@ -62,7 +64,8 @@ class Export:
             )
         on = f" on {self.keras_metrics.get('validation_count', 0):,}"
         headings = [n.replace("_", " ") + (on if "validation" in n else "") for n in names]
-        return ["file", "result", "size", *headings, "inference ms"], rows
+        time = "main network's ms" if "passed_on" in names else "inference ms"
+        return ["file", "result", "size", *headings, time], rows
 
 
 class ExportError(EdgeclsError):
@@ -143,18 +146,13 @@ def _export(
     variants = []
     with locked(folder) as waiting_room:
         others = other_models_files(folder, subject.manifest.provenance, may_replace)
-        reference, network = Reference(subject, max_drop), fuse(subject.model, subject.detector)
+        reference = Reference(subject, max_drop)
         job = subject.manifest.to_json(), reference.digest, formats, max_drop, edgecls.__version__
         staging = Staging(waiting_room, job)
         for precision in precisions:
             if not (written := staging.recall(precision)):
                 say(f"Converting and verifying {precision}")
-                manifest = replace(subject.manifest, precision=precision)
-                attempts = int8_attempts(network, subject.calibration, reference.probabilities)
-                for attempt in attempts if precision == "int8" else [network]:
-                    written = list(_write(attempt, formats, staging.folder, manifest, reference))
-                    if not any(variant.faults for variant in written):
-                        break
+                written = _best_files(subject, reference, precision, formats, staging.folder)
                 staging.remember(precision, written)
             variants += written
         _note_slow_int8(variants)
@@ -162,32 +160,49 @@ def _export(
     return Export(folder, reference.metrics, variants, subject.manifest.warnings)
 
 
-def _write(
-    network: Network, targets: Sequence[str], folder: Path, manifest: Manifest, reference: Reference
-) -> Iterator[Variant]:
-    precision = manifest.precision
-    whole = convert(network, precision, targets)
-    parts = {
-        name: convert(network.part(part.after, part.through), precision, targets, part.output)
-        for name, part in reference.training.parts.items()
-    }
-    for name in targets:
-        target = TARGETS[name]
-        attached = {f"{n}.{writer_of(target).FORMAT}": files[name] for n, files in parts.items()}
-        path = folder / target.file_for(precision)
-        yield _prove(whole[name], attached, target, path, manifest, reference)
+def _best_files(
+    subject: Subject, reference: Reference, precision: str, targets: list[str], folder: Path
+) -> list[Variant]:
+    """Each time that verification fails, the network to blame takes its next, safer attempt."""
+    manifest = replace(subject.manifest, precision=precision)
+    mains = _attempts(subject, reference, precision, targets, _WHOLE)
+    quicks: Iterator[_Files] = iter(())
+    if subject.quick and reference.quick:
+        quicks = _attempts(subject.quick, reference.quick, precision, targets, QUICK)
+    files = next(mains) | next(quicks, {})
+    while True:
+        written = [_prove(files, name, folder, manifest, reference) for name in targets]
+        if not any(variant.faults for variant in written):
+            return written
+        blamed = mains if any(variant.main_network_failed for variant in written) else quicks
+        if not (safer := next(blamed, None)):
+            return written
+        files |= safer
+
+
+def _attempts(
+    subject: Subject, reference: Reference, precision: str, targets: list[str], name: str
+) -> Iterator[_Files]:
+    network = fuse(subject.model, subject.detector)
+    # A quick network passes close calls on, so none of its layers has to stay in float for them.
+    title, scores = ("Quick layers", None) if name == QUICK else ("Layers", reference.probabilities)
+    attempts = int8_attempts(network, subject.calibration, scores, title)
+    for attempt in attempts if precision == "int8" else [network]:
+        yield {name: convert(attempt, precision, targets)} | {
+            part_name: convert(
+                attempt.part(part.after, part.through), precision, targets, part.output
+            )
+            for part_name, part in reference.training.parts.items()
+        }
 
 
 def _prove(
-    content: bytes,
-    attached: dict[str, bytes],
-    target: Target,
-    path: Path,
-    manifest: Manifest,
-    reference: Reference,
+    files: _Files, name: str, folder: Path, manifest: Manifest, reference: Reference
 ) -> Variant:
     """Write the file, judge it, and write it again with the figures in its manifest."""
-    writer = writer_of(target)
+    target, content = TARGETS[name], files[_WHOLE][name]
+    writer, path = writer_of(target), folder / target.file_for(manifest.precision)
+    attached = {f"{n}.{writer.FORMAT}": each[name] for n, each in files.items() if n != _WHOLE}
     manifest = replace(manifest, operations=writer.count_operations(content))
     write_file(path, seal(writer.with_manifest(content, manifest, attached)))
     try:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgecls.modelfile.manifest import AttachedNetwork, Manifest
+from edgecls.modelfile.manifest import QUICK, AttachedNetwork, Manifest
 from edgecls.tasks.autoencoder import with_noise
 from edgecls_export.int8.ranges import CALIBRATION_PICTURES
 from edgecls_train.backend import keras
@@ -26,6 +26,7 @@ class Subject:
     scored: bool  # whether `validation` has what scoring takes, such as the model's classes
     folder: Path  # where its files go by default
     detector: Detector | None
+    quick: "Subject | None" = None  # with the same pictures, at its own input
 
 
 def from_run(run: Run) -> Subject:
@@ -35,16 +36,17 @@ def from_run(run: Run) -> Subject:
         pixels[::2] = with_noise(pixels[::2], sigma, np.random.default_rng(0))
         calibration = Examples.of(pixels, calibration.targets[: len(pixels)])
     calibration = calibration.varied(Augmentation(light=run.light), seed=0)
+    networks = {
+        name: AttachedNetwork(None if part.after else run.input, [part.output])
+        for name, part in training_for(run.task).parts.items()
+    }
     manifest = Manifest(
         task=run.task,
         architecture=run.architecture,
         parameters=run.parameters,
         input=run.input,
         outputs=list(run.task.outputs),
-        networks={
-            name: AttachedNetwork(None if part.after else run.input, [part.output])
-            for name, part in training_for(run.task).parts.items()
-        },
+        networks=networks | ({QUICK: run.quick} if run.quick else {}),
         normalization=run.normalization,
         precision="fp32",
         work=asdict(network_work(model, run.input.height, run.input.width)),
@@ -56,4 +58,5 @@ def from_run(run: Run) -> Subject:
         warnings=run.warnings,
     )
     validation, folder = run.load_examples("validation"), run.folder / "export"
-    return Subject(model, manifest, calibration, validation, True, folder, run.load_detector())
+    detector, quick = run.load_detector(), from_run(run.quick_part) if run.quick_part else None
+    return Subject(model, manifest, calibration, validation, True, folder, detector, quick)

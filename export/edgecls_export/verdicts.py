@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgecls.arrays import Floats
-from edgecls.model import Model
+from edgecls.engines import Session
 from edgecls.tasks.classification import UNFAMILIARITY
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
 from edgecls_train.fit.confidence import moved_limit
-from edgecls_train.rejection import LIMIT, Detector, synthetic
+from edgecls_train.rejection import Detector, synthetic
 from edgecls_train.rejection.features import Features
 from edgecls_train.tasks.training import MIN_AGREEMENT
 
 _MADE_UP = 48
 _CLOSE_CALL = 0.1  # a score this near the limit may fall either way
-_FP32_SLACK = 0.01
+FP32_SLACK = 0.01
 
 
 class Verdicts:
@@ -27,16 +27,18 @@ class Verdicts:
         made = [kind(shape, _MADE_UP, 1) for kind in (synthetic.clutter, synthetic.blanks)]
         self._made_up = np.concatenate(made)
         others = Examples.of(self._made_up, np.zeros(len(self._made_up), np.intp))
-        self._scores = np.concatenate([detector.scores(features(p)) for p in (*parts, others)])
+        self.scores = np.concatenate([detector.scores(features(p)) for p in (*parts, others)])
 
-    def judge(self, model: Model, own_scores: Floats) -> tuple[float, float, list[str]]:
+    def judge(
+        self, infer: Session, own_scores: Floats, keras_limit: float, exact: bool
+    ) -> tuple[float, float, list[str]]:
         """The file's own limit, its share of equal verdicts on real pictures, and its faults."""
-        was, count = self._scores, len(own_scores)
-        now = np.r_[own_scores, [model.infer(each)[UNFAMILIARITY].item() for each in self._made_up]]
-        limit = moved_limit(LIMIT, was[:count], now[:count])
-        differ = (was > LIMIT) != ~(now <= limit)
-        clearly = differ & (np.abs(was - LIMIT) > _CLOSE_CALL)
-        missed = (clearly & (was > LIMIT))[count:]  # to reject more of those does no harm
+        was, count = self.scores, len(own_scores)
+        now = np.r_[own_scores, [infer(each)[UNFAMILIARITY].item() for each in self._made_up]]
+        limit = moved_limit(keras_limit, was[:count], now[:count])
+        differ = (was > keras_limit) != ~(now <= limit)
+        clearly = differ & (np.abs(was - keras_limit) > _CLOSE_CALL)
+        missed = (clearly & (was > keras_limit))[count:]  # to reject more of those does no harm
         faults = [
             f"{fault} ({wrong.sum()} of {len(wrong):,})"
             for fault, wrong in {
@@ -45,7 +47,7 @@ class Verdicts:
             }.items()
             if wrong.sum() > max(1, (1 - MIN_AGREEMENT) * len(wrong))
         ]
-        close = np.allclose(now, was, _FP32_SLACK, _FP32_SLACK)
-        if not np.isfinite(now).all() or (model.manifest.precision == "fp32" and not close):
+        close = np.allclose(now, was, FP32_SLACK, FP32_SLACK)
+        if not np.isfinite(now).all() or (exact and not close):
             faults.append("gives another unfamiliarity than the Keras model")
         return limit, 1 - float(differ[:count].mean()), faults

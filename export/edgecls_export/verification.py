@@ -3,26 +3,30 @@
 import hashlib
 import math
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgecls.arrays import Floats
+from edgecls.engines import Session
 from edgecls.model import Model
 from edgecls.system.parallel import ordered_map
 from edgecls.tasks import Task
 from edgecls.tasks.classification import UNFAMILIARITY
 from edgecls.tasks.task import SCORES
 from edgecls_export.subject import Subject
-from edgecls_export.verdicts import Verdicts
+from edgecls_export.verdicts import FP32_SLACK, Verdicts
 from edgecls_train.fit.loop import outputs_of
+from edgecls_train.rejection import LIMIT, QUICK_LIMIT
 from edgecls_train.tasks import Answers, training_for
+from edgecls_train.tasks.classification import kept_by_quick
 from edgecls_train.tasks.training import MIN_AGREEMENT
 
 AGREEMENT_PICTURES = 2000
 _MOST_OUTPUT_VALUES = 30_000_000
-_FP32_SLACK = 0.01
 _FLAT_LEVELS = {"black": 0, "grey": 128, "white": 255}
+_WITH_QUICK = "with its quick network, "
 
 
 @dataclass(frozen=True)
@@ -34,13 +38,17 @@ class Variant:
     metrics: dict[str, float]
     faults: list[str]
     engine: str = ""
-    latency_ms: float = 0.0  # of inference alone, on this machine
+    latency_ms: float = 0.0  # of the main network's inference alone, on this machine
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def main_network_failed(self) -> bool:
+        return not all(fault.startswith(_WITH_QUICK) for fault in self.faults)
 
 
 class Judgement(NamedTuple):
     metrics: dict[str, float]
-    task: Task  # with the file's own limits, such as an anomaly threshold
+    task: Any  # with the file's own limits, such as an anomaly threshold
     faults: list[str]
 
 
@@ -57,37 +65,80 @@ class Reference:
         self.parts = [p for p in (self.validation, subject.calibration[::-1][:room]) if len(p)]
         self.pictures = [part.store[row] for part in self.parts for row in part.rows]
         self.outputs = np.concatenate([outputs_of(model, part) for part in self.parts])
-        self.digest = hashlib.sha256(self.outputs.tobytes()).hexdigest()
         held_out = self._held_out(self._values(self.outputs))
         self.task = self.training.for_keras(held_out)
         self.verdicts = subject.detector and Verdicts(model, subject.detector, self.parts)
         self.probabilities = self.training.probabilities(held_out)
-        self.metrics = self._headline(held_out) | {"agreement": 1.0}
-        self.metrics |= {"rejection_agreement": 1.0} if self.verdicts else {}
+        self.metrics = {"agreement": 1.0} | ({"rejection_agreement": 1.0} if self.verdicts else {})
         shape = model.input_shape[1:]
         self.flat_frames = np.array([np.full(shape, v, np.uint8) for v in _FLAT_LEVELS.values()])
         self.flat_outputs = model.predict_on_batch(self.flat_frames.astype(np.float32))
 
+        self.quick = subject.quick and Reference(subject.quick, max_drop)
+        self.as_it_runs = self.outputs
+        if (quick := self.quick) and quick.verdicts:
+            kept = kept_by_quick(
+                self.task, quick.outputs, quick.verdicts.scores[: len(self.outputs)]
+            )
+            self.as_it_runs = np.where(kept[:, None], quick.outputs, self.outputs)
+            self.metrics["passed_on"] = self._passed_on(kept)
+        self.metrics = self._headline(self._held_out(self._values(self.as_it_runs))) | self.metrics
+        self.digest = hashlib.sha256(self.outputs.tobytes() + self.as_it_runs.tobytes()).hexdigest()
+
     def judge(self, model: Model) -> Judgement:
-        named = list(ordered_map(model.infer, self.pictures))
-        outputs = np.array([each[SCORES] for each in named])
-        was, now = self._values(self.outputs), self._values(outputs)
-        task = self.training.for_file(self.task, was, now)
-        agreement, faults = self._agreement(task, outputs), []
-        if agreement < self.training.least_agreement(len(outputs)):
-            faults.append(f"agrees on {agreement:.1%} of the pictures, under {MIN_AGREEMENT:.0%}")
-        if self.scored:
-            faults += self.training.losses(self._held_out(was), self._held_out(now), self.max_drop)
-        faults += self.training.part_faults(model, self.pictures[0])
+        """The main network, as a bare engine runs it, and then any pair, as the runtime does."""
         exact = model.manifest.precision == "fp32"
-        if exact and np.abs(outputs - self.outputs).max() > _FP32_SLACK:
-            faults.append("gives other scores than the Keras model")
-        metrics = self._headline(self._held_out(now)) | {"agreement": agreement}
+        outputs, unfamiliarity, faults = self._run(model.infer, exact)
+        task = self.training.for_file(self.task, self._values(self.outputs), self._values(outputs))
+        metrics, wrong = self._compare(task, self.outputs, outputs)
+        faults = wrong + self.training.part_faults(model, self.pictures[0]) + faults
+        limits = {}
         if self.verdicts:
-            scores = np.concatenate([each[UNFAMILIARITY] for each in named])
-            limit, metrics["rejection_agreement"], wrong = self.verdicts.judge(model, scores)
-            task, faults = replace(task, unfamiliar_above=limit), faults + wrong
-        return Judgement(metrics, task, faults + self._flat_frame_faults(model, exact))
+            limit, same, wrong = self.verdicts.judge(model.infer, unfamiliarity, LIMIT, exact)
+            metrics["rejection_agreement"], limits["unfamiliar_above"] = same, limit
+            faults += wrong
+        if (quick := self.quick) and quick.verdicts and model.quick:
+            infer = model.quick.infer
+            first, unfamiliarity, own = quick._run(infer, exact)
+            limit, _, wrong = quick.verdicts.judge(infer, unfamiliarity, QUICK_LIMIT, exact)
+            task = replace(task, pass_on_above=min(limit, *limits.values()))
+            kept = kept_by_quick(task, first, unfamiliarity)
+            outputs = np.where(kept[:, None], first, outputs)
+            of_pair, worse = self._compare(task, self.as_it_runs, outputs)
+            metrics |= of_pair | {"passed_on": self._passed_on(kept)}
+            faults += (_WITH_QUICK + fault for fault in (*worse, *own, *wrong))
+        return Judgement(metrics, replace(task, **limits), faults)
+
+    def _run(self, infer: Session, exact: bool) -> tuple[Floats, Floats, list[str]]:
+        """One network's scores and any unfamiliarities, and what is wrong with them as numbers."""
+        named = list(ordered_map(infer, self.pictures))
+        outputs, faults = np.array([each[SCORES] for each in named]), []
+        if exact and np.abs(outputs - self.outputs).max() > FP32_SLACK:
+            faults.append("gives other scores than the Keras model")
+        for name, frame, expected in zip(
+            _FLAT_LEVELS, self.flat_frames, self.flat_outputs, strict=True
+        ):
+            output = infer(frame)[SCORES]
+            close = not exact or np.abs(output - expected).max() < FP32_SLACK
+            if not (close and self.training.is_sane(output)):
+                faults.append(f"gives a wrong output for a {name} frame")
+        return outputs, np.ravel([each.get(UNFAMILIARITY, ()) for each in named]), faults
+
+    def _compare(self, task: Task, was: Floats, now: Floats) -> tuple[dict[str, float], list[str]]:
+        """On the labels, as the runtime decides them."""
+        compared = np.linspace(0, len(now) - 1, min(len(now), AGREEMENT_PICTURES))
+        same = [
+            task.answer({SCORES: now[at]}, self.pictures[at]).label
+            == self.task.answer({SCORES: was[at]}, self.pictures[at]).label
+            for at in compared.round().astype(int).tolist()
+        ]
+        agreement, faults = float(np.mean(same)), []
+        if agreement < self.training.least_agreement(len(now)):
+            faults.append(f"agrees on {agreement:.1%} of the pictures, under {MIN_AGREEMENT:.0%}")
+        before, after = (self._held_out(self._values(each)) for each in (was, now))
+        if self.scored:
+            faults += self.training.losses(before, after, self.max_drop)
+        return self._headline(after) | {"agreement": agreement}, faults
 
     def _values(self, outputs: Floats) -> Floats:
         pieces = np.split(outputs, [len(self.validation)])
@@ -100,23 +151,5 @@ class Reference:
         count = {"validation_count": len(held_out.examples)}
         return held_out.headline("validation") | count if self.scored else {}
 
-    def _agreement(self, task: Task, outputs: Floats) -> float:
-        """On the labels, as the runtime decides them."""
-        compared = np.linspace(0, len(outputs) - 1, min(len(outputs), AGREEMENT_PICTURES))
-        same = [
-            task.answer({SCORES: outputs[at]}, self.pictures[at]).label
-            == self.task.answer({SCORES: self.outputs[at]}, self.pictures[at]).label
-            for at in compared.round().astype(int).tolist()
-        ]
-        return float(np.mean(same))
-
-    def _flat_frame_faults(self, model: Model, exact: bool) -> list[str]:
-        faults = []
-        for name, frame, expected in zip(
-            _FLAT_LEVELS, self.flat_frames, self.flat_outputs, strict=True
-        ):
-            output = model.infer(frame)[SCORES]
-            close = not exact or np.abs(output - expected).max() < _FP32_SLACK
-            if not (close and self.training.is_sane(output)):
-                faults.append(f"gives a wrong output for a {name} frame")
-        return faults
+    def _passed_on(self, kept: NDArray[np.bool_]) -> float:
+        return 1 - float(kept[: len(self.validation)].mean())

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from edgecls.arrays import Indices, Pixels
+from edgecls.arrays import Indices
 from edgecls.datasets import Dataset, Split, read_dataset
 from edgecls.model import Model
 from edgecls.preprocessing.decode import Source
-from edgecls.preprocessing.resize import preprocess
 from edgecls.preprocessing.unreadable import each_readable
 from edgecls.system.parallel import ordered_map
 from edgecls.tasks.task import Exam
@@ -33,16 +32,12 @@ def evaluate(
     dataset = data if isinstance(data, Dataset) else read_dataset(data, needed="test")
     spec = model.manifest.input
 
-    def for_each(function: Callable[[Pixels], Any], split: Split) -> tuple[list[Any], Indices]:
+    def for_each(function: Callable[[Source], Any], split: Split) -> tuple[list[Any], Indices]:
         pictures = split.pictures
         if isinstance(pictures, np.ndarray) and spec.needs_no_work(pictures.shape[1:]):
             return list(ordered_map(function, pictures, model.workers)), np.arange(len(pictures))
-
-        def from_source(source: Source) -> Any:
-            return function(preprocess(source, spec))
-
-        scored = each_readable(from_source, pictures, "Scoring", model.workers)
+        scored = each_readable(function, pictures, "Scoring", model.workers)
         positions, rows = zip(*scored, strict=True)
         return list(rows), np.array(positions)
 
-    return model.task.evaluate(Exam(dataset, model.infer, for_each, normal, noise))
+    return model.task.evaluate(Exam(dataset, spec, model, for_each, normal, noise))

@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,15 +15,23 @@ from edgecls.arrays import Floats, Outputs, Pixels
 from edgecls.engines import Engine, Session, choose_engine
 from edgecls.errors import ModelError, OptionError
 from edgecls.modelfile.container import ModelFile, read_model_file
-from edgecls.modelfile.manifest import Manifest
-from edgecls.preprocessing.decode import Source
-from edgecls.preprocessing.resize import preprocess
+from edgecls.modelfile.manifest import QUICK, Manifest
+from edgecls.preprocessing.decode import Source, decode, decode_again
+from edgecls.preprocessing.resize import preprocess, resize
+from edgecls.preprocessing.spec import InputSpec
 from edgecls.preprocessing.unreadable import Unreadable, or_unreadable
 from edgecls.system.native_logs import native_logs_silenced
 from edgecls.system.parallel import core_count, ordered_map
 from edgecls.tasks import Result
 from edgecls.tasks.autoencoder import CODE, DECODER, ENCODER, as_pixels
 from edgecls.tasks.task import SCORES
+
+
+class Stage(NamedTuple):
+    """A network that takes pixels."""
+
+    input: InputSpec
+    infer: Session
 
 
 class Model:
@@ -42,9 +50,11 @@ class Model:
         self.engine, self.threads, self.min_score = engine.name, threads, 0.0
         self._open = partial(engine.open, threads=threads)
         self.infer = _shared(lambda: adapt(engine.open(file, threads)))
-        """The network's outputs by name, for pixels that already have the model's input shape."""
+        """The main network's outputs by name, for pixels that already have its input shape."""
         self._spec = manifest.input
         self._networks: dict[str, Session] = {}
+        quick = manifest.networks.get(QUICK)
+        self.quick = Stage(quick.input, self.network(QUICK)) if quick and quick.input else None
 
     def __repr__(self) -> str:
         return f"Model({str(self.path)!r}, engine={self.engine!r}, threads={self.threads})"
@@ -57,8 +67,28 @@ class Model:
 
     def predict(self, source: Source) -> Result:
         """Answer for a path, encoded bytes, a Pillow image or a uint8 RGB array."""
-        pixels = preprocess(source, self._spec)
-        return self.task.answer(self.infer(pixels), pixels, self.min_score)
+        outputs, pixels = self.look(source)
+        return self.task.answer(outputs, pixels, self.min_score)
+
+    def look(self, source: Source) -> tuple[Outputs, Pixels]:
+        """The outputs of the network that answers for this picture, and the pixels that it saw."""
+        if self.quick is None:
+            pixels = preprocess(source, self._spec)
+            return self.infer(pixels), pixels
+        spec, infer = self.quick
+        decoded = decode(source, spec)
+        pixels = resize(decoded, spec)
+        outputs = infer(pixels)
+        if self.task.passes_on(outputs):
+            pixels = resize(decode_again(decoded, self._spec), self._spec)
+            outputs = self.infer(pixels)
+        return outputs, pixels
+
+    @property
+    def stages(self) -> list[Stage]:
+        """The networks that a picture may go through, in order."""
+        main = Stage(self._spec, self.infer)
+        return [self.quick, main] if self.quick else [main]
 
     def predict_many(
         self, sources: Iterable[Source], workers: int | None = None

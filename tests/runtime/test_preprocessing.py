@@ -12,8 +12,8 @@ from PIL import Image, ImageOps
 
 from edgecls.preprocessing import decode
 from edgecls.preprocessing.formats.jpeg import read_header, without_fine_detail
-from edgecls.preprocessing.resize import preprocess
-from edgecls.preprocessing.spec import InputSpec
+from edgecls.preprocessing.resize import preprocess, resize
+from edgecls.preprocessing.spec import NEAR_RULE, InputSpec
 from samples import distance, encoded, pattern
 
 GOLDEN = Path(__file__).parent / "golden"
@@ -85,6 +85,48 @@ def test_a_large_jpeg_is_decoded_small_but_never_under_the_input_size():
     content = encoded(pattern(1600, 400), "JPEG")
     assert decode.decode(content, SPEC).pixels.shape == (50, 200, 3)
     assert decode.decode(content, InputSpec(101, 32, 3)).pixels.shape == (200, 800, 3)
+
+
+@pytest.mark.parametrize(
+    ("size", "side", "decoded"),
+    [
+        ((500, 375), 224, 250),
+        ((500, 333), 224, 500),
+        ((256, 256), 140, 256),
+        ((300, 225), 128, 150),
+    ],
+)
+def test_the_near_rule_takes_a_scale_with_about_the_inputs_pixels(size, side, decoded):
+    content = encoded(pattern(*size), "JPEG")
+    assert decode.decode(content, InputSpec(side, side, 3, NEAR_RULE)).pixels.shape[1] == decoded
+    assert decode.decode(content, InputSpec(side, side, 3)).pixels.shape[1] == size[0]
+
+
+SPECS = st.builds(
+    InputSpec,
+    *(st.integers(8, 120), st.integers(8, 120), st.just(3), st.just(NEAR_RULE)),
+    st.sampled_from([0, 90]),
+    st.sampled_from([None, (0.125, 0.125, 0.75, 0.75)]),
+)
+
+
+@given(SPECS, SPECS, st.sampled_from(["JPEG", "PNG", "image", "array"]), st.booleans())
+def test_a_second_network_gets_the_pixels_that_it_would_get_alone(first, second, kind, in_strips):
+    pixels = pattern(331, 247)
+    source = {"image": Image.fromarray(pixels), "array": pixels}.get(kind)
+    source = encoded(pixels, kind) if source is None else source
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("edgecls.preprocessing.flattening.needs_strips", lambda *_: in_strips)
+        again = decode.decode_again(decode.decode(source, first), second)
+        assert np.array_equal(resize(again, second), preprocess(source, second))
+
+
+@pytest.mark.parametrize(
+    ("kind", "side", "kept"), [("JPEG", 48, 1), ("JPEG", 99, 0), ("PNG", 99, 1)]
+)
+def test_a_picture_is_decoded_again_only_for_another_scale(kind, side, kept):
+    decoded = decode.decode(encoded(pattern(640, 480), kind), SPEC)
+    assert (decode.decode_again(decoded, InputSpec(side, side, 3)) is decoded) == kept
 
 
 def test_a_picture_that_was_already_turned_upright_is_not_turned_again():

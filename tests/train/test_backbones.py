@@ -2,7 +2,6 @@ import os
 import socket
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ from edgecls.errors import ModelError, OptionError
 from edgecls.preprocessing.resize import preprocess
 from edgecls.preprocessing.spec import InputSpec
 from edgecls_train.backbones import BACKBONES, build_features, load_weights
+from edgecls_train.backbones.teacher import TEACHER, build_teacher
 from edgecls_train.backbones.weights import hub_weights
 from edgecls_train.backend import keras
 
@@ -32,6 +32,16 @@ def test_with_its_imagenet_head_each_names_real_pictures(name, data):
     cat, flower = (labels[best] for best in logits.argmax(axis=1))
     assert "Egyptian cat" in cat
     assert "daisy" in flower  # ImageNet has no sunflower
+
+
+def test_the_teacher_tells_cats_from_dogs_by_a_few_examples(data):
+    folders = sorted((data / "catsdogs/train").iterdir())
+    photos = [photo for folder in folders for photo in sorted(folder.iterdir())[:16]]
+    pixels = np.array([preprocess(photo, InputSpec(112, 112, 3)) for photo in photos])
+    features = build_teacher(hub_weights(TEACHER), 112)(pixels).numpy().reshape(2, 16, -1)
+    towards_dogs = np.diff(features[:, :8].mean(axis=1), axis=0)[0]
+    cats, dogs = (features[:, 8:] - features[:, :8].mean(axis=(0, 1))) @ towards_dogs
+    assert (cats < 0).sum() + (dogs > 0).sum() >= 15
 
 
 def test_a_grey_backbone_answers_as_the_colour_one_does_to_grey():
@@ -56,7 +66,7 @@ def test_a_weights_file_is_recognised_by_its_layers(tmp_path):
 
 def test_weights_with_another_hash_are_refused():
     with pytest.raises(ModelError, match="checksum"):
-        hub_weights(replace(BACKBONES["mobilenetv4"], sha256="0" * 64))
+        hub_weights(BACKBONES["mobilenetv4"].published._replace(sha256="0" * 64))
 
 
 def test_with_no_network_and_no_cache_it_names_the_ways_on(photos, tmp_path):

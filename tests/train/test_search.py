@@ -1,6 +1,6 @@
 import json
+import shutil
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,82 +10,122 @@ import edgecls
 from edgecls.errors import EdgeclsError, OptionError
 from edgecls.preprocessing.spec import InputSpec
 from edgecls.tasks.classification import Classification
-from edgecls_devices import Estimate
+from edgecls_devices import Estimate, find_speed
 from edgecls_export import export
 from edgecls_train import Settings, train
+from edgecls_train.backbones import load_weights
 from edgecls_train.data.augmentation import safe_to_mirror
 from edgecls_train.data.examples import Examples
-from edgecls_train.data.problem import Problem
+from edgecls_train.data.problem import Problem, checked, make_problem, read_data
 from edgecls_train.fit.confidence import calibrate
-from edgecls_train.search.candidates import Candidate
+from edgecls_train.run.checkpoints import Checkpoints
+from edgecls_train.search import PICTURES
+from edgecls_train.search.candidates import Candidate, list_candidates
+from edgecls_train.search.finishing import finish
 from edgecls_train.search.heads import fit_head
+from edgecls_train.search.lessons import make_lessons
+from edgecls_train.search.plans import Plan, choose
 from edgecls_train.search.pool import make_pool
-from edgecls_train.search.rounds import _run_finals
+from edgecls_train.search.rounds import _extractor
 from edgecls_train.search.trials import (
     Trial,
     consensus,
-    fastest_accurate_enough,
     frontier,
     most_accurate,
-    to_finish,
 )
+from edgecls_train.search.tuner import Tuner
 from edgecls_train.tasks import training_for
+from samples import write_photos
 
 pytestmark = pytest.mark.slow
+SMALL = InputSpec(32, 32, 3)
 
 
 def classifier(labels):
     return training_for(Classification(list(labels)))
 
 
-def trials(count, *ms_and_accuracy, rare_share=0.5):
-    """Two classes. Each candidate is wrong on the same hardest pictures, and then some more."""
+def trials(count, *ms_and_accuracy, rare_share=0.5, sure=False):
+    """Two classes. Each candidate is wrong on the same hardest pictures, and then some more.
+
+    It is less sure of the harder ones, unless it is `sure` of all.
+    """
     targets = (np.arange(count) < rare_share * count).astype(int)
     ease = np.random.default_rng(0).permutation(count) / count
     made = []
     for ms, accuracy in ms_and_accuracy:
         margin = np.where(ease < 1 - accuracy, -1.0, 1.0) * (2 * targets - 1)
+        margin *= 1 + 1e-3 * np.sin(np.arange(count)) if sure else 0.2 + np.minimum(ease * 4, 2)
         candidate = Candidate(f"{ms} ms", (), InputSpec(8, 8, 1), None, Estimate(ms, ms, ms))
         made.append(Trial(candidate, False, np.c_[-margin, margin], targets, np.arange(count)))
     return made
 
 
+def chosen_ms(field, seeks_speed=True, two_stages=False, budget_ms=None):
+    plan = choose(field, seeks_speed, two_stages, budget_ms)
+    return [member.candidate.ms for member in plan.members]
+
+
 FIELD = (1, 0.90), (2, 0.965), (4, 0.983), (8, 0.98), (40, 0.99)
 
 
-def test_the_fastest_within_about_a_point_wins():
-    assert fastest_accurate_enough(trials(2000, *FIELD)).candidate.ms == 4
-
-
-@pytest.mark.parametrize(("accuracy", "tuned"), [(0.982, True), (0.96, False)])
-def test_the_winner_is_fine_tuned_unless_that_clearly_hurts(accuracy, tuned):
-    probe, other = trials(2000, (4, 0.983), (4, accuracy))
-    assert to_finish(probe, [probe, replace(other, tuned=True)]).tuned == tuned
+def test_twice_the_time_must_buy_an_eighth_of_the_mistakes_and_half_a_point():
+    assert chosen_ms(trials(2000, *FIELD, sure=True)) == [4]
+    assert chosen_ms(trials(9000, (1, 0.70), (2, 0.73), sure=True)) == [1]
+    assert chosen_ms(trials(9000, (1, 0.70), (2, 0.76), sure=True)) == [2]
 
 
 def test_with_few_pictures_even_a_tie_goes_to_the_largest():
-    assert fastest_accurate_enough(trials(60, (1, 1.0), (40, 1.0))).candidate.ms == 40
-    assert fastest_accurate_enough(trials(600, (1, 1.0), (40, 1.0))).candidate.ms == 1
+    assert chosen_ms(trials(60, (1, 1.0), (40, 1.0)), two_stages=True) == [40]
+    assert chosen_ms(trials(600, (1, 1.0), (40, 1.0)), two_stages=True) == [1]
 
 
 def test_a_rare_class_makes_the_evidence_thin():
-    assert (
-        fastest_accurate_enough(trials(600, (1, 1.0), (40, 1.0), rare_share=0.02)).candidate.ms
-        == 40
-    )
+    assert chosen_ms(trials(600, (1, 1.0), (40, 1.0), rare_share=0.02)) == [40]
 
 
 def test_accuracy_decides_between_near_equal_times():
-    assert (
-        fastest_accurate_enough(trials(4000, (4, 0.981), (4.2, 0.988), (40, 0.99))).candidate.ms
-        == 4.2
-    )
+    assert chosen_ms(trials(4000, (4, 0.981), (4.2, 0.988), (40, 0.99), sure=True)) == [4.2]
 
 
 def test_the_frontier_leaves_out_what_is_slower_and_no_better():
-    field = trials(2000, *FIELD)
+    field = trials(2000, *FIELD, sure=True)
     assert [trial.candidate.ms for trial in frontier(field)] == [1, 2, 4, 40]
     assert most_accurate(field).candidate.ms == 40
+
+
+def test_a_quick_network_goes_first_if_it_knows_when_it_is_unsure():
+    field = (2, 0.9), (20, 0.99)
+    plan = choose(trials(2000, *field), seeks_speed=True, two_stages=True)
+    assert (plan.quick.candidate.ms, plan.main.candidate.ms) == (2, 20)
+    assert 0.1 <= plan.passed_on < 0.25
+    assert (plan.ms, plan.worst_ms) == (pytest.approx(2 + 20 * plan.passed_on), 22)
+    assert plan.accuracy(np.ones(2000, bool)) == pytest.approx(0.99, abs=0.002)
+    assert chosen_ms(trials(2000, *field, sure=True), two_stages=True) == [20]
+
+
+def test_a_pair_that_gains_little_is_not_taken():
+    assert chosen_ms(trials(2000, (15, 0.9), (20, 0.99)), two_stages=True) == [20]
+
+
+@pytest.mark.parametrize(("budget", "members"), [(22, [2, 20]), (21, [20]), (19, [2])])
+def test_a_budget_bounds_the_worst_case(budget, members):
+    assert chosen_ms(trials(2000, (2, 0.9), (20, 0.99)), False, True, budget) == members
+
+
+def test_a_network_that_sees_only_the_middle_never_answers_alone():
+    quick, main = trials(2000, (2, 0.99), (20, 0.99))
+    quick = replace(quick, candidate=replace(quick.candidate, middle=True))
+    assert chosen_ms([quick, main]) == [20]
+    assert chosen_ms([quick, main], two_stages=True) == [2, 20]
+
+
+@pytest.mark.parametrize(("accuracy", "wins"), [(0.72, False), (0.8, True)])
+def test_folds_are_credited_with_what_twice_the_pictures_will_add(accuracy, wins):
+    frozen, tuned, large = trials(4000, (4, 0.6), (4, accuracy), (6, 0.85), sure=True)
+    tuned = replace(tuned, tuned=True, frozen=frozen)
+    assert (choose([frozen, tuned, large], True, False).main is tuned) == wins
+    assert Plan(tuned).accuracy(np.ones(4000, bool)) == pytest.approx(accuracy, abs=0.001)
 
 
 @pytest.mark.parametrize("width", [10, 300])
@@ -171,6 +211,8 @@ def test_a_backbone_by_name_is_whole(photos, tmp_path):
         {"normalize": "minmax"},
         {"device": "pi9"},
         {"prefer": "size"},
+        {"effort": 0.5},
+        {"arch": "cnn", "unlabelled": "."},
         {"arch": "cnn", "prefer": "accuracy"},
     ],
 )
@@ -189,26 +231,69 @@ def test_a_copy_under_another_label_leaves_no_class_unjudged():
     assert list(np.bincount(pool.targets[pool.judged])) == [10] * 4
 
 
-class Tuner:
-    """Each candidate ends up with this accuracy once it is fine-tuned."""
+@pytest.mark.parametrize("spoiled", [False, True])
+def test_effort_goes_on_from_the_usual_fit_and_is_dropped_if_it_does_worse(
+    spoiled, tuner, monkeypatch, caplog
+):
+    tuner, candidate = tuner(effort=3, epochs=2)
+    (trial,) = tuner.trials(candidate, [candidate])
+    usual, finish_as_ever = tuner.finish(candidate, tuned=True), tuner.finish
 
-    def __init__(self, accuracies):
-        self.accuracies, self.tuned, self.pool = accuracies, [], SimpleNamespace(large=False)
+    def finishing(candidate, tuned, longer=False):
+        fit = finish_as_ever(candidate, tuned, longer)
+        for head in fit.heads if longer and spoiled else ():
+            head.set_weights([-each for each in head.get_weights()])
+        return fit if longer else weakened(fit)
 
-    def affordable_steps(self, candidate):
-        return 1000
+    def weakened(fit):
+        for head in () if spoiled else fit.heads:
+            head.set_weights([0 * each for each in head.get_weights()])
+        return fit
 
-    def trial(self, candidate):
-        self.tuned.append(candidate.ms)
-        (made,) = trials(2000, (candidate.ms, self.accuracies[candidate.ms]))
-        return replace(made, candidate=candidate, tuned=True)
+    monkeypatch.setattr(tuner, "finish", finishing)
+    kept = finish(trial, tuner).fit
+    assert (len(usual.history), len(kept.history)) == (2, 2 if spoiled else 10)
+    assert ("is not kept" in caplog.text) == spoiled
 
 
-@pytest.mark.parametrize(("tuned", "winner"), [(0.988, 2), (0.965, 4)])
-def test_a_faster_challenger_wins_if_fine_tuning_brings_it_level(tuned, winner):
-    field, tuner = trials(2000, *FIELD), Tuner({2: tuned, 4: 0.983})
-    chosen = _run_finals(field, [trial.candidate for trial in field], tuner, Settings())
-    assert (chosen.candidate.ms, tuner.tuned[0]) == (winner, 2)
+def test_unlabelled_photos_are_learned_from_unless_they_repeat_a_labelled_one(
+    tuner, photos, tmp_path, caplog
+):
+    others = write_photos(tmp_path / "more", each=6, colours={"a": "white", "b": "black"})
+    shutil.copy(photos / "train/red/0.jpg", others / "copy.jpg")
+    (others / "broken.jpg").write_text("no picture")
+    weights = []
+    for options in {}, {"unlabelled": str(others)}:
+        made, candidate = tuner(epochs=1, **options)
+        made.trials(candidate, [candidate])
+        weights.append(made.finish(candidate, tuned=True).model.get_weights()[0])
+    lessons = made.lessons()
+    assert "Left out: Cannot read" in caplog.text
+    assert {path.parent.name for path in lessons.unlabelled} == {"a", "b"}
+    examples, rows = lessons.examples(made.pool, made.pool.training, made.pool.validation, SMALL)
+    assert (examples.targets >= 3).sum() == len(lessons.unlabelled)
+    assert rows.any(axis=1).all()
+    assert not np.allclose(*weights)
+
+
+@pytest.fixture
+def tuner(photos, tmp_path_factory, monkeypatch):
+    """Makes one for the first layers of MobileNetV4, where one fit serves as trial and result."""
+    monkeypatch.setattr("edgecls_train.search.pool._ENOUGH_TO_JUDGE_ALONE", 6)
+    monkeypatch.setattr("edgecls_train.scenes.looks._FURTHEST", 0)  # the discs all look alike
+
+    def make(**options):
+        settings, kept = Settings(size=32, **options), Checkpoints(tmp_path_factory.mktemp("run"))
+        kept.folder.mkdir()
+        dataset, task = read_data(photos / "train", "classification", settings)
+        problem = make_problem(checked(dataset)[0], task, PICTURES, settings)
+        pool, weights = make_pool(problem, 0), load_weights(["mobilenetv4"])
+        extractors = {name: _extractor(name, each, SMALL) for name, each in weights.items()}
+        lessons = make_lessons(problem, pool, extractors["mobilenetv4"], settings, kept)
+        candidate, *_ = list_candidates(problem, extractors, settings, find_speed("pi4"), False)
+        return Tuner(problem, pool, weights, lambda: lessons, settings, kept), candidate
+
+    return make
 
 
 def test_with_many_pictures_the_validation_split_judges_alone(photos, tmp_path, monkeypatch):
@@ -241,6 +326,6 @@ def test_only_classes_with_a_side_are_not_mirrored(labels, mirrored):
 
 
 def test_a_label_is_doubted_only_if_every_network_is_sure_of_another():
-    weak, strong = trials(2000, (1, 0.9), (40, 0.99))
+    weak, strong = trials(2000, (1, 0.9), (40, 0.99), sure=True)
     doubted = consensus([weak, strong])[np.arange(2000), 1 - weak.targets] > 0.5
-    assert doubted.sum() == round(2000 * (1 - strong.accuracy()))
+    assert doubted.sum() == 20

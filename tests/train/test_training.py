@@ -147,6 +147,22 @@ def test_digits_and_directions_are_not_mirrored(labels, channels, numbered, safe
 
 def test_flip_mirrors_some_pictures_and_changes_nothing_else():
     picture = np.arange(24, dtype=np.float32).reshape(1, 4, 6, 1)
-    transforms = Augmentation(flip=True).draw(np.random.default_rng(0), 20, 4, 6)
-    results = {each.tobytes() for each in warp(picture.repeat(20, 0), transforms).numpy()}
+    transforms = Augmentation(flip=True).draw(np.random.default_rng(0), 20, (4, 6), (4, 6))
+    results = {each.tobytes() for each in warp(picture.repeat(20, 0), transforms, (4, 6)).numpy()}
     assert results == {picture.tobytes(), picture[:, :, ::-1].tobytes()}
+
+
+def test_random_parts_lie_within_the_picture_and_cover_enough_of_it():
+    ramps = np.dstack(np.mgrid[:40, :80]).astype(np.float32)[None].repeat(300, 0)
+    parts = Augmentation(least_area=0.2).draw(np.random.default_rng(0), 300, (40, 80), (30, 60))
+    views = warp(ramps, parts, (30, 60)).numpy()
+    first, last = views[:, 0, 0], views[:, -1, -1]
+    areas = (last - first + 1).prod(axis=1) / (40 * 80)
+    assert (0.19 < areas.min() < 0.25, areas.max() > 0.9) == (True, True)
+    steps = np.diff(views[:, 1:-1, 0, 0]).std(axis=1), np.diff(views[:, 0, 1:-1, 1]).std(axis=1)
+    assert np.max(steps) < 1e-3  # past an edge, the ramps would go flat
+
+
+def test_effort_lengthens_a_from_scratch_fit(photos, tmp_path):
+    run = train(photos, arch="autoencoder", size=8, epochs=2, effort=2.5, out=tmp_path)
+    assert run.recipe["epochs"] == 5

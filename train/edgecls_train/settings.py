@@ -8,6 +8,7 @@ from edgecls.preprocessing.spec import MAX_SIDE, ROTATIONS, Crop
 
 _RANGES = {
     "budget_ms": (0.001, 1e9),
+    "effort": (1, 1000),
     "epochs": (1, 100_000),
     "batch_size": (1, 65_536),
     "learning_rate": (1e-9, 10),
@@ -29,7 +30,9 @@ class Settings:
     device: str = "pi4"
     budget_ms: float | None = None
     prefer: str = "speed"
+    effort: float = 1.0
     weights: str | None = None
+    unlabelled: str | None = None
     test: str | None = None
     labels: list[str] | None = None
     file_column: str | None = None
@@ -71,6 +74,11 @@ class Settings:
             raise OptionError(f"--rotate must be 0, 90, 180 or 270, not {self.rotate}.")
         if self.crop is not None and len(self.crop) != 4:
             raise OptionError(f"--crop is LEFT,TOP,WIDTH,HEIGHT, not {self.crop}.")
+
+    @property
+    def seeks_speed(self) -> bool:
+        """Otherwise the search seeks the most accurate model, within any budget."""
+        return self.prefer == "speed" and self.budget_ms is None
 
     @property
     def sigma(self) -> float:

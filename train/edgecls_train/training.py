@@ -4,7 +4,7 @@ import json
 import os
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any
 import edgecls
 from edgecls.datasets.quality.findings import Findings
 from edgecls.errors import DataError, EdgeclsError, OptionError, look_up
-from edgecls.modelfile.manifest import GUESSING, ModelWarning
+from edgecls.modelfile.manifest import GUESSING, AttachedNetwork, ModelWarning
 from edgecls.preprocessing.normalizations import NORMALIZATIONS
 from edgecls.system.terminal import say
 from edgecls.tasks import TASKS
@@ -21,7 +21,7 @@ from edgecls_devices import Estimate, all_profiles, find_speed
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras, tf
-from edgecls_train.data.problem import Fitted, Problem, checked, make_problem, read_data
+from edgecls_train.data.problem import Fitted, Problem, Quick, checked, make_problem, read_data
 from edgecls_train.fit.loop import fit
 from edgecls_train.normalization.layer import find_normalization, normalization_layer
 from edgecls_train.report.page import REPORT, write_report
@@ -51,7 +51,7 @@ def train(
     With `resume`, go on with the unfinished run in `out`, or else the newest, as it was begun.
     """
     place = data and _anywhere(data)
-    for name in options.keys() & {"test", "weights", "normalize", "device"}:
+    for name in options.keys() & {"test", "unlabelled", "weights", "normalize", "device"}:
         options[name] = options[name] and _anywhere(options[name])
     folder = Path(out) if out else newest_unfinished(place or None) if resume else None
     job = Checkpoints(folder).read_job() if folder and resume else {}
@@ -95,6 +95,12 @@ def _train(
             f"The images are now grouped otherwise than when {checkpoints.run_folder} was begun: "
             "their names, or the cached weights, have changed. Train again without --resume."
         )
+    others = zlib.crc32(repr([*map(str, problem.unlabelled)]).encode())
+    if job.setdefault("unlabelled", others) != others:
+        raise DataError(
+            f"The images in {settings.unlabelled} have changed since {checkpoints.run_folder} was "
+            "begun. Put them back, or train again without --resume."
+        )
     checkpoints.write_job(job)
     _describe(problem)
 
@@ -112,7 +118,7 @@ def _train(
     fault = (own if few else answers["validation"]).fault()
     review = task.review(fitted, answers, settings)
     metrics = dict[str, float]()
-    for split, each in answers.items():
+    for split, each in review.answers.items():
         metrics |= each.headline(split) | {f"{split}_count": len(each.examples)}
     run = Run(
         folder=checkpoints.run_folder,
@@ -121,6 +127,7 @@ def _train(
         parameters=model.count_params(),
         input=problem.spec,
         normalization=fitted.normalization,
+        quick=_attached(fitted.quick, review.task.outputs) if fitted.quick else None,
         metrics=metrics | review.metrics,
         warnings=[*_faults(fault, findings), *review.warnings],
         noise=settings.sigma,
@@ -130,11 +137,19 @@ def _train(
         recipe=asdict(fitted.recipe) | {"epochs": len(fitted.history)} if fitted.recipe else {},
         provenance=_provenance(name, settings.seed),
     )
-    write_report(run, fitted, answers, own, findings, review.shown)
-    if review.detector:
-        run.save_detector(review.detector)
-    run.save(model, fitted.history, problem.training, problem.validation, settings.seed)
+    write_report(run, fitted, review.answers, own, findings, review.shown)
+    run.save_network(model, review.detector, problem, settings.seed, checkpoints.folder)
+    if (quick := fitted.quick) and (part := run.quick_part):
+        detector = review.quick_detector
+        part.save_network(quick.model, detector, quick.problem, settings.seed, checkpoints.folder)
+    run.save(fitted.history)
     return run
+
+
+def _attached(quick: Quick, outputs: Sequence[str]) -> AttachedNetwork:
+    spec = quick.problem.spec
+    work = asdict(network_work(quick.model, spec.height, spec.width))
+    return AttachedNetwork(spec, list(outputs), quick.architecture, work)
 
 
 def _faults(fault: str | None, findings: Findings) -> Iterator[ModelWarning]:
@@ -186,8 +201,10 @@ def _unless_useless(run: Run) -> Run:
 
 
 def _from_scratch(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fitted:
-    if settings.weights or settings.prefer != "speed":
-        raise OptionError(f"--weights and --prefer are for --arch auto, not for {settings.arch}.")
+    if settings.weights or settings.unlabelled or settings.prefer != "speed":
+        raise OptionError(
+            f"--weights, --unlabelled and --prefer are for --arch auto, not for {settings.arch}."
+        )
     architecture, task = ARCHITECTURES[settings.arch], problem.task
     normalize = settings.normalize or architecture.normalize
     samples = problem.training.balanced_sample(8, settings.seed).pixels()
@@ -196,6 +213,7 @@ def _from_scratch(problem: Problem, settings: Settings, checkpoints: Checkpoints
     estimate, device = _estimate(model, problem, settings)
 
     recipe = architecture.recipe.adjusted(settings, problem.mirror, problem.variation)
+    recipe = recipe.longer(settings.effort)
     objective, stage = task.objective(recipe, settings), checkpoints.stage("Training")
     history = fit(
         model, objective, recipe, problem.training, problem.validation, settings.seed, stage

@@ -17,7 +17,7 @@ from edgecls.display.numbers import milliseconds
 from edgecls.errors import EdgeclsError
 from edgecls.latency.photos import camera_frame
 from edgecls.latency.timing import time_model
-from edgecls.model import Model, load
+from edgecls.model import Model, Stage, load
 from edgecls.preprocessing.resize import preprocess
 from edgecls.system.machine import cpu_name
 
@@ -28,30 +28,32 @@ _SCORE = 0.15
 def record_samples(model: Model, photos: Sequence[bytes]) -> dict[str, bytes]:
     """The files for a release's `samples` folder."""
     photos = [camera_frame(), *(photos or map(camera_frame, (1, 2, 3)))]
-    pixels = [preprocess(photo, model.manifest.input) for photo in photos]
+    arrays: dict[str, Any] = {}
+    for prefix, (spec, infer) in _networks(model).items():
+        pixels = arrays[f"{prefix}pixels"] = [preprocess(photo, spec) for photo in photos]
+        outputs = [infer(each) for each in pixels]
+        arrays |= {prefix + name: [each[name] for each in outputs] for name in outputs[0]}
     expected = io.BytesIO()
-    outputs = [model.infer(each) for each in pixels]
-    stacked: dict[str, Any] = {name: [each[name] for each in outputs] for name in outputs[0]}
-    np.savez(expected, pixels=pixels, **stacked)
+    np.savez(expected, **arrays)
     return {"expected.npz": expected.getvalue()} | {f"{n}.jpg": p for n, p in enumerate(photos)}
 
 
 def check_samples(release: Path) -> str:
     model = load(release / "model", **json.loads((release / "job.json").read_bytes())["loading"])
-    with np.load(release / "samples/expected.npz") as expected:
-        pairs = [
-            (pixels, {name: expected[name][number] for name in model.manifest.outputs})
-            for number, pixels in enumerate(expected["pixels"])
-        ]
-    photos = [(release / f"samples/{number}.jpg").read_bytes() for number in range(len(pairs))]
-    for number, (photo, (pixels, outputs)) in enumerate(zip(photos, pairs, strict=True)):
-        levels = np.abs(preprocess(photo, model.manifest.input) - pixels.astype(int)).mean()
-        gap = model.task.difference(outputs, model.infer(pixels))
-        if not (levels <= _LEVELS and gap <= _SCORE):
-            raise EdgeclsError(
-                f"Sample {number} gets another answer on the board: its pixels differ by "
-                f"{levels:.1f} levels, and its scores by {gap:.2f}."
-            )
+    with np.load(release / "samples/expected.npz") as stored:
+        expected = dict(stored)
+    photos = [(release / f"samples/{n}.jpg").read_bytes() for n in range(len(expected["pixels"]))]
+    for prefix, (spec, infer) in _networks(model).items():
+        for number, photo in enumerate(photos):
+            pixels = expected[f"{prefix}pixels"][number]
+            outputs = {name: expected[prefix + name][number] for name in model.manifest.outputs}
+            levels = np.abs(preprocess(photo, spec) - pixels.astype(int)).mean()
+            gap = model.task.difference(outputs, infer(pixels))
+            if not (levels <= _LEVELS and gap <= _SCORE):
+                raise EdgeclsError(
+                    f"Sample {number} gets another answer on the board: its pixels differ by "
+                    f"{levels:.1f} levels, and its scores by {gap:.2f}."
+                )
     timing = time_model(model, photos, seconds=1)
     stages = ", ".join(f"{stage} {milliseconds(ms)}" for stage, ms in timing.stages_ms.items())
     slowed = f" THROTTLED: {', '.join(timing.throttled)}." if timing.throttled else ""
@@ -60,6 +62,11 @@ def check_samples(release: Path) -> str:
         f"Photo to label: {milliseconds(timing.total_ms['mean'])} ms ({stages}), "
         f"{timing.per_second:.0f} a second, {timing.peak_rss_mb:.0f} MB.{slowed}"
     )
+
+
+def _networks(model: Model) -> dict[str, Stage]:
+    """By what the names of their arrays start with."""
+    return dict(zip(("", "quick_"), reversed(model.stages), strict=False))
 
 
 if __name__ == "__main__":

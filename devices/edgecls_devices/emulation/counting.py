@@ -5,13 +5,15 @@ import re
 import subprocess
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from edgecls.errors import EdgeclsError
 from edgecls.latency import STAGES, read_photos
+from edgecls.latency.timing import spent, was_passed_on
 from edgecls_devices.emulation.emulator import Emulator
 
 MAX_PICTURES = 40  # emulation is about a hundred times slower than a board
@@ -23,6 +25,8 @@ class Count:
     engine: str
     threads: int
     instructions: dict[str, int]  # for each picture: by stage, and "total"
+    passed_on: float | None = None  # as in a `Timing`
+    worst_instructions: int | None = None
 
 
 def count_instructions(
@@ -46,12 +50,17 @@ def count_instructions(
         printed, marks = run_marked(emulator, ["-m", "edgecls_devices.counted"], request)
         if not (answer := json.loads(printed))["compiled"]:
             break
-    counted = answer["counted"]
-    laps = np.diff(np.reshape(marks, (len(counted), len(photos), -1))).mean(axis=1).round()
-    counts = []
-    for (path, engine_name), stages in zip(counted, laps.astype(int).tolist(), strict=True):
+    counts, remaining = [], iter(marks)
+    for path, engine_name, lengths in answer["counted"]:
+        laps = [[*islice(remaining, length)] for length in lengths]
+        worst = laps.pop() if len(laps) > len(photos) else None
+        stages = np.mean([*map(spent, laps)], axis=0).round().astype(int).tolist()
         instructions = {**dict(zip(STAGES, stages, strict=True)), "total": sum(stages)}
-        counts.append(Count(path, engine_name, 1, instructions))
+        count = Count(path, engine_name, 1, instructions)
+        if worst:
+            passed_on = float(np.mean([*map(was_passed_on, laps)]))
+            count = replace(count, passed_on=passed_on, worst_instructions=worst[-1] - worst[0])
+        counts.append(count)
     return counts
 
 

@@ -18,7 +18,7 @@ _FLOAT_SHARES = (0.06, 0.06, 0.5, 0.8)
 
 
 def int8_attempts(
-    network: Network, training: Examples, validation_scores: Floats | None
+    network: Network, training: Examples, validation_scores: Floats | None, title: str = "Layers"
 ) -> Iterator[Network]:
     """The fastest int8 network that should answer as `network` does, and then safer ones."""
     network = network.copy()
@@ -28,7 +28,7 @@ def int8_attempts(
     noise = measure_noise(network, training[::-1])  # from the end, which calibration saw least of
     shares = noise.variance / (noise.variance.sum() or 1)
     worst = (f"{network.steps[p].name} {shares[p]:.0%}" for p in np.argsort(-shares)[:3])
-    say(f"Layers that lose most in int8: {', '.join(worst)}")
+    say(f"{title} that lose most in int8: {', '.join(worst)}")
 
     wanted = np.inf if validation_scores is None else acceptable_variance(validation_scores)
     for number, most_macs in enumerate(_FLOAT_SHARES):

@@ -28,6 +28,8 @@ def show(report: Report, as_json: bool, markdown: bool, sustained: bool) -> None
         table(["model", "engine", *headings], map(_timing_row, results), 2)
     for result in results:
         name = " on ".join(_names(result))
+        if result["passed_on"] is not None:
+            paragraph(f"{name}: {_two_stages(result)}")
         if sustained:
             paragraph(
                 f"{name}, over time: {' '.join(map(numbers.milliseconds, result['timeline_ms']))}"
@@ -88,6 +90,17 @@ def _timing_row(result: Report) -> list[str]:
             for key in ("per_second", "load_ms", "peak_rss_mb")
         ),
     ]
+
+
+def _two_stages(result: Report) -> str:
+    if "worst_ms" in result:
+        worst = f"{numbers.milliseconds(result['worst_ms'])} ms"
+    else:
+        worst = f"{result['worst_instructions']:,} instructions"
+    return (
+        f"the quick network passes on {result['passed_on']:.0%} of these images. "
+        f"The worst case, the largest image through both networks, takes {worst}."
+    )
 
 
 def _compared(comparison: Report) -> str:

@@ -18,7 +18,8 @@ from edgecls.latency.photos import read_photos
 from edgecls.model import Model
 
 _Z = 3.29  # for 99.9%: high, since the interval is looked at again after every batch of rounds
-_MAX_PICTURES = 8
+_PICTURES = 8
+_PICTURES_FOR_TWO_STAGES = 40  # whose time depends on the share of hard pictures
 _FEWEST_BATCHES = 4
 _FEWEST_ROUNDS = 20
 _BATCH_SECONDS = 0.25
@@ -55,7 +56,8 @@ def compare(
     patience: float = 20.0,
 ) -> Comparison:
     """Measure until the interval is clear of `max_slowdown`, or `patience` seconds have passed."""
-    photos = read_photos(pictures, _MAX_PICTURES)
+    staged = any(load_to_time(path, threads, engine).quick for path in (model, against))
+    photos = read_photos(pictures, _PICTURES_FOR_TWO_STAGES if staged else _PICTURES)
     ratios: list[float] = []
     deadline = perf_counter() + patience
     for batch in count(1):

@@ -4,6 +4,7 @@ import io
 import math
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,8 @@ from PIL import Image
 
 from edgecls.arrays import Pixels
 from edgecls.datasets.folders import expand_folders
-from edgecls.preprocessing.decode import decode
+from edgecls.modelfile.manifest import QUICK, Manifest
+from edgecls.preprocessing.decode import decode, decode_again
 from edgecls.preprocessing.spec import InputSpec
 from edgecls.preprocessing.unreadable import each_readable
 
@@ -37,16 +39,38 @@ def camera_frame(seed: int = 0) -> bytes:
     return encoded.getvalue()
 
 
-def photo_work(photos: Iterable[bytes | Pixels], spec: InputSpec) -> dict[str, float]:
-    """The mean amounts of data that preprocessing handles, from which its time is estimated."""
+def photo_work(
+    photos: Iterable[bytes | Pixels], spec: InputSpec, after: InputSpec | None = None
+) -> dict[str, float]:
+    """The mean amounts of data that preprocessing handles, from which its time is estimated.
+
+    If it comes `after` that for another input, it may not have to decode.
+    """
     amounts = []
     for photo in photos:
-        pixels, _, size, cropped = decode(photo, spec)
+        earlier = after and decode(photo, after)
+        decoded = decode_again(earlier, spec) if earlier else decode(photo, spec)
+        pixels, _, size, cropped, _ = decoded
         if isinstance(photo, bytes) or not spec.needs_no_work(pixels.shape):
-            encoded = len(photo) if isinstance(photo, bytes) else 0
+            encoded = len(photo) if isinstance(photo, bytes) and decoded is not earlier else 0
             values = math.prod(size) * pixels.shape[2] if cropped else pixels.size
             amounts.append((encoded, values, math.prod(spec.shape)))
         else:
             amounts.append((0, 0, 0))
     names = ("encoded_bytes", "decoded_values", "input_values")
     return dict(zip(names, np.mean(amounts, axis=0).tolist(), strict=True))
+
+
+def mean_work(
+    manifest: Manifest, photos: Sequence[bytes], passed_on: Sequence[bool]
+) -> tuple[dict[str, float], dict[str, float]]:
+    """For each photo, that of the networks and that of preprocessing."""
+    if not (quick := manifest.networks.get(QUICK)) or not quick.input:
+        return manifest.work, photo_work(photos, manifest.input)
+    hard = [*compress(photos, passed_on)]
+
+    def both(first: dict[str, float], second: dict[str, float]) -> dict[str, float]:
+        return {name: first[name] + second[name] * len(hard) / len(photos) for name in first}
+
+    again = photo_work(hard or photos[:1], manifest.input, after=quick.input)
+    return both(quick.work, manifest.work), both(photo_work(photos, quick.input), again)

@@ -7,7 +7,8 @@ import sys
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import cycle, islice
+from functools import partial
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 from time import perf_counter
 
@@ -15,10 +16,10 @@ import numpy as np
 
 from edgecls.errors import EdgeclsError, OptionError
 from edgecls.latency.footprint import load_to_time
-from edgecls.latency.photos import photo_work, read_photos
+from edgecls.latency.photos import mean_work, read_photos
 from edgecls.model import Model
 from edgecls.modelfile.variants import runnable_variants
-from edgecls.preprocessing.decode import decode
+from edgecls.preprocessing.decode import decode, decode_again
 from edgecls.preprocessing.resize import resize
 from edgecls.system.machine import read_thermals
 from edgecls.system.parallel import core_count
@@ -41,6 +42,9 @@ class Timing:
     stages_ms: dict[str, float]
     total_ms: dict[str, float]
     per_second: float
+    # These two are None for a model with one network.
+    passed_on: float | None  # the share of the pictures that the quick network left to the main one
+    worst_ms: float | None  # for the largest picture, through both
     timeline_ms: list[float]  # the mean in each successive part of the run
     celsius: float | None
     throttled: list[str]  # why the board slowed itself during the run, if it did
@@ -76,16 +80,37 @@ def contenders(path: Path, engine: str | None) -> Sequence[tuple[Path, str | Non
     return (path.is_dir() and runnable_variants(path, engine)) or [(path, engine)]
 
 
-def lap(model: Model, photo: bytes, clock: Callable[[], float] = perf_counter) -> list[float]:
-    """Take one photo to its label. Returns the clock before, between and after the stages."""
-    spec = model.manifest.input
-    start = clock()
-    decoded = decode(photo, spec)
-    after_decode = clock()
-    pixels = resize(decoded, spec)
-    after_resize = clock()
-    model.task.answer(model.infer(pixels), pixels)
-    return [start, after_decode, after_resize, clock()]
+def lap(
+    model: Model, photo: bytes, clock: Callable[[], float] = perf_counter, worst: bool = False
+) -> list[float]:
+    """Take one photo to its label as `Model.predict` does or, for the `worst`, by every network.
+
+    Returns the clock at the start, and after each of `STAGES` for each network that ran.
+    """
+    networks, task = model.stages, model.task
+    marks, decoded = [clock()], None
+    for spec, infer in networks:
+        decoded = decode(photo, spec) if decoded is None else decode_again(decoded, spec)
+        marks.append(clock())
+        pixels = resize(decoded, spec)
+        marks.append(clock())
+        outputs = infer(pixels)
+        if infer is model.infer or not (task.passes_on(outputs) or worst):
+            break
+        marks.append(clock())
+    task.answer(outputs, pixels)
+    marks.append(clock())
+    return marks
+
+
+def spent(marks: Sequence[float]) -> list[float]:
+    """From a lap's marks, what went on each of `STAGES`."""
+    steps = [later - earlier for earlier, later in pairwise(marks)]
+    return [sum(steps[stage :: len(STAGES)]) for stage in range(len(STAGES))]
+
+
+def was_passed_on(marks: Sequence[float]) -> bool:
+    return len(marks) > 1 + len(STAGES)
 
 
 def median_ms(work: Callable[[], object], seconds: float) -> float:
@@ -98,22 +123,27 @@ def median_ms(work: Callable[[], object], seconds: float) -> float:
 
 
 def time_model(model: Model, photos: Sequence[bytes], seconds: float) -> Timing:
-    footprint = _footprint(model, max(photos, key=len))
+    largest = max(photos, key=len)
+    footprint = _footprint(model, largest)
+    worst_ms = median_ms(partial(lap, model, largest, worst=True), 0.1) if model.quick else None
     for photo in islice(cycle(photos), _WARM_UP):
         lap(model, photo)
     before = read_thermals()
-    clocks = array("d")
+    seconds_spent, passed = array("d"), list[bool]()
     deadline = perf_counter() + seconds
-    while not clocks or perf_counter() < deadline:  # whole passes: each photo counts equally
-        for photo in photos:
-            clocks.extend(lap(model, photo))
+    while not passed or perf_counter() < deadline:  # whole passes: each photo counts equally
+        laps = [lap(model, photo) for photo in photos]
+        passed = [*map(was_passed_on, laps)]
+        for marks in laps:
+            seconds_spent.extend(spent(marks))
     after = read_thermals()
 
-    stages = 1000 * np.diff(np.reshape(clocks, (-1, len(STAGES) + 1)))
+    stages = 1000 * np.reshape(seconds_spent, (-1, len(STAGES)))
     totals = stages.sum(axis=1)
     passes = totals.reshape(-1, len(photos))
     parts = np.array_split(passes, min(len(passes), _TIMELINE_PARTS))
     percentiles = {f"p{rank}": float(np.percentile(totals, rank)) for rank in (50, 90, 99)}
+    network_work, photo_work = mean_work(model.manifest, photos, passed)
     return Timing(
         model=str(model.path),
         engine=model.engine,
@@ -124,11 +154,13 @@ def time_model(model: Model, photos: Sequence[bytes], seconds: float) -> Timing:
         stages_ms=dict(zip(STAGES, stages.mean(axis=0).tolist(), strict=True)),
         total_ms={"mean": float(totals.mean()), **percentiles},
         per_second=1000 / float(totals.mean()),
+        passed_on=float(np.mean(passed)) if model.quick else None,
+        worst_ms=worst_ms,
         timeline_ms=[float(part.mean()) for part in parts],
         celsius=after.celsius,
         throttled=after.flags_since(before),
-        network_work=model.manifest.work,
-        photo_work=photo_work(photos, model.manifest.input),
+        network_work=network_work,
+        photo_work=photo_work,
     )
 
 

@@ -8,6 +8,7 @@ from edgecls.preprocessing.spec import InputSpec
 from edgecls.system.records import RecordError, build
 from edgecls.tasks import Task, stored_task, take_task
 
+QUICK = "quick"  # the attached network that answers easy pictures, and passes the others on
 GUESSING = "guessing"
 NO_ESTIMATE = "no-estimate"  # of the accuracy on new pictures
 
@@ -31,6 +32,9 @@ class AttachedNetwork:
 
     input: InputSpec | None  # None if it takes another network's output, and not pixels
     outputs: list[str]
+    # These two are empty for a part of the main network.
+    architecture: str = ""
+    work: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +56,12 @@ class Manifest:
     def check(self) -> None:
         if not set(self.task.outputs) <= set(self.outputs):
             raise RecordError(f"has the outputs {self.outputs}, which do not suit {self.task.noun}")
+        if (quick := self.networks.get(QUICK)) and not (
+            quick.input
+            and quick.input.channels == self.input.channels
+            and quick.outputs == self.outputs
+        ):
+            raise RecordError("has a quick network that does not match its main network")
 
     def to_json(self) -> dict[str, Any]:
         rest = {name: value for name, value in asdict(self).items() if name != "task"}

@@ -17,9 +17,10 @@ def migrated_manifest(stored: Stored) -> Stored:
     if version < 3:
         _task_section(values, version, threshold=_taken(values, "threshold", version))
         halves = values.get("task") == "autoencoder" and version == 2
+        part: Stored = {"architecture": "", "work": {}}
         networks = {
-            "encoder": {"input": values.get("input"), "outputs": ["code"]},
-            "decoder": {"input": None, "outputs": ["scores"]},
+            "encoder": {"input": values.get("input"), "outputs": ["code"], **part},
+            "decoder": {"input": None, "outputs": ["scores"], **part},
         }
         values |= {"outputs": ["scores"], "networks": networks if halves else {}, "warnings": []}
     return values
@@ -35,6 +36,7 @@ def migrated_run(stored: Stored) -> Stored:
             "warnings": [{"kind": "guessing", "message": fault}] if fault else [],
             "noise": flags.get("noise") or (0.3 if flags.get("denoise") else 0.0),
             "light": 0.0,
+            "quick": None,
             "fast": flags.get("fast"),
         }
     return values
@@ -60,7 +62,9 @@ def _task_section(values: Stored, version: int, threshold: object) -> None:
     if values.get("task") == "autoencoder":
         values["autoencoder"] = {"threshold": threshold, "normal": normal}
     else:
-        values["classification"] = {"unfamiliar_above": None}
+        values["classification"] = dict.fromkeys(
+            ("unfamiliar_above", "pass_on_below", "pass_on_above")
+        )
 
 
 def _taken(values: Stored, name: str, version: int) -> Any:

@@ -14,7 +14,7 @@ from edgecls.errors import EdgeclsError, PictureError
 from edgecls.preprocessing import flattening
 from edgecls.preprocessing.formats import jpeg, png
 from edgecls.preprocessing.formats.pillow import Unloaded, look_at
-from edgecls.preprocessing.spec import InputSpec
+from edgecls.preprocessing.spec import NEAR_RULE, InputSpec
 from edgecls.system.memory import SMALL, reserved
 
 try:
@@ -31,6 +31,7 @@ MAX_BYTES = 512 << 20
 _BYTES = (bytes, bytearray, memoryview)
 _NO_NEED = nullcontext()
 _ORIENTATION_TAG = 0x0112
+_NEAR_SIDE, _NEAR_AREA = 0.8, 0.9  # the least shares of the input's that `NEAR_RULE` decodes
 _DAMAGE = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, struct.error)
 _TOO_LARGE = (Image.DecompressionBombError, MemoryError, OverflowError)
 
@@ -42,6 +43,7 @@ class Decoded(NamedTuple):
     orientation: int
     size: tuple[int, int]  # the width and height of the whole picture, at full scale
     cropped: bool = False  # a large picture is cropped and partly reduced as it is decoded
+    origin: bytes | Image.Image | None = None  # kept where the pixels depend on the input
 
 
 def decode(source: Source, spec: InputSpec) -> Decoded:
@@ -51,13 +53,23 @@ def decode(source: Source, spec: InputSpec) -> Decoded:
         return Decoded(pixels, 1, (pixels.shape[1], pixels.shape[0]))
     try:
         if isinstance(source, Image.Image):
-            return _load(Unloaded(source.size, 0, lambda: source), spec, ours=False)
+            return _load(Unloaded(source.size, 0, lambda: source), spec, source)
         content = read_bytes(source)
         if content.startswith(jpeg.START):
             return _from_jpeg(content, spec)
-        return _from_plain_png(content) or _load(look_at(content), spec)
+        return _from_plain_png(content) or _load(look_at(content), spec, content)
     except (EdgeclsError, *_DAMAGE, *_TOO_LARGE) as error:
         raise unreadable(source, error) from error
+
+
+def decode_again(decoded: Decoded, spec: InputSpec) -> Decoded:
+    """What `decode` gives for another size or crop. It decodes only if that would differ."""
+    pixels, orientation, (width, height), cropped, origin = decoded
+    if origin is None:
+        return decoded
+    factor = _reduction(width, height, spec, orientation)
+    same = not cropped and pixels.shape[:2] == (-(-height // factor), -(-width // factor))
+    return decoded if same else decode(origin, spec)
 
 
 def unreadable(source: Source, error: BaseException) -> PictureError:
@@ -124,7 +136,7 @@ def _from_jpeg(content: bytes, spec: InputSpec) -> Decoded:
     else:
         with reserved(needed):
             pixels = _jpeg_pixels(content, header, factor, spec.channels)
-    return Decoded(pixels, orientation, (width, height))
+    return Decoded(pixels, orientation, (width, height), False, content)
 
 
 def _jpeg_pixels(content: bytes, header: jpeg.Header, factor: int, channels: int) -> Pixels:
@@ -155,13 +167,16 @@ def _jpeg_pixels(content: bytes, header: jpeg.Header, factor: int, channels: int
 
 
 def _reduction(width: int, height: int, spec: InputSpec, orientation: int) -> int:
-    """The largest of 1, 2, 4 and 8 that leaves at least the model's pixels along both axes."""
+    """The largest of 1, 2, 4 and 8 that leaves enough pixels for the input."""
     _check_size(width, height)
     if (orientation > 4) != (spec.rotate in (90, 270)):
         width, height = height, width
     if spec.crop:
         width, height = int(width * spec.crop[2]), int(height * spec.crop[3])
-    spare = min(width // spec.width, height // spec.height)
+    across, down = width / spec.width, height / spec.height
+    spare = across if across < down else down
+    if spec.resize == NEAR_RULE:
+        spare = min(spare / _NEAR_SIDE, (across * down / _NEAR_AREA) ** 0.5)
     return 8 if spare >= 8 else 4 if spare >= 4 else 2 if spare >= 2 else 1
 
 
@@ -174,18 +189,18 @@ def _from_plain_png(content: bytes) -> Decoded | None:
     return None if pixels is None else Decoded(pixels, 1, (header.width, header.height))
 
 
-def _load(picture: Unloaded, spec: InputSpec, ours: bool = True) -> Decoded:
+def _load(picture: Unloaded, spec: InputSpec, origin: bytes | Image.Image) -> Decoded:
     _check_size(*picture.size)
     with _room_for(picture.bytes_to_load + flattening.bytes_to_flatten(*picture.size, spec)):
         image = picture.open()
         try:
-            return _from_pillow(image, spec)
+            return _from_pillow(image, spec, origin)
         finally:
-            if ours:
+            if image is not origin:
                 image.close()  # before the next thread counts on that memory
 
 
-def _from_pillow(image: Image.Image, spec: InputSpec) -> Decoded:
+def _from_pillow(image: Image.Image, spec: InputSpec, origin: bytes | Image.Image) -> Decoded:
     image.load()
     flattening.check_depth(image)
     # Pillow turns a TIFF upright as it loads it, and keeps no EXIF block for it.
@@ -193,7 +208,7 @@ def _from_pillow(image: Image.Image, spec: InputSpec) -> Decoded:
     if not flattening.needs_strips(*image.size):
         return Decoded(flattening.flat_pixels(image), orientation, image.size)
     pixels = flattening.flat_and_lowered(image, spec, orientation)
-    return Decoded(pixels, orientation, image.size, cropped=True)
+    return Decoded(pixels, orientation, image.size, cropped=True, origin=origin)
 
 
 def _orientation(exif: bytes) -> int:

@@ -23,7 +23,7 @@ _UPRIGHT = {
 # every copy of a large frame is faulted in afresh, which takes longer than resizing it.
 np.empty(30 << 20, np.uint8)
 # Pillow's usual blocks are smaller than that, so a huge picture's memory might never be returned.
-Image.core.set_block_size(256 << 20)
+Image.core.set_block_size(256 << 20)  # type: ignore[attr-defined]
 
 
 def preprocess(source: Source, spec: InputSpec) -> Pixels:
@@ -35,7 +35,7 @@ def preprocess(source: Source, spec: InputSpec) -> Pixels:
 
 def resize(decoded: Decoded, spec: InputSpec) -> Pixels:
     """Crop and stretch to `spec`. Turning and colour conversion come last, on few pixels."""
-    pixels, orientation, _, cropped = decoded
+    pixels, orientation, _, cropped, _ = decoded
     if spec.rotate:
         orientation = rotated(orientation, spec.rotate)
     if spec.crop and not cropped:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 from edgecls.system.records import RecordError
 
 RESIZE_RULE = "stretch-bicubic"
+NEAR_RULE = "stretch-bicubic-near"  # a JPEG may be decoded a little under the input's size
 MAX_SIDE = 2048
 ROTATIONS = (0, 90, 180, 270)
 
@@ -25,7 +26,7 @@ class InputSpec:
     def check(self) -> None:
         """For one that was stored."""
         if not (
-            self.resize == RESIZE_RULE
+            self.resize in (RESIZE_RULE, NEAR_RULE)
             and self.channels in (1, 3)
             and all(0 < side <= MAX_SIDE for side in self.shape)
             and self.rotate in ROTATIONS

@@ -1,5 +1,6 @@
 """Classification: one label for a picture, out of several, or none."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -19,6 +20,9 @@ UNFAMILIAR, UNSURE = "unfamiliar", "unsure"
 @dataclass(frozen=True)
 class Classification(Task):
     unfamiliar_above: float | None = None  # None labels every picture
+    # A quick network passes a picture on under this best score, or over this unfamiliarity.
+    pass_on_below: float | None = None
+    pass_on_above: float | None = None
 
     name = "classification"
     noun = "a classifier"
@@ -39,6 +43,13 @@ class Classification(Task):
             raise OptionError(
                 "--save keeps what gets no label, and here all would. Try --min-score 0.8."
             )
+
+    def passes_on(self, outputs: Outputs) -> bool:
+        probabilities = outputs[SCORES]
+        return not (
+            probabilities.item(probabilities.argmax()) >= (self.pass_on_below or math.inf)
+            and outputs[UNFAMILIARITY].item() <= (self.pass_on_above or 0)
+        )
 
     def answer(
         self, outputs: Outputs, pixels: Pixels | None, min_score: float = 0.0

@@ -10,6 +10,8 @@ from edgecls.errors import OptionError
 
 if TYPE_CHECKING:
     from edgecls.datasets import Dataset, Split
+    from edgecls.preprocessing.decode import Source
+    from edgecls.preprocessing.spec import InputSpec
 
 SCORES = "scores"
 
@@ -25,13 +27,22 @@ class Scores(Protocol):
     def lines(self) -> list[str]: ...
 
 
+class Networks(Protocol):
+    """A loaded model, as a task sees it."""
+
+    infer: Callable[[Pixels], Outputs]
+
+    def look(self, source: "Source") -> tuple[Outputs, Pixels]: ...
+
+
 class Exam(NamedTuple):
     """What `Task.evaluate` is given."""
 
     dataset: "Dataset"
-    infer: Callable[[Pixels], Outputs]
-    # A function's value for the pixels of each readable picture, and those pictures' positions.
-    for_each: Callable[[Callable[[Pixels], Any], "Split"], tuple[list[Any], Indices]]
+    spec: "InputSpec"
+    model: Networks
+    # A function's value for each readable picture, and those pictures' positions.
+    for_each: Callable[[Callable[["Source"], Any], "Split"], tuple[list[Any], Indices]]
     normal: str | None
     noise: float
 
@@ -69,6 +80,10 @@ class Task(ABC):
 
     def check_saving(self, min_score: float) -> None:  # noqa: B027
         """Refuse `--save` if no result could be worth saving."""
+
+    def passes_on(self, outputs: Outputs) -> bool:
+        """Whether a quick network's outputs leave the picture to the main network."""
+        return True
 
     @abstractmethod
     def answer(self, outputs: Outputs, pixels: Pixels, min_score: float = 0.0) -> Any:

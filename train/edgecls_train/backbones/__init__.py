@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from edgecls.errors import OptionError
-from edgecls_train.backbones.backbone import Backbone, Weights, build_features
+from edgecls_train.backbones.backbone import Backbone, build_features
 from edgecls_train.backbones.inverted_residuals import EFFICIENTNET_LITE0, MOBILENET_V2
 from edgecls_train.backbones.mobilenetv4 import MOBILENET_V4
-from edgecls_train.backbones.weights import fits, hub_weights, read_weights
+from edgecls_train.backbones.weights import Weights, hub_weights, read_weights
 
 __all__ = ["BACKBONES", "Backbone", "Weights", "build_features", "load_weights"]
 
@@ -20,8 +20,8 @@ BACKBONES = {
 def load_weights(names: Sequence[str], file: str | None = None) -> dict[str, Weights]:
     """The weights of each named backbone or, given a `file`, of the one that it holds."""
     if file is None:
-        return {name: hub_weights(BACKBONES[name]) for name in names}
+        return {name: hub_weights(BACKBONES[name].published) for name in names}
     weights = read_weights(file)
-    if held := [name for name in names if fits(BACKBONES[name], weights)]:
+    if held := [name for name in names if BACKBONES[name].fits(weights)]:
         return {held[0]: weights}
     raise OptionError(f"{file} does not hold timm's weights for {' or '.join(names)}.")

@@ -1,16 +1,15 @@
 """A pretrained network as a chain of convolutions, which can be cut after any of them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from edgecls.arrays import Floats
 from edgecls.preprocessing.normalizations import IMAGENET_MEAN, IMAGENET_STD
+from edgecls_train.backbones.weights import Published, Weights
 from edgecls_train.backend import keras, layers
 from edgecls_train.normalization.layer import LAYER_NAME
-
-Weights = Mapping[str, Floats]
 
 _BATCH_NORM_EPSILON = 1e-5
 # One whole offset for all channels is free in int8. The stem's weights make up the difference
@@ -36,14 +35,23 @@ class Unit:
 
 @dataclass(frozen=True)
 class Backbone:
-    """The search tries the features after each of `cuts`, shallowest first, at each of `sizes`."""
+    """The search tries the features after each of `cuts`, shallowest first, at each of `sizes`.
 
-    repository: str
-    revision: str
-    sha256: str
+    It tries `slow_sizes` too where accuracy comes first. A quick network may look at the middle of
+    a picture alone, at `middle_sizes`.
+    """
+
+    published: Published
     units: Sequence[Unit]
     cuts: Sequence[str]
-    sizes: Sequence[int] = (48, 64, 96, 128, 160, 224)
+    sizes: Sequence[int] = (48, 64, 96)
+    slow_sizes: Sequence[int] = (160, 224)
+    middle_sizes: Sequence[int] = ()
+
+    def fits(self, weights: Weights) -> bool:
+        """Whether `weights` has exactly this backbone's convolutions."""
+        convolutions = {name for name, values in weights.items() if values.ndim == 4}
+        return convolutions == {f"{unit.name}.weight" for unit in self.units}
 
 
 def residual_blocks(

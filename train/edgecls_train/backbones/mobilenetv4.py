@@ -1,6 +1,7 @@
 """MobileNetV4-Conv-Small."""
 
 from edgecls_train.backbones.backbone import Backbone, Unit, residual_blocks
+from edgecls_train.backbones.weights import Published
 
 _WITH_FIRST_DEPTHWISE = {"blocks.2.0", "blocks.2.5", "blocks.3.0", "blocks.3.1"}
 _WITHOUT_MIDDLE_DEPTHWISE = {"blocks.2.5"}
@@ -23,9 +24,11 @@ def _block(name: str, stride: int) -> list[Unit]:
 
 
 MOBILENET_V4 = Backbone(
-    "timm/mobilenetv4_conv_small.e2400_r224_in1k",
-    "331fb803779522b685cf942e15f914fb6741c1eb",
-    "7a7102ec18f62bbfb555b6fe829bbb5af749516b84174926c29ffdfdfc03aec4",
+    Published(
+        "timm/mobilenetv4_conv_small.e2400_r224_in1k",
+        "331fb803779522b685cf942e15f914fb6741c1eb",
+        "7a7102ec18f62bbfb555b6fe829bbb5af749516b84174926c29ffdfdfc03aec4",
+    ),
     [
         Unit("conv_stem", "bn1", "relu", stride=2),
         _plain("blocks.0.0", stride=2),
@@ -37,10 +40,9 @@ MOBILENET_V4 = Backbone(
         _plain("blocks.4.0"),
         Unit("conv_head", "norm_head", "relu", pooled=True),
     ],
-    [
-        *(f"blocks.{block}.dw_mid.conv" for block in ("2.0", "2.3", "3.0", "3.2")),
-        "blocks.4.0.conv",
-        "conv_head",
-    ],
-    sizes=(48, 64, 80, 96, 128, 160, 176, 192, 224),  # finer steps, as it usually wins
+    [*(f"blocks.{block}.dw_mid.conv" for block in ("2.0", "2.3", "3.0", "3.2")), "conv_head"],
+    # From 96 px up, it is more accurate than the others are in the same time.
+    sizes=(48, 64, 96, 128, 160, 192, 224),
+    slow_sizes=(),
+    middle_sizes=(64, 96, 112, 128),
 )

@@ -2,24 +2,36 @@
 
 import hashlib
 import os
+from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
+from edgecls.arrays import Floats
 from edgecls.errors import ModelError
 from edgecls.system.terminal import say
-from edgecls_train.backbones.backbone import Backbone, Weights
+
+Weights = Mapping[str, Floats]
 
 _FILE = "model.safetensors"
 
 
-def hub_weights(backbone: Backbone) -> Weights:
+class Published(NamedTuple):
+    """One version of a model on the hub."""
+
+    repository: str
+    revision: str
+    sha256: str
+
+
+def hub_weights(published: Published) -> Weights:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     import huggingface_hub as hub
 
-    repository, revision = backbone.repository, backbone.revision
+    repository, revision, sha256 = published
     path = hub.try_to_load_from_cache(repository, _FILE, revision=revision)
     if not isinstance(path, str):
         try:
@@ -36,7 +48,7 @@ def hub_weights(backbone: Backbone) -> Weights:
                 f"{revision}/{_FILE} elsewhere and pass it as --weights; or train from scratch "
                 "with --arch cnn."
             ) from error
-    if hashlib.sha256(Path(path).read_bytes()).hexdigest() != backbone.sha256:
+    if hashlib.sha256(Path(path).read_bytes()).hexdigest() != sha256:
         raise ModelError(
             f"{Path(path).resolve()} does not have the expected checksum. Delete it and try again."
         )
@@ -48,9 +60,3 @@ def read_weights(path: str) -> Weights:
         return load_file(path)
     except (OSError, SafetensorError, TypeError) as error:
         raise ModelError(f"Cannot read {path} as a .safetensors file: {error}") from error
-
-
-def fits(backbone: Backbone, weights: Weights) -> bool:
-    """Whether `weights` has exactly this backbone's convolutions."""
-    convolutions = {name for name, values in weights.items() if values.ndim == 4}
-    return convolutions == {f"{unit.name}.weight" for unit in backbone.units}

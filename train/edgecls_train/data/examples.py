@@ -12,7 +12,7 @@ from edgecls.arrays import Indices, Pixels
 from edgecls.datasets.dataset import Split
 from edgecls.preprocessing.decode import Source
 from edgecls.preprocessing.resize import preprocess
-from edgecls.preprocessing.spec import InputSpec
+from edgecls.preprocessing.spec import Crop, InputSpec
 from edgecls.preprocessing.unreadable import each_readable
 from edgecls.system.files import scratch_file
 from edgecls_train.data.augmentation import Augmentation, warp
@@ -30,6 +30,7 @@ class Examples:
     sources: Sequence[Source] | Pixels  # what each row of `store` was made from
     groups: Indices  # pictures with the same number are duplicates, or nearly
     scenes: Indices  # and these show one scene, object or burst. No group is in two.
+    spec: InputSpec | None = None  # by which `store` was made from `sources`, if that is known
 
     @classmethod
     def of(cls, pixels: Pixels, targets: Indices) -> "Examples":
@@ -55,15 +56,15 @@ class Examples:
 
     def at(self, spec: InputSpec) -> "Examples":
         """The same pictures, preprocessed from their originals for another input."""
-        if spec.shape == self.store.shape[1:]:
+        if spec == self.spec:
             return self
         split = Split(self.originals(), self.targets)
         return decode_split(split, spec, f"at {spec}", self.groups, self.scenes)
 
-    def shrunk(self, spec: InputSpec) -> "Examples":
-        """A quick stand-in for `at`, from the pixels that are already cropped and decoded."""
-        ready = replace(self, sources=self.store)
-        return ready.at(InputSpec(*spec.shape))
+    def shrunk(self, spec: InputSpec, part: Crop | None) -> "Examples":
+        """A quick stand-in for `at`, from a `part` of the pixels that are already decoded."""
+        ready = replace(self, sources=self.store, spec=InputSpec(*self.store.shape[1:]))
+        return ready.at(InputSpec(*spec.shape, crop=part))
 
     def varied(self, augmentation: Augmentation, seed: int, least: int = 0) -> "Examples":
         """A random view of each picture, in order, and then more until there are `least`."""
@@ -75,7 +76,8 @@ class Examples:
             for batch in repeated.batches(_VARIED_AT_ONCE):
                 pixels = augmentation.repaint(batch.pixels(), random)
                 if augmentation.warps:
-                    pixels = warp(pixels, augmentation.draw(random, *pixels.shape[:3])).numpy()
+                    transforms = augmentation.draw(random, len(pixels), shape[:2], shape[:2])
+                    pixels = warp(pixels, transforms, shape[:2]).numpy()
                 file.write(pixels.tobytes())
             store = _mapped(file, (len(repeated), *shape))
         return replace(
@@ -120,7 +122,7 @@ def decode_split(
     groups = rows if groups is None else groups
     scenes = groups if scenes is None else scenes
     if isinstance(pictures, np.ndarray) and spec.needs_no_work(pictures.shape[1:]):
-        return Examples(pictures, rows, targets, pictures, groups, scenes)
+        return Examples(pictures, rows, targets, pictures, groups, scenes, spec)
 
     kept, decode = [], partial(preprocess, spec=spec)
     with scratch_file() as file:
@@ -129,7 +131,8 @@ def decode_split(
             kept.append(position)
         store = _mapped(file, (len(kept), *spec.shape))
     sources = [pictures[position] for position in kept]
-    return Examples(store, np.arange(len(kept)), targets[kept], sources, groups[kept], scenes[kept])
+    numbers = groups[kept], scenes[kept]
+    return Examples(store, np.arange(len(kept)), targets[kept], sources, *numbers, spec)
 
 
 def _mapped(file: BinaryIO, shape: tuple[int, ...]) -> Pixels:

@@ -4,7 +4,7 @@ from edgecls.datasets import Split
 from edgecls.errors import OptionError
 from edgecls.preprocessing.decode import Source, decode
 from edgecls.preprocessing.orientation import rotated
-from edgecls.preprocessing.spec import Crop, InputSpec, is_crop
+from edgecls.preprocessing.spec import NEAR_RULE, Crop, InputSpec, is_crop
 from edgecls_train.architectures import Architecture
 from edgecls_train.data.examples import sample_of
 from edgecls_train.settings import Settings
@@ -19,7 +19,7 @@ def choose_input(
     """The input, and whether the pictures are as small as a from-scratch network takes them."""
     sizes, colour = set(), False
     for source in sample_of(split, _SURVEYED_PICTURES, seed=0).pictures:
-        pixels, orientation, (width, height), _ = decode(source, _GLIMPSE)
+        pixels, orientation, (width, height), *_ = decode(source, _GLIMPSE)
         sizes.add((height, width) if rotated(orientation, settings.rotate) > 4 else (width, height))
         colour = colour or bool((pixels != pixels[..., :1]).any())
     if crop := settings.crop and _as_fractions(settings.crop, sizes):
@@ -34,12 +34,12 @@ def choose_input(
         )
     small = max(width, height) <= architecture.largest_native_size if settings.size else native
     channels = settings.channels or (3 if colour else 1)
-    return InputSpec(height, width, channels, rotate=settings.rotate, crop=crop), small
+    return InputSpec(height, width, channels, NEAR_RULE, settings.rotate, crop), small
 
 
 def view_size(source: Source, spec: InputSpec) -> tuple[float, float]:
     """The width and height, in the picture's own pixels, of the part that the model sees."""
-    _, orientation, size, _ = decode(source, spec)
+    _, orientation, size, *_ = decode(source, spec)
     width, height = size[::-1] if rotated(orientation, spec.rotate) > 4 else size
     _, _, across, down = spec.crop or (0, 0, 1, 1)
     return width * across, height * down

@@ -2,17 +2,22 @@
 
 import os
 from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgecls.datasets import Dataset, read_dataset
 from edgecls.datasets.dataset import absent
+from edgecls.datasets.folders import expand_folders
 from edgecls.datasets.quality.findings import Findings
 from edgecls.datasets.quality.survey import Survey, survey
 from edgecls.display.numbers import listed
 from edgecls.errors import DataError
+from edgecls.preprocessing.decode import Source, decode
 from edgecls.preprocessing.spec import Crop, InputSpec
+from edgecls.preprocessing.unreadable import each_readable
 from edgecls.system.terminal import say
 from edgecls_devices import Estimate
 from edgecls_train.architectures import Architecture
@@ -30,6 +35,7 @@ from edgecls_train.settings import Settings
 from edgecls_train.tasks import TRAININGS, Answers, Training
 
 _FAST_PICTURES = 600
+_UNLABELLED_PER_EFFORT = 3000
 _NUDGES = Augmentation(zoom=0.03, shift=0.015)  # no camera is perfectly fixed
 
 
@@ -45,6 +51,7 @@ class Problem:
     scenery: Scenery = field(default_factory=Scenery)
     variation: Augmentation = field(default_factory=Augmentation)  # that no answer should depend on
     parts: list[Crop] = field(default_factory=list)  # of a fixed view, in which the classes differ
+    unlabelled: list[Source] = field(default_factory=list)
 
     @property
     def labels(self) -> list[str]:
@@ -63,6 +70,19 @@ class Problem:
 
 
 @dataclass(frozen=True)
+class Quick:
+    """A classifier that answers the pictures that it is sure of, and passes the others on."""
+
+    model: keras.Model
+    architecture: str
+    problem: Problem
+    pass_on_below: float
+    rehearsals: list[Rehearsal]
+    passed_on: float  # the share of the held-out pictures
+    worst: Estimate  # of the time for one of those
+
+
+@dataclass(frozen=True)
 class Fitted:
     """A problem's solution. There is no recipe or history where only a linear head was fitted."""
 
@@ -72,11 +92,12 @@ class Fitted:
     problem: Problem
     recipe: Recipe | None
     history: History
-    estimate: Estimate  # of the time from photo to label
+    estimate: Estimate  # of the mean time from photo to label
     device: str
     held_out: Answers | None = None  # the search's, for far more pictures than validation has
     consensus: Answers | None = None  # for the same pictures, by the search's best networks
     rehearsals: list[Rehearsal] = field(default_factory=list)
+    quick: Quick | None = None
 
 
 def read_data(
@@ -130,7 +151,27 @@ def make_problem(
         views = ClassViews(training, spec)
         variation, parts = _variation(views, settings), views.parts
     splits = training, validation, decoded.get("test")
-    return Problem(task, spec, mirror, *splits, small, grouping.scenery, variation, parts)
+    unlabelled = _unlabelled(settings)
+    return Problem(
+        task, spec, mirror, *splits, small, grouping.scenery, variation, parts, unlabelled
+    )
+
+
+def _unlabelled(settings: Settings) -> list[Source]:
+    """The readable ones of an even sample. Any folders that they are in mean nothing."""
+    if not settings.unlabelled:
+        return []
+    if not Path(settings.unlabelled).is_dir():
+        raise DataError(
+            f"--unlabelled takes a folder of images, and {settings.unlabelled} is none."
+        )
+    files = [*map(Path, expand_folders([settings.unlabelled]))]
+    most = round(_UNLABELLED_PER_EFFORT * settings.effort)
+    if len(files) > most:
+        say(f"Using {most:,} of {len(files):,} unlabelled images. A higher --effort uses more.")
+        files = [files[at * len(files) // most] for at in range(most)]
+    glimpse = partial(decode, spec=InputSpec(1, 1, 3))
+    return [files[at] for at, _ in each_readable(glimpse, files, "Reading unlabelled images")]
 
 
 def _variation(views: ClassViews, settings: Settings) -> Augmentation:

@@ -10,7 +10,7 @@ import numpy as np
 from edgecls.arrays import Pixels
 from edgecls.tasks.autoencoder import with_noise
 from edgecls_train.backend import keras, tf
-from edgecls_train.data.augmentation import Augmentation, warp
+from edgecls_train.data.augmentation import Augmentation, Size, warp
 from edgecls_train.data.examples import Examples, class_weights
 from edgecls_train.fit.recipe import Recipe
 
@@ -38,8 +38,14 @@ def in_batches(examples: Examples) -> list[Examples]:
 
 
 def training_batches(
-    examples: Examples, objective: Objective, recipe: Recipe, seed: int, first_epoch: int
+    examples: Examples,
+    objective: Objective,
+    recipe: Recipe,
+    view: Size,
+    seed: int,
+    first_epoch: int,
 ) -> tf.data.Dataset:
+    """The examples may be larger than the `view` that the network takes, if they are warped."""
     shape = examples.store.shape[1:]
     size = _shareable(min(recipe.batch_size, len(examples)))
     total = size * recipe.steps_per_epoch(len(examples))
@@ -51,7 +57,9 @@ def training_batches(
         random = np.random.default_rng(seed)
         for epoch in count():
             drawn = np.searchsorted(edges[:-1], np.arange(total) + random.random())
-            transforms = recipe.augmentation.draw(random, total, *shape[:2]).reshape(-1, size, 8)
+            transforms = recipe.augmentation.draw(random, total, shape[:2], view).reshape(
+                -1, size, 8
+            )
             order = random.permutation(drawn)
             if epoch >= first_epoch:
                 noise = np.random.default_rng([seed, epoch])
@@ -61,7 +69,7 @@ def training_batches(
     def prepare(pixels: Any, seen: Any, targets: Any, rows: Any, warps: Any) -> tuple[Any, ...]:
         def augmented(batch: Any) -> Any:
             pictures = tf.cast(batch, tf.float32)
-            return warp(pictures, warps) if recipe.augmentation.warps else pictures
+            return warp(pictures, warps, view) if recipe.augmentation.warps else pictures
 
         pictures = augmented(pixels)
         wanted = objective.target(pictures, targets, rows)
@@ -70,7 +78,7 @@ def training_batches(
     return _dataset(generate, shape, extra=(None, 8)).map(prepare).prefetch(2)
 
 
-def validation_batches(examples: Examples, objective: Objective) -> tf.data.Dataset:
+def validation_batches(examples: Examples, objective: Objective, view: Size) -> tf.data.Dataset:
     balance = class_weights(examples.targets).astype(np.float32)
     batches, weights, start = [], [], 0
     for batch in in_batches(examples):  # filled up with pictures that do not count
@@ -86,7 +94,10 @@ def validation_batches(examples: Examples, objective: Objective) -> tf.data.Data
 
     def prepare(pixels: Any, seen: Any, targets: Any, rows: Any, weights: Any) -> tuple[Any, ...]:
         wanted = objective.target(tf.cast(pixels, tf.float32), targets, rows)
-        return tf.cast(seen if objective.noise else pixels, tf.float32), wanted, weights
+        pictures = tf.cast(seen if objective.noise else pixels, tf.float32)
+        if examples.store.shape[1:3] != view:
+            pictures = tf.image.resize(pictures, view)
+        return pictures, wanted, weights
 
     return _dataset(generate, examples.store.shape[1:], extra=(None,)).map(prepare)
 

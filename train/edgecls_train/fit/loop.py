@@ -34,6 +34,7 @@ def fit(
 ) -> History:
     """Fit `model`, and leave it with the weights that had the lowest validation loss, if any."""
     epochs, steps = recipe.epochs_for(len(training)), recipe.steps_per_epoch(len(training))
+    view = model.input_shape[1:3]
     with (
         _on_all_devices(model) as learner,
         _precision(learner, recipe),
@@ -50,8 +51,8 @@ def fit(
             if done:
                 say(f"{stage.title}: going on after epoch {done} of {epochs}")
             learner.fit(
-                training_batches(training, objective, recipe, seed, done),
-                validation_data=validation and validation_batches(validation, objective),
+                training_batches(training, objective, recipe, view, seed, done),
+                validation_data=validation and validation_batches(validation, objective, view),
                 initial_epoch=done,
                 epochs=epochs,
                 steps_per_epoch=steps,

@@ -37,11 +37,27 @@ class Recipe:
             self.augmentation, flip=flip, light=variation.light, subject=variation.subject
         )
         changes = {name: given[name] for name in given.keys() & asdict(augmentation).keys()}
+        if changes.keys() & {"zoom", "shift"}:  # the user has said how far a view may stray
+            changes["least_area"] = 1.0
         recipe = replace(self, steps=_FAST_STEPS, fewest_epochs=1) if settings.fast else self
         return replace(
             recipe,
             augmentation=replace(augmentation, **changes),
             **{name: given[name] for name in given.keys() & asdict(self).keys()},
+        )
+
+    def longer(self, times: float) -> "Recipe":
+        """With about this many times the steps."""
+
+        def scaled(number: int) -> int:
+            return max(1, round(number * times))
+
+        return replace(
+            self,
+            steps=scaled(self.steps),
+            fewest_epochs=scaled(self.fewest_epochs),
+            most_epochs=scaled(self.most_epochs),
+            epochs=self.epochs and scaled(self.epochs),
         )
 
     def steps_per_epoch(self, pictures: int) -> int:

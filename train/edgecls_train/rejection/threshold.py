@@ -19,6 +19,8 @@ from edgecls_train.rejection.features import Features
 
 LIMIT = 1.0
 FALSE_REJECTIONS = 0.015
+# A quick network only passes a picture on, so it can be stricter.
+QUICK_LIMIT, PASSED_ON_AS_UNFAMILIAR = 0.8, 0.04
 # Where the parts of a view may contradict each other, a picture must show clearly that they agree.
 _FALSE_REJECTIONS_IN_DOUBT = 0.15
 
@@ -90,6 +92,7 @@ def fit_rejection(
     contradictions: Sequence[Examples] = (),
     seed: int = 0,
     fast: bool = False,
+    quick: bool = False,
 ) -> Detector:
     """Validation shows the usual score of a new picture, but is too small to show the highest.
 
@@ -97,21 +100,22 @@ def fit_rejection(
     `rehearsals`. For any other, it is enough that the detector has not seen the pictures.
     Each set of `contradictions` is a kind of picture that must be rejected.
     """
-    say("Learning which images are unfamiliar")
+    say(f"Learning which images are unfamiliar{' to the quick network' if quick else ''}")
     variation = replace(variation, light=max(variation.light, _LEAST_LIGHT))
     shape, shortened = training.store.shape[1:], _FAST_SHARE if fast else 1
     network = _Network(Features(model), variation, contradictions, seed, shortened)
     own, made_up = network.see(training), network.see_made_up(shape)
     detector = network.fit(own, made_up)
 
+    def rehearsed(rehearsal: Rehearsal) -> tuple[Floats, Examples]:
+        stand_in = replace(network, features=Features(rehearsal.model), shortened=2 * shortened)
+        fitted = stand_in.fit(stand_in.see(rehearsal.training), stand_in.see_made_up(shape))
+        held = stand_in.see(rehearsal.held)
+        return fitted.scores(held.features), held.views
+
     def folds() -> Iterator[tuple[Floats, Examples]]:
-        for rehearsal in rehearsals:
-            stand_in = replace(network, features=Features(rehearsal.model), shortened=2 * shortened)
-            fitted = stand_in.fit(stand_in.see(rehearsal.training), stand_in.see_made_up(shape))
-            held = stand_in.see(rehearsal.held)
-            yield fitted.scores(held.features), held.views
         scenes = np.random.default_rng(seed).permutation(np.unique(own.views.scenes))
-        for some in np.array_split(scenes, min(_FOLDS, len(scenes))) if not rehearsals else ():
+        for some in np.array_split(scenes, min(_FOLDS, len(scenes))):
             is_held = np.isin(own.views.scenes, some)
             rest, held = own.part(~is_held), own.part(is_held)
             # A class that the rest lacks would be unfamiliar indeed.
@@ -119,7 +123,8 @@ def fit_rejection(
                 yield network.fit(rest, made_up).scores(held.features)[known], held.views[known]
 
     checked = network.see(validation)
-    tested = [(detector.scores(checked.features), checked.views), *folds()]
+    tested = [(detector.scores(checked.features), checked.views)]
+    tested += map(rehearsed, rehearsals) if rehearsals else folds()
     medians = [max(float(np.median(scores)), 0.1) for scores, _ in tested]
     relative = np.concatenate([s / median for (s, _), median in zip(tested, medians, strict=True)])
     distinct = len(np.unique(np.concatenate([views.groups for _, views in tested])))
@@ -127,7 +132,10 @@ def fit_rejection(
     trust = new_scenes / (new_scenes + _TRUSTED_FROM)
     usual = max(medians[0], trust * medians[0] + (1 - trust) * np.mean(medians[1:] or medians))
     share = _FALSE_REJECTIONS_IN_DOUBT if contradictions else FALSE_REJECTIONS
+    share = PASSED_ON_AS_UNFAMILIAR if quick else share
     highest = float(usual * upper_limit(np.maximum(relative, 0.3), share, distinct))
+    if quick:
+        return detector.divided_by(highest / QUICK_LIMIT)
     margin = 1.0 if contradictions else _margin(detector.scores(made_up[0]) / highest)
     return detector.divided_by(highest * margin / LIMIT)
 

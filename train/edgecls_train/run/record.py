@@ -8,7 +8,7 @@ import tempfile
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ import numpy as np
 from edgecls.datasets.arrays.numpy_files import mapped_npz
 from edgecls.display.numbers import expected_accuracy, metric
 from edgecls.errors import DataError, ModelError
-from edgecls.modelfile.manifest import GUESSING, ModelWarning, is_supported
+from edgecls.modelfile.manifest import GUESSING, QUICK, AttachedNetwork, ModelWarning, is_supported
 from edgecls.modelfile.migrations import FORMAT_VERSION, migrated_run
 from edgecls.preprocessing.spec import InputSpec
 from edgecls.system.files import atomic_write, raise_if_disk_is_full, write_file
@@ -27,6 +27,7 @@ from edgecls.tasks import Task, stored_task, take_task
 from edgecls.tasks.classification import UNFAMILIARITY
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
+from edgecls_train.data.problem import Problem
 from edgecls_train.fit.loop import History
 from edgecls_train.rejection import Detector
 from edgecls_train.run.checkpoints import Checkpoints
@@ -43,6 +44,7 @@ class Run:
     parameters: int
     input: InputSpec
     normalization: str
+    quick: AttachedNetwork | None  # the fields above are then of the main network
     metrics: dict[str, float]
     warnings: list[ModelWarning]
     noise: float  # the sigma that a denoiser learned to remove, or 0
@@ -63,7 +65,17 @@ class Run:
 
     @property
     def about(self) -> str:
-        return f"{self.architecture}, {self.input}, {self.parameters:,} parameters"
+        main = f"{self.architecture}, {self.input}, {self.parameters:,} parameters"
+        quick = self.quick
+        return f"{main}, behind a quick {quick.architecture}, {quick.input}" if quick else main
+
+    @property
+    def quick_part(self) -> "Run | None":
+        """The quick network, whose model, detector and pictures are in a folder of their own."""
+        if not self.quick or not self.quick.input:
+            return None
+        folder, name, spec = self.folder / QUICK, self.quick.architecture, self.quick.input
+        return replace(self, folder=folder, architecture=name, input=spec, quick=None)
 
     def figures(self) -> Iterator[str]:
         """The lines that sum it up, each figure with its count."""
@@ -89,10 +101,6 @@ class Run:
         with _reading(self.folder / "rejection.npz") as path, np.load(path) as stored:
             return Detector(**dict(stored) | {"taps": stored["taps"].tolist()})
 
-    def save_detector(self, detector: Detector) -> None:
-        with atomic_write(self.folder / "rejection.npz") as file:
-            np.savez(file, **asdict(detector))
-
     def load_model(self) -> keras.Model:
         """The Keras model. It takes float32 pixels from 0 to 255."""
         with _reading(self.folder / "model.keras") as path:
@@ -107,15 +115,19 @@ class Run:
             stored = mapped_npz(path, lambda name: name.startswith(split))
             return Examples.of(stored[f"{split}_pixels"], stored[f"{split}_targets"])
 
-    def save(
+    def save_network(
         self,
         model: keras.Model,
-        history: History,
-        training: Examples,
-        validation: Examples,
+        detector: Detector | None,
+        problem: Problem,
         seed: int,
+        scratch: Path,
     ) -> None:
-        with tempfile.TemporaryDirectory(dir=Checkpoints(self.folder).folder) as staging:
+        self.folder.mkdir(exist_ok=True)
+        if detector:
+            with atomic_write(self.folder / "rejection.npz") as file:
+                np.savez(file, **asdict(detector))
+        with tempfile.TemporaryDirectory(dir=scratch) as staging:
             # A copy that was never compiled, so the file holds no optimizer and no loss of ours.
             path = Path(staging, "model.keras")
             keras.Model(model.input, model.output, name=model.name).save(path)
@@ -123,8 +135,13 @@ class Run:
         layers: list[str] = []
         model.summary(line_length=100, print_fn=lambda text, **_: layers.append(text))
         write_file(self.folder / "layers.txt", "".join(layers))
-        sample = training.balanced_sample(KEPT_TRAINING_PICTURES, seed)
-        _write_pictures(self.folder / "pictures.npz", training=sample, validation=validation)
+        sample = problem.training.balanced_sample(KEPT_TRAINING_PICTURES, seed)
+        _write_pictures(
+            self.folder / "pictures.npz", training=sample, validation=problem.validation
+        )
+
+    def save(self, history: History) -> None:
+        """After its networks, since this finishes the run."""
         table = io.StringIO()
         writer = csv.DictWriter(table, history[0] if history else ["epoch"])
         writer.writeheader()

@@ -1,13 +1,25 @@
 """The networks that the search chooses among."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from edgecls.preprocessing.spec import InputSpec
-from edgecls_devices import Estimate, NetworkWork
+import numpy as np
+
+from edgecls.preprocessing.spec import Crop, InputSpec
+from edgecls_devices import Estimate, NetworkWork, Speed
+from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES
+from edgecls_train.backend import keras
+from edgecls_train.data.input_spec import view_size
+from edgecls_train.data.problem import Problem
+from edgecls_train.settings import Settings
+from edgecls_train.work import network_work, preprocessing_work, typical_photos
 
 FROM_SCRATCH = "tiny"
+MIDDLE: Crop = (0.125, 0.125, 0.75, 0.75)  # where most photos have their subject
+
+_LEAST_LARGEST = 128
+_FAST_SIZES = (64, 128)
 
 
 @dataclass(frozen=True)
@@ -19,10 +31,17 @@ class Candidate:
     spec: InputSpec
     work: NetworkWork
     estimate: Estimate
+    middle: bool = False  # it sees only `MIDDLE`, and so needs a network behind it that sees all
+    decoded_values: float = 0.0
+    decoding_ms: float = 0.0
 
     @property
     def ms(self) -> float:
         return self.estimate.ms
+
+    def ms_after(self, first: "Candidate") -> float:
+        """Photos are not decoded again if both take them at the same scale."""
+        return self.ms - (self.decoding_ms if first.decoded_values == self.decoded_values else 0)
 
     @property
     def architecture(self) -> str:
@@ -32,11 +51,76 @@ class Candidate:
         depth = names.index(self.cuts[-1]) + 1
         return self.network + (f", {depth} of {len(names)} layers" if depth < len(names) else "")
 
-    def __str__(self) -> str:
+    @property
+    def view(self) -> str:
         width, height = self.spec.width, self.spec.height
-        return f"{self.architecture}, {width if width == height else f'{width}×{height}'} px"
+        size = f"{width if width == height else f'{width}×{height}'} px"
+        return f"{size} of the middle" if self.middle else size
+
+    def __str__(self) -> str:
+        return f"{self.architecture}, {self.view}"
 
 
-def cut_choices(cuts: Sequence[str]) -> list[tuple[str, ...]]:
+def list_candidates(
+    problem: Problem,
+    extractors: Mapping[str, keras.Model],
+    settings: Settings,
+    speed: Speed,
+    two_stages: bool,
+) -> list[Candidate]:
+    auto, networks = settings.arch == "auto", []
+    for name, extractor in extractors.items():
+        cuts = BACKBONES[name].cuts
+        features = dict(zip(cuts, extractor.outputs, strict=True))
+        specs = [*_inputs(name, problem, settings, two_stages)]
+        for chosen in _cut_choices(cuts) if auto else [(cuts[-1],)]:
+            model = keras.Model(extractor.input, [features[cut] for cut in chosen])
+            networks += [(name, chosen, spec, model) for spec in specs]
+    if auto and problem.small and not settings.fast:
+        model = ARCHITECTURES[FROM_SCRATCH].model(FROM_SCRATCH, problem.spec, len(problem.labels))
+        networks.append((FROM_SCRATCH, (), problem.spec, model))
+
+    photos = typical_photos(problem.training.originals() + problem.validation.originals())
+    photo_work = {spec: preprocessing_work(photos, spec) for spec in {n[2] for n in networks}}
+    candidates = []
+    for name, chosen, spec, model in networks:
+        work, photo = network_work(model, spec.height, spec.width), photo_work[spec]
+        estimate = speed.estimate(work, photo)
+        decoding_ms = estimate.ms - speed.estimate(work, replace(photo, encoded_bytes=0)).ms
+        middle = spec.crop != problem.spec.crop
+        candidates.append(
+            Candidate(name, chosen, spec, work, estimate, middle, photo.decoded_values, decoding_ms)
+        )
+    return candidates
+
+
+def _inputs(
+    name: str, problem: Problem, settings: Settings, two_stages: bool
+) -> Iterator[InputSpec]:
+    backbone, spec = BACKBONES[name], problem.spec
+    if settings.size:
+        yield spec
+        return
+    sizes = [*backbone.sizes, *backbone.slow_sizes]
+    if settings.arch != "auto":
+        sizes = sizes[-1:]
+    elif settings.fast:
+        sizes = [*_FAST_SIZES]
+    elif settings.seeks_speed and not settings.weights:
+        sizes = [*backbone.sizes]
+    largest = np.inf
+    if problem.small or problem.scenery.fixed_camera:  # more pixels would show nothing more
+        largest = max(_LEAST_LARGEST, *view_size(problem.training[:1].originals()[0], spec))
+    for size in [size for size in sizes if size <= largest] or sizes[:1]:
+        yield replace(spec, height=size, width=size)
+    if two_stages and not problem.small:
+        left, top, across, down = spec.crop or (0, 0, 1, 1)
+        x, y, width, height = MIDDLE
+        crop = left + x * across, top + y * down, width * across, height * down
+        for size in backbone.middle_sizes:
+            yield replace(spec, height=size, width=size, crop=crop)
+
+
+def _cut_choices(cuts: Sequence[str]) -> list[tuple[str, ...]]:
     """Each depth, with the shallowest beside it: its colours and textures cost next to nothing."""
     return [tuple(dict.fromkeys((cuts[0], cut))) for cut in cuts]

@@ -1,6 +1,4 @@
-"""Fine-tuning a backbone towards the labels and towards the larger candidates' features."""
-
-from dataclasses import dataclass
+"""Fine-tuning a backbone towards the labels, and towards each picture's lesson."""
 
 import numpy as np
 
@@ -8,75 +6,57 @@ from edgecls.arrays import Floats
 from edgecls_train.backend import keras, layers, tf
 from edgecls_train.data.examples import Examples
 from edgecls_train.fit.batches import Objective
-from edgecls_train.fit.loop import History, fit, outputs_of
-from edgecls_train.fit.recipe import Recipe
-from edgecls_train.run.checkpoints import Stage
+from edgecls_train.fit.loop import outputs_of
 from edgecls_train.search.heads import fit_head, standardized
 
-_LESSON_WEIGHT = 10.0
+_LESSON_WEIGHT = 3.0
 _LOGITS_PER_RIDGE_OUTPUT = 4.0
-_STARTING_PICTURES = 2000
-
-
-@dataclass(frozen=True)
-class Distilled:
-    """The head that fine-tuning left, on the scale of a ridge head, and the fit's history."""
-
-    kernel: Floats
-    bias: Floats
-    history: History
 
 
 def features_of(body: keras.Model, examples: Examples) -> Floats:
     return np.hstack(keras.tree.flatten(outputs_of(body, examples)))
 
 
-def distil(
-    body: keras.Model,
-    classes: int,
-    lessons: Floats,
-    recipe: Recipe,
-    training: Examples,
-    validation: Examples | None,
-    seed: int,
-    stage: Stage,
-) -> Distilled:
-    """Change `body`'s weights. `lessons` has a row for each row of the examples' one store."""
-    # The head starts fitted, since a random one would upset the body before it learned anything.
-    start = training[:_STARTING_PICTURES]
+def make_student(body: keras.Model, classes: int, start: Examples, lessons: Floats) -> keras.Model:
+    """`body` under a head that gives logits and a lesson. The first `lessons` are for `start`.
+
+    The head starts fitted, since a random one would upset the body before it learned anything.
+    """
     features, mean, scale = standardized(features_of(body, start))
     head = fit_head(features, start.targets, classes)
     gram = features.T @ features + 0.1 * len(features) * np.eye(features.shape[1], dtype=np.float32)
-    to_lesson = np.linalg.solve(gram, features.T @ lessons[start.rows])
+    to_lesson = np.linalg.solve(gram, features.T @ lessons[: len(start)])
     dense = layers.Dense(classes + lessons.shape[1])
     scaled = layers.Normalization(mean=mean, variance=scale**2)(layers.Concatenate()(body.outputs))
     student = keras.Model(body.input, dense(scaled))
     dense.kernel.assign(np.hstack([_LOGITS_PER_RIDGE_OUTPUT * head.kernel, to_lesson]))
-
-    objective = _objective(classes, lessons, recipe.label_smoothing)
-    history = fit(student, objective, recipe, training, validation, seed, stage)
-    kernel, bias = (each[..., :classes] / _LOGITS_PER_RIDGE_OUTPUT for each in dense.get_weights())
-    kernel = kernel / scale[:, None]
-    return Distilled(kernel, bias - mean @ kernel, history)
+    return student
 
 
-def _objective(classes: int, lessons: Floats, label_smoothing: float) -> Objective:
-    """A picture that has no lesson, only zeros, is learned by its label alone."""
+def make_objective(classes: int, lessons: Floats, label_smoothing: float) -> Objective:
+    """`lessons` has a row for each row of the examples' store, with zeros where there is none.
+
+    A target from `classes` up is no label.
+    """
     table = tf.constant(lessons)
 
     def target(_: tf.Tensor, targets: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
         return tf.concat([tf.one_hot(targets, classes), tf.gather(table, rows)], axis=1)
 
+    def given(values: tf.Tensor) -> tf.Tensor:
+        return tf.sign(tf.reduce_max(tf.abs(values), axis=1))
+
     def loss(wanted: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
+        label, lesson = wanted[:, :classes], wanted[:, classes:]
         by_label = keras.losses.categorical_crossentropy(
-            wanted[:, :classes], output[:, :classes], True, label_smoothing
+            label, output[:, :classes], True, label_smoothing
         )
-        lesson = wanted[:, classes:]
-        taught = tf.sign(tf.reduce_max(tf.abs(lesson), axis=1))
         by_lesson = tf.reduce_mean((lesson - output[:, classes:]) ** 2, axis=1)
-        return by_label + _LESSON_WEIGHT * taught * by_lesson
+        return given(label) * by_label + _LESSON_WEIGHT * given(lesson) * by_lesson
 
     def accuracy(wanted: tf.Tensor, output: tf.Tensor) -> tf.Tensor:
-        return keras.metrics.categorical_accuracy(wanted[:, :classes], output[:, :classes])
+        labelled = given(wanted[:, :classes])
+        right = keras.metrics.categorical_accuracy(wanted[:, :classes], output[:, :classes])
+        return tf.math.divide_no_nan(right * labelled, tf.reduce_mean(labelled))
 
     return Objective(target, loss, accuracy)

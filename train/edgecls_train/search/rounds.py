@@ -1,7 +1,8 @@
 """The search, step by step."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -12,43 +13,31 @@ from edgecls_devices import Speed, find_speed
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES, Weights, build_features, load_weights
 from edgecls_train.backend import keras
-from edgecls_train.data.input_spec import view_size
-from edgecls_train.data.problem import Fitted, Problem
-from edgecls_train.fit.confidence import calibrate
-from edgecls_train.fit.loop import logits_of
+from edgecls_train.data.problem import Fitted, Problem, Quick
 from edgecls_train.run.checkpoints import Checkpoints
-from edgecls_train.search.candidates import FROM_SCRATCH, Candidate, cut_choices
-from edgecls_train.search.pool import Pool, make_pool
+from edgecls_train.search.candidates import FROM_SCRATCH, Candidate, list_candidates
+from edgecls_train.search.finishing import finish
+from edgecls_train.search.lessons import make_lessons
+from edgecls_train.search.plans import Plan, choose
+from edgecls_train.search.pool import make_pool
 from edgecls_train.search.probes import probe
 from edgecls_train.search.summary import present
-from edgecls_train.search.trials import (
-    SAME_SPEED,
-    Trial,
-    consensus,
-    evidence_is_thin,
-    fastest_accurate_enough,
-    least_ms,
-    most_accurate,
-    to_finish,
-)
+from edgecls_train.search.trials import Trial, consensus
 from edgecls_train.search.tuner import Tuner
 from edgecls_train.settings import Settings
 from edgecls_train.tasks.answers import Answers
-from edgecls_train.work import network_work, preprocessing_work, typical_photos
 
 # The pictures are first read as the from-scratch network would take them.
 PICTURES = ARCHITECTURES[FROM_SCRATCH]
 
-_MOST_CHALLENGERS = 3
-_WITHIN_REACH = 0.035  # the shortfall that fine-tuning might bring within tolerance
 _SHORTEST_FIT = 300  # steps. Fewer gain nothing over the frozen features.
-_LONG_FIT = 1500
-_LEAST_LARGEST = 128
-_FAST_SIZES = (64, 128)
+_PUPIL_SIDES = {True: 128, False: 160}  # at the most, by whether the search seeks speed
+_SMALLER, _LARGER = 0.7, 1.4  # than a pupil's size, at which its weights still serve
+_ALL_BUT_PERFECT = 0.99
 
 
 def search(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fitted:
-    """Choose and fit a network: any candidate for `auto`, or else the backbone that is named."""
+    """Choose and fit a model: of any candidates for `auto`, or else the backbone that is named."""
     if settings.normalize not in (None, "imagenet"):
         raise OptionError(
             "Pretrained networks bring their own normalisation. "
@@ -60,75 +49,103 @@ def search(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fi
         names[:1] if settings.fast and not settings.weights else names, settings.weights
     )
     extractors = {name: _extractor(name, weights[name], problem.spec) for name in weights}
-    pool = make_pool(problem, settings.seed)
-    candidates = _candidates(problem, pool, extractors, settings, speed)
-    allowed = _within_budget(candidates, settings, speed)
+    pool, two_stages = make_pool(problem, settings.seed), _allows_two_stages(problem, settings)
+    candidates = list_candidates(problem, extractors, settings, speed, two_stages)
+    _check_budget(candidates, settings, speed)
 
-    trials, lesson = probe(
-        [each for each in candidates if each.cuts], extractors, pool, checkpoints
-    )
-    tuner = Tuner(pool, weights, lesson, settings, problem.mirror, checkpoints)
-    trials += [tuner.trial(each) for each in allowed if not each.cuts]
-    winner = to_finish(_run_finals(trials, allowed, tuner, settings), trials)
+    def best_of(trials: Sequence[Trial]) -> Plan:
+        return choose(trials, settings.seeks_speed, two_stages, settings.budget_ms)
 
-    fit = tuner.finish(winner.candidate, winner.tuned)
-    problem = problem.at(winner.candidate.spec)
-    logits, targets = logits_of(fit.model, problem.validation), problem.validation.targets
-    if not pool.large:  # too few to calibrate on alone
-        logits, targets = np.vstack([logits, winner.logits]), np.r_[targets, winner.targets]
-    calibrate(logits, targets).fold_into(*fit.heads)
-    if not winner.tuned:
+    trials = probe([each for each in candidates if each.cuts], extractors, pool, checkpoints)
+    stand_in = next(iter(extractors.values()))
+    lessons = cache(lambda: make_lessons(problem, pool, stand_in, settings, checkpoints))
+    tuner = Tuner(problem, pool, weights, lessons, settings, checkpoints)
+    for candidate in candidates:
+        if not candidate.cuts and candidate.ms <= (settings.budget_ms or np.inf):
+            trials += tuner.trials(candidate, [candidate])
+    if not settings.fast:
+        trials = _with_fine_tuning(trials, best_of, tuner)
+    plan = best_of(trials)
+
+    main, quick = finish(plan.main, tuner), None
+    if plan.quick:
+        first = finish(plan.quick, tuner)
+        quick = Quick(
+            first.fit.model,
+            plan.quick.candidate.architecture,
+            first.problem,
+            plan.pass_on_below,
+            first.rehearsals,
+            plan.passed_on,
+            plan.estimate(plan.worst_ms),
+        )
+    learned = main.fit if main.fit.recipe or not quick else first.fit
+    if not learned.recipe:
         say("The backbone stays frozen under a linear head, so fitting flags had no part in it.")
-    present(trials, winner, problem.scenery.lone, settings, speed, checkpoints.run_folder)
-    judged = pool.decoded(pool.judged, problem.spec)
+    present(trials, plan, problem.scenery.lone, settings, speed, checkpoints.run_folder)
+    judged = pool.decoded(pool.judged, main.problem.spec)
     return Fitted(
-        fit.model,
-        winner.candidate.architecture,
-        "imagenet" if winner.candidate.cuts else "rescale",
-        problem,
-        fit.recipe,
-        fit.history,
-        winner.candidate.estimate,
+        main.fit.model,
+        plan.main.candidate.architecture,
+        "imagenet" if plan.main.candidate.cuts else "rescale",
+        main.problem,
+        learned.recipe,
+        learned.history,
+        plan.estimate(plan.ms),
         speed.device,
-        held_out=Answers(judged, winner.scores, problem.task),
+        held_out=Answers(judged, plan.scores, problem.task),
         consensus=Answers(judged, consensus(trials), problem.task),
-        rehearsals=tuner.rehearsals.get(winner.candidate, []) if winner.tuned else [],
+        rehearsals=main.rehearsals,
+        quick=quick,
     )
 
 
-def _run_finals(
-    trials: list[Trial], allowed: Sequence[Candidate], tuner: Tuner, settings: Settings
-) -> Trial:
-    """Fine-tune the few candidates whose trials could change the choice, adding to `trials`."""
-    for_speed = settings.prefer == "speed" and settings.budget_ms is None
+def _allows_two_stages(problem: Problem, settings: Settings) -> bool:
+    """A fixed camera's held-out frames cannot show what will be easy on another day."""
+    free = settings.arch == "auto" and settings.prefer == "speed" and not settings.size
+    return free and not (settings.fast or problem.scenery.fixed_camera)
 
-    def choose() -> Trial:
-        eligible = [trial for trial in trials if trial.candidate in allowed]
-        return fastest_accurate_enough(eligible) if for_speed else most_accurate(eligible)
 
-    def tune_best_of(options: Sequence[Trial], steps: int = _SHORTEST_FIT) -> Trial | None:
-        untuned = set(allowed) - {trial.candidate for trial in trials if trial.tuned}
-        left = [
-            t
-            for t in options
-            if t.candidate in untuned and tuner.affordable_steps(t.candidate) >= steps
-        ]
-        if settings.fast or not left:
-            return None
-        trials.append(tuner.trial(min(left, key=lambda trial: trial.loss).candidate))
-        return trials[-1]
+def _with_fine_tuning(
+    trials: list[Trial], best_of: Callable[[Sequence[Trial]], Plan], tuner: Tuner
+) -> list[Trial]:
+    """Fine-tune the best plan's first network and, if that pays, what the best plan then needs."""
+    plan = best_of(trials)
+    if not plan.main.candidate.cuts and plan.main.accuracy > _ALL_BUT_PERFECT:
+        return trials
+    backbones = [trial for trial in trials if trial.candidate.cuts]
+    if all(trial.candidate.ms > (tuner.settings.budget_ms or np.inf) for trial in backbones):
+        return trials
+    members = [member.candidate for member in best_of(backbones).members]
+    first, main = members[0], members[-1]
+    if first.network == main.network:  # the main one shows how many layers the task can use
+        first = replace(first, cuts=main.cuts)
+    trials = [*trials, *_fine_tuned(first, backbones, tuner)]
+    plan = best_of(trials)
+    main = plan.main.candidate
+    pays = any(member.tuned for member in plan.members) and plan.passed_on > 1 / 3
+    if main.cuts and not tuner.has_tried(main) and (pays or tuner.settings.effort > 1):
+        trials += _fine_tuned(main, backbones, tuner)
+    return trials
 
-    if tuner.pool.large:  # the probes saw a fraction of the pictures, so they undersell backbones
-        tune_best_of(trials, _LONG_FIT)
-    if for_speed and not evidence_is_thin(trials[0].targets):
-        for _ in range(_MOST_CHALLENGERS):
-            best, limit = most_accurate(trials), least_ms(trials) / SAME_SPEED
-            faster = [trial for trial in trials if trial.candidate.ms < limit]
-            challenger = tune_best_of([t for t in faster if t.shortfall(best)[0] < _WITHIN_REACH])
-            if challenger is None or not challenger.keeps_up_with(best):
-                break
-    tune_best_of([choose()])
-    return choose()
+
+def _fine_tuned(wanted: Candidate, probes: Sequence[Trial], tuner: Tuner) -> list[Trial]:
+    """Trials of one set of new weights, in `wanted` and in the same network at nearby sizes."""
+    settings = tuner.settings
+    family = {
+        trial.candidate: trial
+        for trial in probes
+        if (trial.candidate.network, trial.candidate.cuts) == (wanted.network, wanted.cuts)
+    }
+    side = min(wanted.spec.width, _PUPIL_SIDES[settings.seeks_speed])
+    pupil = min(family, key=lambda each: (each.middle, abs(each.spec.width - side - 1)))
+    if tuner.affordable_steps(pupil) * settings.effort < _SHORTEST_FIT:
+        return []
+    side = pupil.spec.width
+    most = max(_LARGER * side, min(2 * side, _PUPIL_SIDES[True]))
+    near = [c for c in family if _SMALLER * side <= c.spec.width <= most and not tuner.has_tried(c)]
+    made = tuner.trials(pupil, near)
+    return made if tuner.pool.large else [replace(t, frozen=family[t.candidate]) for t in made]
 
 
 def _extractor(name: str, weights: Weights, spec: InputSpec) -> keras.Model:
@@ -137,47 +154,10 @@ def _extractor(name: str, weights: Weights, spec: InputSpec) -> keras.Model:
     return keras.Model(pixels, build_features(backbone, weights, pixels, backbone.cuts))
 
 
-def _candidates(
-    problem: Problem,
-    pool: Pool,
-    extractors: Mapping[str, keras.Model],
-    settings: Settings,
-    speed: Speed,
-) -> list[Candidate]:
-    auto = settings.arch == "auto"
-    networks, largest = [], np.inf
-    if problem.scenery.fixed_camera:  # its ties go to the largest, which would enlarge a small crop
-        largest = max(_LEAST_LARGEST, *view_size(pool.sources[0], problem.spec))
-    for name, extractor in extractors.items():
-        cuts, sizes = BACKBONES[name].cuts, BACKBONES[name].sizes
-        sizes = (_FAST_SIZES if settings.fast else sizes) if auto else sizes[-1:]
-        sizes = [size for size in sizes if size <= largest] or sizes[:1]
-        specs = [replace(problem.spec, height=size, width=size) for size in sizes]
-        specs = [problem.spec] if settings.size else specs
-        features = dict(zip(cuts, extractor.outputs, strict=True))
-        for chosen in cut_choices(cuts) if auto else [(cuts[-1],)]:
-            model = keras.Model(extractor.input, [features[cut] for cut in chosen])
-            networks += [(name, chosen, spec, model) for spec in specs]
-    if auto and problem.small and not settings.fast:
-        model = PICTURES.model(FROM_SCRATCH, problem.spec, pool.classes)
-        networks.append((FROM_SCRATCH, (), problem.spec, model))
-
-    photos = typical_photos(pool.sources)
-    photo = {spec: preprocessing_work(photos, spec) for spec in {n[2] for n in networks}}
-    candidates = []
-    for name, chosen, spec, model in networks:
-        work = network_work(model, spec.height, spec.width)
-        candidates.append(Candidate(name, chosen, spec, work, speed.estimate(work, photo[spec])))
-    return candidates
-
-
-def _within_budget(
-    candidates: list[Candidate], settings: Settings, speed: Speed
-) -> list[Candidate]:
-    if allowed := [each for each in candidates if each.ms <= (settings.budget_ms or np.inf)]:
-        return allowed
-    nearest = min(candidates, key=lambda each: each.ms)
-    raise EdgeclsError(
-        f"Nothing meets --budget-ms {settings.budget_ms:g} on {speed.device}. The nearest is "
-        f"{nearest}, at {nearest.estimate}. Raise the budget, or use smaller photos."
-    )
+def _check_budget(candidates: list[Candidate], settings: Settings, speed: Speed) -> None:
+    nearest = min((each for each in candidates if not each.middle), key=lambda each: each.ms)
+    if settings.budget_ms is not None and nearest.ms > settings.budget_ms:
+        raise EdgeclsError(
+            f"Nothing meets --budget-ms {settings.budget_ms:g} on {speed.device}. The nearest is "
+            f"{nearest}, at {nearest.estimate}. Raise the budget, or use smaller photos."
+        )

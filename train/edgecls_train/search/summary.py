@@ -15,7 +15,8 @@ from edgecls.system.files import write_file
 from edgecls.system.terminal import say
 from edgecls_devices import Speed
 from edgecls_train.scenes.expectation import can_estimate
-from edgecls_train.search.trials import Trial, evidence_is_thin, frontier, most_accurate
+from edgecls_train.search.plans import Plan, pairs
+from edgecls_train.search.trials import Trial, evidence_is_thin
 from edgecls_train.settings import Settings
 
 _MOST_ROWS = 8
@@ -23,104 +24,132 @@ _MOST_ROWS = 8
 
 def present(
     trials: Sequence[Trial],
-    winner: Trial,
+    winner: Plan,
     lone: Sequence[int],
     settings: Settings,
     speed: Speed,
     folder: Path,
 ) -> None:
     """`lone` classes are all one scene. As in the expected accuracy, they are left out."""
-    counted = winner.targets[~np.isin(winner.targets, lone)]
-    telling = can_estimate(counted, winner.logits.shape[1]) and not settings.fast
-    lone = lone if telling else ()
-    accuracy = {trial: trial.accuracy(lone) for trial in trials}
-    edge = frontier(trials, lone)
+    targets = winner.main.targets
+    counted = ~np.isin(targets, lone)
+    telling = can_estimate(targets[counted], winner.scores.shape[1]) and not settings.fast
+    counted |= not telling
+    alone = [Plan(trial) for trial in trials]
+    winner = winner if winner.quick else alone[trials.index(winner.main)]
+    limits = [*pairs(winner.members[:-1], [winner.main])]
+    accuracy = {plan: plan.accuracy(counted) for plan in (*alone, *limits, winner)}
+    edge = _frontier([plan for plan in alone if not plan.main.candidate.middle], accuracy)
     if telling:
         spread = np.linspace(0, len(edge) - 1, min(len(edge), _MOST_ROWS)).round().astype(int)
-        shown = sorted(dict.fromkeys([*(edge[at] for at in spread), winner]), key=_ms)
+        members = [alone[trials.index(member)] for member in winner.members]
+        shown = dict.fromkeys([*(edge[at] for at in spread), *members, winner])
+        marks = {**dict(zip(members, "12" if winner.quick else "", strict=False)), winner: "→"}
         rows = [
-            ["→" if t is winner else "", _name(t), f"{accuracy[t]:.1%}", f"{_ms(t):.3g}"]
-            for t in shown
+            [
+                marks.get(plan, ""),
+                "1, and then 2 if it is unsure" if plan.quick else _name(plan.main),
+                f"{accuracy[plan]:.1%}",
+                f"{plan.ms:.3g}",
+            ]
+            for plan in sorted(shown, key=lambda each: each.ms)
         ]
         say_table(["", "candidate", "accuracy", "ms"], rows, text_columns=2)
         say(
-            f"Accuracy is on {len(counted):,} held-out images. "
-            f"Times are estimates for {speed.device}."
+            f"Accuracy is on {counted.sum():,} held-out images. "
+            f"Times are estimated means for {speed.device}."
         )
-    reason = _reason(winner, most_accurate(trials), settings)
-    if telling and (gap := round(100 * accuracy[edge[-1]], 1) - round(100 * accuracy[winner], 1)):
-        ratio = _ms(edge[-1]) / _ms(winner)
+    reason = _reason(winner, settings)
+    gap = round(100 * accuracy[edge[-1]], 1) - round(100 * accuracy[winner], 1)
+    if telling and gap > 0:
+        ratio = edge[-1].ms / winner.ms
         reason += f". The most accurate is {gap:.1f} points ahead, and takes {ratio:.1f}× the time"
-    say(f"Chose {_name(winner)}: {reason}.")
+    say(f"Chose {_title(winner, ' ')}: {reason}.")
+    if winner.quick:
+        say(
+            f"The quick network passes on about {winner.passed_on:.0%} of the images. One of those "
+            f"takes {winner.estimate(winner.worst_ms)}, which is the worst case."
+        )
 
     record = {
         "device": speed.device,
         "method": speed.method,
-        "winner": trials.index(winner),
+        "winner": trials.index(winner.main),
+        "quick": winner.quick and trials.index(winner.quick),
         "reason": reason,
         "trials": [
             {
-                "candidate": str(t.candidate),
-                "tuned": t.tuned,
-                "accuracy": accuracy[t],
-                "loss": t.loss,
+                "candidate": str(plan.main.candidate),
+                "tuned": plan.main.tuned,
+                "accuracy": accuracy[plan],
+                "loss": plan.main.loss,
+                "estimate": asdict(plan.main.candidate.estimate),
             }
-            | {"estimate": asdict(t.candidate.estimate)}
-            for t in trials
+            for plan in alone
         ],
     }
     write_file(folder / "search.json", json.dumps(record, indent=1) + "\n")
-    _plot(accuracy, edge, winner, speed, folder / "frontier.png")
+    _plot(accuracy, alone, edge, limits, winner, speed, folder / "frontier.png")
+
+
+def _frontier(plans: Sequence[Plan], accuracy: Mapping[Plan, float]) -> list[Plan]:
+    kept: list[Plan] = []
+    for plan in sorted(plans, key=lambda each: (each.ms, -accuracy[each])):
+        if not kept or accuracy[plan] > accuracy[kept[-1]]:
+            kept.append(plan)
+    return kept
 
 
 def _name(trial: Trial) -> str:
     return f"{trial.candidate}{', tuned' if trial.tuned and trial.candidate.cuts else ''}"
 
 
-def _ms(trial: Trial) -> float:
-    return trial.candidate.ms
+def _title(plan: Plan, gap: str) -> str:
+    return f",{gap}and then ".join(map(_name, plan.members))
 
 
-def _reason(winner: Trial, best: Trial, settings: Settings) -> str:
+def _reason(winner: Plan, settings: Settings) -> str:
     if settings.arch != "auto":
         return "--arch names it"
     if settings.budget_ms is not None:
         return f"no candidate within {settings.budget_ms:g} ms is clearly more accurate"
     if settings.prefer == "accuracy":
         return "no candidate is clearly more accurate"
-    if evidence_is_thin(winner.targets) and winner.candidate == best.candidate:
+    if evidence_is_thin(winner.main.targets):
         return "there are too few different images to show that a faster candidate is as accurate"
-    return "nothing much faster is about as accurate as the best"
+    return "it has the best balance of accuracy and time"
 
 
 def _plot(
-    accuracy: Mapping[Trial, float], edge: list[Trial], winner: Trial, speed: Speed, path: Path
+    accuracy: Mapping[Plan, float],
+    alone: list[Plan],
+    edge: list[Plan],
+    limits: list[Plan],
+    winner: Plan,
+    speed: Speed,
+    path: Path,
 ) -> None:
-    trials = list(accuracy)
-    best = most_accurate(trials)
-
-    def points(some: Sequence[Trial]) -> tuple[list[float], list[float]]:
-        return [each.candidate.ms for each in some], [accuracy[each] for each in some]
+    def points(some: Sequence[Plan]) -> tuple[list[float], list[float]]:
+        return [each.ms for each in some], [accuracy[each] for each in some]
 
     figure = Figure((8, 4.5), layout="constrained")
     axes = figure.subplots()
-    for name in dict.fromkeys(each.candidate.network for each in trials):
-        family = [each for each in trials if each.candidate.network == name]
-        close = [each.keeps_up_with(best) for each in family]
-        axes.scatter(*points(family), s=[36 if each else 8 for each in close], label=name)
+    for name in dict.fromkeys(each.main.candidate.network for each in alone):
+        family = [each for each in alone if each.main.candidate.network == name]
+        axes.scatter(*points(family), s=14, label=name)
     axes.step(*points(edge), where="post", color="grey", linewidth=1, zorder=0)
-    if tuned := [each for each in trials if each.tuned]:
-        axes.scatter(
-            *points(tuned), s=110, facecolor="none", edgecolor="black", label="fully trained"
-        )
-    axes.scatter(*points([winner]), s=220, marker="*", color="crimson", label="chosen")
+    if tuned := [each for each in alone if each.main.tuned]:
+        axes.scatter(*points(tuned), s=90, facecolor="none", edgecolor="black", label="trained")
+    if limits:
+        axes.plot(*points(limits), color="crimson", label="two stages, passing on more or fewer")
+    axes.scatter(*points([winner]), s=220, marker="*", color="crimson", label="chosen", zorder=3)
     axes.set(xscale="log", ylabel="held-out accuracy")
-    axes.set_xlabel(f"estimated ms from photo to label on {speed.device}", parse_math=False)
-    axes.set_title(_name(winner))
+    axes.set_xlabel(f"estimated mean ms from photo to label on {speed.device}", parse_math=False)
+    axes.set_title(_title(winner, "\n"))
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
     axes.grid(alpha=0.3)
-    axes.legend(loc="lower right", title="large: within about a point")
+    axes.legend(loc="lower right")
     save(figure, path)

@@ -1,42 +1,57 @@
-"""The costly second round: fitting a finalist's own weights."""
+"""Fitting a candidate's own weights, in folds to judge it and then on all the training split.
 
-from collections.abc import Mapping
+A backbone is fine-tuned once, on random parts of the pictures. Those show things at many scales, so
+the same weights serve at several input sizes, each under a linear head of its own.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
 from edgecls.arrays import Floats, Indices
+from edgecls.preprocessing.spec import InputSpec
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES, Weights, build_features
 from edgecls_train.backend import keras, layers
 from edgecls_train.data.augmentation import Augmentation
+from edgecls_train.data.problem import Problem
 from edgecls_train.fit.batches import classify
 from edgecls_train.fit.loop import History, fit, logits_of
 from edgecls_train.fit.recipe import Recipe
 from edgecls_train.rejection import Rehearsal
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.search.candidates import Candidate
-from edgecls_train.search.distillation import Distilled, distil, features_of
+from edgecls_train.search.distillation import features_of, make_objective, make_student
 from edgecls_train.search.heads import fit_head
+from edgecls_train.search.lessons import Lessons
 from edgecls_train.search.pool import Pool
+from edgecls_train.search.probes import held_out_logits
 from edgecls_train.search.trials import Trial
 from edgecls_train.settings import Settings
 
 _RECIPE = Recipe(
-    steps=500,
+    steps=900,
     batch_size=32,
-    learning_rate=1.5e-2,
+    learning_rate=8e-3,
     relative_steps=True,
     label_smoothing=0.1,
-    augmentation=Augmentation(flip=True, zoom=0.1, shift=0.03),
+    augmentation=Augmentation(flip=True, least_area=0.2),
     fewest_epochs=1,
-    most_epochs=25,
+    most_epochs=30,
 )
-_MOST_HEAD_PICTURES = 6000
+# For digits and fixed cameras, where a part of the picture may not show its class.
+_WHOLE_VIEWS = Augmentation(flip=True, zoom=0.1, shift=0.03)
+_STORED_LARGER = 4 / 3  # than the network's input, so that a part of a picture is still sharp
+_FOLD_LENGTH = 0.7  # of the final fit's passes, each over half the pictures
+_EFFORT_IN_FITS = 2.5  # a whole run takes about as long as this many final fits
+_STEPS_FOR_FULL_RATE = 300  # a shorter fit has no time to recover from large steps
+_STARTING_PICTURES, _MOST_HEAD_PICTURES = 2000, 6000
 _FEWEST_VIEWS = 900
-# Fine-tuning takes time in proportion to the values that a network's layers put out. This many,
-# summed over the pictures of one fit, take about a minute on two cores.
+# Fine-tuning takes time in proportion to the values that a network's layers put out. The final fit
+# gets this many, summed over its pictures.
 _OUTPUTS_PER_FIT = 1.3e10
 
 
@@ -50,134 +65,176 @@ class Fit:
     history: History
 
 
+class _Tuned(NamedTuple):
+    weights: list[Floats]
+    recipe: Recipe
+    history: History
+
+
 @dataclass
 class Tuner:
+    problem: Problem
     pool: Pool
     weights: Mapping[str, Weights]
-    lesson: Floats
+    lessons: Callable[[], Lessons]
     settings: Settings
-    mirror: bool
     checkpoints: Checkpoints
-    rehearsals: dict[Candidate, list[Rehearsal]] = field(default_factory=dict)
-    _finished: dict[Candidate, Fit] = field(default_factory=dict)
+    _pupils: dict[Candidate, Candidate] = field(default_factory=dict)  # whose weights each takes
+    _tuned: dict[str, _Tuned] = field(default_factory=dict)  # by the fit's title
+    _from_scratch: dict[str, Fit] = field(default_factory=dict)
 
-    def affordable_steps(self, candidate: Candidate) -> int:
+    def affordable_steps(self, pupil: Candidate) -> int:
         wanted = max(_RECIPE.steps, 2 * len(self.pool.training) // _RECIPE.batch_size)
         if self.settings.epochs:
             return wanted  # the user has set the length, whatever it costs
-        affordable = _OUTPUTS_PER_FIT / (candidate.work.outputs * _RECIPE.batch_size)
-        return round(min(wanted, affordable))
+        return round(min(wanted, _OUTPUTS_PER_FIT / (pupil.work.outputs * _RECIPE.batch_size)))
 
-    def trial(self, candidate: Candidate) -> Trial:
-        """Fit once for each fold, and answer for the pictures that the fold held out."""
-        pool = self.pool
-        judged = pool.examined(candidate.spec)
-        if pool.large:
-            finished = self._finished[candidate] = self.finish(candidate, tuned=True)
-            logits = logits_of(finished.model, judged)
-            return Trial(candidate, True, logits, judged.targets, judged.scenes)
-        logits = np.empty((len(judged), pool.classes), np.float32)
-        for number, fold in enumerate(pool.folds, 1):
-            title = f"{candidate}, fold {number}"
-            if candidate.cuts:
-                body = self._body(candidate)
-                own = self._distil(body, candidate, fold.training, None, title)
-                features = features_of(body, judged)
-                # A ridge head is cheap to hold out scene by scene, so it sees all the rest.
-                refitted = fit_head(features, judged.targets, pool.classes, judged.scenes).left_out
-                logits[fold.held] = (refitted + features @ own.kernel + own.bias)[fold.held] / 2
-                model, _ = _with_head(body, own.kernel, own.bias, candidate.network)
-            else:
-                model = self._from_scratch(candidate, fold.training, None, title).model
-                logits[fold.held] = logits_of(model, judged[fold.held])
-            seen = pool.sample(fold.training, len(judged), self.settings.seed)
+    def trials(self, pupil: Candidate, relatives: Sequence[Candidate]) -> list[Trial]:
+        """Fit `pupil` for each fold, and try its weights in each of its `relatives`."""
+        pool, trials = self.pool, []
+        for candidate in relatives:
+            self._pupils[candidate] = pupil
+            judged = pool.examined(candidate.spec)
+            logits = np.empty((len(judged), pool.classes), np.float32)
+            for number, fold in enumerate(pool.folds):
+                network = self._for_fold(candidate, number)
+                if candidate.cuts:  # a ridge head is cheap to hold out, so it sees all the rest
+                    features = features_of(network, judged)
+                    logits[fold.held] = held_out_logits(features, judged, pool.classes)[fold.held]
+                else:
+                    logits[fold.held] = logits_of(network, judged[fold.held])
+            trials.append(Trial(candidate, True, logits, judged.targets, judged.scenes))
+        return trials
+
+    def has_tried(self, candidate: Candidate) -> bool:
+        return candidate in self._pupils
+
+    def rehearsals(self, candidate: Candidate) -> list[Rehearsal]:
+        pool, made = self.pool, []
+        for number, fold in enumerate([] if pool.large else pool.folds):
+            model = self._for_fold(candidate, number)
+            model = (
+                _with_head(model, pool.classes, candidate.network)[0] if candidate.cuts else model
+            )
+            seen = pool.sample(fold.training, len(pool.judged), self.settings.seed)
             parts = (pool.decoded(each, candidate.spec) for each in (seen, pool.judged[fold.held]))
-            self.rehearsals.setdefault(candidate, []).append(Rehearsal(model, *parts))
-        return Trial(candidate, True, logits, judged.targets, judged.scenes)
+            made.append(Rehearsal(model, *parts))
+        return made
 
-    def finish(self, candidate: Candidate, tuned: bool) -> Fit:
-        """Fit on the whole training split."""
-        if tuned and candidate in self._finished:
-            return self._finished[candidate]
-        pool, title = self.pool, str(candidate)
-        validation = pool.judged if pool.large else pool.validation
+    def finish(self, candidate: Candidate, tuned: bool, longer: bool = False) -> Fit:
+        """Fit on the whole training split. With `longer`, go on for as long as `--effort` asks."""
+        pool = self.pool
         if not candidate.cuts:
-            return self._from_scratch(candidate, pool.training, validation, title)
-        body = self._body(candidate)
-        own = self._distil(body, candidate, pool.training, validation, title) if tuned else None
+            return self._fit_from_scratch(candidate, None, longer)
+        fitted = self._tune(self._pupils[candidate], None, longer) if tuned else None
+        body = self._body(candidate, fitted)
         chosen = pool.sample(pool.training, _MOST_HEAD_PICTURES, self.settings.seed)
         views = pool.decoded(chosen, candidate.spec).varied(
             pool.variation, pool.seed, _FEWEST_VIEWS
         )
         head = fit_head(features_of(body, views), views.targets, pool.classes, views.scenes)
-        if own is None:
-            return Fit(*_with_head(body, head.kernel, head.bias, candidate.network), None, [])
-        # The mean of the two heads does better than either.
-        kernel, bias = (head.kernel + own.kernel) / 2, (head.bias + own.bias) / 2
-        model, heads = _with_head(body, kernel, bias, candidate.network)
-        return Fit(model, heads, self._recipe(candidate), own.history)
+        model, heads = _with_head(body, pool.classes, candidate.network)
+        ends = np.cumsum([features.shape[-1] for features in body.outputs])
+        for layer, rows in zip(heads, np.split(head.kernel, ends[:-1]), strict=True):
+            layer.set_weights([rows, head.bias / len(heads)])
+        return Fit(model, heads, *(fitted[1:] if fitted else (None, [])))
 
-    def _body(self, candidate: Candidate) -> keras.Model:
+    def _for_fold(self, candidate: Candidate, number: int) -> keras.Model:
+        fold = None if self.pool.large else number  # its one fold is the final fit
+        if candidate.cuts:
+            return self._body(candidate, self._tune(self._pupils[candidate], fold))
+        return self._fit_from_scratch(candidate, fold).model
+
+    def _body(self, candidate: Candidate, tuned: _Tuned | None) -> keras.Model:
         pixels = keras.Input(candidate.spec.shape, name="pixels")
         backbone, weights = BACKBONES[candidate.network], self.weights[candidate.network]
-        return keras.Model(pixels, build_features(backbone, weights, pixels, candidate.cuts))
+        body = keras.Model(pixels, build_features(backbone, weights, pixels, candidate.cuts))
+        if tuned:
+            body.set_weights(tuned.weights)
+        return body
 
-    def _from_scratch(
-        self, candidate: Candidate, training: Indices, validation: Indices | None, title: str
+    def _task(
+        self, candidate: Candidate, fold: int | None, longer: bool
+    ) -> tuple[str, Indices, Indices]:
+        """A fit's title, and the positions that it is trained and validated on."""
+        pool = self.pool
+        if fold is not None:
+            return f"{candidate}, fold {fold + 1}", pool.folds[fold].training, pool.validation[:0]
+        title = f"{candidate}, for longer" if longer else str(candidate)
+        return title, pool.training, pool.judged if pool.large else pool.validation
+
+    def _fit_from_scratch(
+        self, candidate: Candidate, fold: int | None, longer: bool = False
     ) -> Fit:
-        architecture = ARCHITECTURES[candidate.network]
-        model = architecture.model(candidate.network, candidate.spec, self.pool.classes)
-        recipe = architecture.recipe.adjusted(self.settings, self.mirror, self.pool.variation)
-        history = fit(
-            model,
-            classify(self.pool.classes, recipe.label_smoothing),
-            recipe,
-            self.pool.decoded(training, candidate.spec),
-            None if validation is None else self.pool.decoded(validation, candidate.spec),
-            self.settings.seed,
-            self.checkpoints.stage(title),
-        )
-        return Fit(model, model.layers[-1:], recipe, history)
+        pool, settings, spec = self.pool, self.settings, candidate.spec
+        title, training, validation = self._task(candidate, fold, longer)
+        if title not in self._from_scratch:
+            architecture = ARCHITECTURES[candidate.network]
+            keras.utils.set_random_seed(settings.seed)
+            model = architecture.model(candidate.network, spec, pool.classes)
+            recipe = architecture.recipe.adjusted(settings, self.problem.mirror, pool.variation)
+            recipe = recipe.longer(settings.effort) if longer else recipe
+            history = fit(
+                model,
+                classify(pool.classes, recipe.label_smoothing),
+                recipe,
+                pool.decoded(training, spec),
+                pool.decoded(validation, spec) if len(validation) else None,
+                settings.seed,
+                self.checkpoints.stage(title),
+            )
+            self._from_scratch[title] = Fit(model, model.layers[-1:], recipe, history)
+        return self._from_scratch[title]
 
-    def _recipe(self, candidate: Candidate) -> Recipe:
-        steps = self.affordable_steps(candidate)
-        # A short fit has no time to recover from large steps.
-        rate = _RECIPE.learning_rate * min(1, steps / _RECIPE.steps)
-        return replace(_RECIPE, steps=steps, learning_rate=rate).adjusted(
-            self.settings, self.mirror, self.pool.variation
+    def _recipe(self, pupil: Candidate) -> Recipe:
+        problem, steps = self.problem, self.affordable_steps(pupil)
+        recipe = replace(
+            _RECIPE,
+            steps=steps,
+            learning_rate=_RECIPE.learning_rate * min(1, steps / _STEPS_FOR_FULL_RATE),
         )
+        if problem.small or problem.scenery.fixed_camera:
+            recipe = replace(recipe, augmentation=_WHOLE_VIEWS)
+        return recipe.adjusted(self.settings, problem.mirror, self.pool.variation)
 
-    def _distil(
-        self,
-        body: keras.Model,
-        candidate: Candidate,
-        training: Indices,
-        validation: Indices | None,
-        title: str,
-    ) -> Distilled:
-        pool, seed, recipe = self.pool, self.settings.seed, self._recipe(candidate)
+    def _tune(self, pupil: Candidate, fold: int | None, longer: bool = False) -> _Tuned:
+        title, training, validation = self._task(pupil, fold, longer)
+        if title in self._tuned:
+            return self._tuned[title]
+        pool, seed, recipe, lessons = self.pool, self.pool.seed, self._recipe(pupil), self.lessons()
         most = max(_MOST_HEAD_PICTURES, recipe.steps * recipe.batch_size)
-        # A fold makes as many passes as the final fit will.
-        recipe = replace(recipe, epochs=recipe.epochs_for(min(most, len(pool.training))))
+        pictures = min(most, len(pool.training)) + len(lessons.unlabelled)
+        recipe = replace(recipe, epochs=recipe.epochs_for(pictures))
+        if longer:
+            times = (self.settings.effort - 1) * _EFFORT_IN_FITS
+            recipe, most = recipe.longer(times), round(most * max(1, times))
+            seed += 1  # for other views
+        elif fold is not None and not self.settings.epochs:
+            recipe = recipe.longer(_FOLD_LENGTH)
         training = pool.sample(training, most, seed)
-        positions = training if validation is None else np.concatenate([training, validation])
-        examples = pool.decoded(positions, candidate.spec)
-        lessons = np.zeros((len(examples.store), self.lesson.shape[1]), np.float32)
-        _, here, judged = np.intersect1d(positions, pool.judged, return_indices=True)
-        lessons[examples.rows[here]] = self.lesson[judged]
-        splits = examples[: len(training)], examples[len(training) :] or None
-        stage = self.checkpoints.stage(title)
-        return distil(body, pool.classes, lessons, recipe, *splits, seed, stage)
+        start = training[:_STARTING_PICTURES]
+        source = _stored_spec(pupil.spec, recipe.augmentation)
+        stored, rows = lessons.examples(pool, training, validation, source)
+        count = len(stored) - len(validation)
+        body = self._body(pupil, self._tune(pupil, None) if longer else None)
+        student = make_student(body, pool.classes, pool.decoded(start, pupil.spec), rows)
+        objective = make_objective(pool.classes, rows, recipe.label_smoothing)
+        splits, stage = (stored[:count], stored[count:] or None), self.checkpoints.stage(title)
+        history = fit(student, objective, recipe, *splits, seed, stage)
+        self._tuned[title] = _Tuned(body.get_weights(), recipe, history)
+        return self._tuned[title]
 
 
-def _with_head(
-    body: keras.Model, kernel: Floats, bias: Floats, name: str
-) -> tuple[keras.Model, list[keras.Layer]]:
+def _stored_spec(spec: InputSpec, augmentation: Augmentation) -> InputSpec:
+    if augmentation.least_area == 1:
+        return spec
+    height, width = (round(side * _STORED_LARGER) for side in spec.shape[:2])
+    return replace(spec, height=height, width=width)
+
+
+def _with_head(body: keras.Model, classes: int, name: str) -> tuple[keras.Model, list[keras.Layer]]:
     """One dense layer for each cut, since joined features would have to share an int8 scale."""
-    heads = [layers.Dense(len(bias), name=f"head_{n}") for n in range(len(body.outputs))]
+    heads = [layers.Dense(classes, name=f"head_{n}") for n in range(len(body.outputs))]
     parts = [head(features) for head, features in zip(heads, body.outputs, strict=True)]
-    ends = np.cumsum([features.shape[-1] for features in body.outputs])
-    for head, rows in zip(heads, np.split(kernel, ends[:-1]), strict=True):
-        head.set_weights([rows, bias / len(heads)])
     logits = reduce(lambda a, b: layers.Add()([a, b]), parts)
     return keras.Model(body.input, layers.Softmax(name="scores")(logits), name=name), heads

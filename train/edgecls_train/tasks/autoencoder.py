@@ -106,7 +106,7 @@ class AutoencoderTraining(Training):
         warnings = [ModelWarning("fixed-camera", message)] if fixed else []
         threshold = self.for_keras(answers["validation"]).threshold
         return Review(
-            self.task, {}, warnings, {"threshold": threshold, "false_alarms": FALSE_ALARMS}
+            self.task, answers, {}, warnings, {"threshold": threshold, "false_alarms": FALSE_ALARMS}
         )
 
     def plot(self, model: keras.Model, answers: Answers, split: str, folder: Path) -> None:

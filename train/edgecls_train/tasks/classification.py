@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgecls.arrays import Floats
 from edgecls.datasets import Dataset, Split
@@ -16,15 +17,16 @@ from edgecls.errors import DataError
 from edgecls.modelfile.manifest import NO_ESTIMATE, ModelWarning
 from edgecls.preprocessing.spec import Crop, InputSpec
 from edgecls.system.terminal import say
-from edgecls.tasks.classification import Classification
+from edgecls.tasks.classification import UNFAMILIARITY, Classification
 from edgecls.tasks.scores.confusion import Confusion
+from edgecls.tasks.task import SCORES
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
 from edgecls_train.fit.batches import Objective, classify
 from edgecls_train.fit.confidence import calibrate
-from edgecls_train.fit.loop import logits_of
+from edgecls_train.fit.loop import logits_of, outputs_of
 from edgecls_train.fit.recipe import Recipe
-from edgecls_train.rejection import LIMIT, fit_rejection
+from edgecls_train.rejection import LIMIT, QUICK_LIMIT, Detector, fit_rejection
 from edgecls_train.rejection.features import Features
 from edgecls_train.report.plots import draw_attention, plot_confusion
 from edgecls_train.scenes.differences import attention, contradictions
@@ -35,7 +37,7 @@ from edgecls_train.tasks.answers import Answers
 from edgecls_train.tasks.training import Gallery, Review, Training
 
 if TYPE_CHECKING:
-    from edgecls_train.data.problem import Fitted
+    from edgecls_train.data.problem import Fitted, Quick
 
 _ONE_SIDED_95 = 1.645
 # The more held-out answers, the more are sure and wrong. On few, calibration keeps scores lower.
@@ -124,17 +126,21 @@ class ClassifierTraining(Training):
             seed=settings.seed,
             fast=settings.fast,
         )
+        task, quick, quick_detector = replace(self.task, unfamiliar_above=LIMIT), fitted.quick, None
+        kept: dict[str, NDArray[np.bool_]] = {}
+        if quick:
+            task = replace(task, pass_on_below=quick.pass_on_below, pass_on_above=QUICK_LIMIT)
+            quick_detector, answers, kept = _with_quick_answers(task, quick, answers, settings.seed)
         if problem.test:
             unfamiliarity = detector.scores(Features(model, detector.taps)(problem.test))
-            metrics["test_rejected"] = float(np.mean(unfamiliarity > LIMIT))
+            rejected = (unfamiliarity > LIMIT) & ~kept.get("test", np.False_)
+            metrics["test_rejected"] = float(np.mean(rejected))
         shown: dict[str, Any] = {}
         if problem.scenery.fixed_camera:
             heat = attention(model, problem.training)
             shown["attention"] = draw_attention(problem.training, problem.spec, heat, parts)
             warnings += [_crop_advice(parts, problem.spec)] if parts else []
-        return Review(
-            replace(self.task, unfamiliar_above=LIMIT), metrics, warnings, shown, detector
-        )
+        return Review(task, answers, metrics, warnings, shown, detector, quick_detector)
 
     def _expectation(
         self, fitted: "Fitted", validation: Answers, fast: bool
@@ -200,6 +206,30 @@ class ClassifierTraining(Training):
             return f"{labels[truth[at]]}, called {labels[called[at]]} ({scores[at]:.0%})"
 
         return Gallery(title, note, answers, wrong[np.argsort(-scores[wrong])], caption)
+
+
+def kept_by_quick(task: Classification, scores: Floats, unfamiliarity: Floats) -> NDArray[np.bool_]:
+    """Which pictures a quick network with these outputs answers, as the runtime decides it."""
+    pairs = zip(scores, unfamiliarity, strict=True)
+    return np.array([not task.passes_on({SCORES: s, UNFAMILIARITY: u}) for s, u in pairs])
+
+
+def _with_quick_answers(
+    task: Classification, quick: "Quick", answers: Mapping[str, Answers], seed: int
+) -> tuple[Detector, dict[str, Answers], dict[str, NDArray[np.bool_]]]:
+    """The quick network's detector and, by split, the pair's answers and which of them are its."""
+    problem = quick.problem
+    splits = problem.training, problem.validation
+    detector = fit_rejection(
+        quick.model, *splits, problem.variation, quick.rehearsals, seed=seed, quick=True
+    )
+    features, merged, kept = Features(quick.model, detector.taps), {}, {}
+    for name, main in answers.items():
+        examples = getattr(problem, name)
+        scores = outputs_of(quick.model, examples)
+        kept[name] = kept_by_quick(task, scores, detector.scores(features(examples)))
+        merged[name] = replace(main, values=np.where(kept[name][:, None], scores, main.values))
+    return detector, merged, kept
 
 
 def _crop_advice(parts: list[Crop], spec: InputSpec) -> ModelWarning:

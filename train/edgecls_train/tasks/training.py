@@ -40,10 +40,12 @@ class Review(NamedTuple):
     """What a task adds to the run of a fitted model."""
 
     task: Any  # the runtime's, as the run stores it
+    answers: Mapping[str, Answers]  # of the model as it runs, by split
     metrics: dict[str, float]
     warnings: list[ModelWarning]
     shown: dict[str, Any]  # for its template
     detector: Detector | None = None
+    quick_detector: Detector | None = None
 
 
 class Part(NamedTuple):

@@ -48,7 +48,10 @@ def command(model: Path, labels: list[str] | None, normalize: str | None, as_jso
         "normalization": manifest.normalization + (", in the graph" if file.manifest else ""),
         **{name.replace("_", " "): value for name, value in own.items()},
         "labels": listed(manifest.task.labels, 30),
-        "attached": ", ".join(manifest.networks),
+        "attached": ", ".join(
+            f"{name} ({each.architecture}, {each.input})" if each.architecture else name
+            for name, each in manifest.networks.items()
+        ),
         "expected accuracy": numbers.expected_accuracy(manifest.metrics),
         **{
             name.replace("_", " "): numbers.metric(name, value)

@@ -46,8 +46,12 @@ def _read_crop(_: click.Context, __: click.Parameter, value: str | None) -> obje
     shell_complete=options.devices,
     help="The board whose speed counts [pi4].",
 )
-@click.option("--budget-ms", type=float, metavar="MS", help="Take the most accurate within this.")
+@click.option("--budget-ms", type=float, metavar="MS", help="The most that one photo may take.")
 @click.option("--prefer", type=click.Choice(["speed", "accuracy"]), help="What auto seeks [speed].")
+@click.option("--effort", type=float, metavar="N", help="Train about N times as long [1].")
+@click.option(
+    "--unlabelled", type=click.Path(), metavar="FOLDER", help="More photos to learn from, unsorted."
+)
 @click.option("--weights", type=click.Path(), metavar="FILE", help="A backbone's .safetensors.")
 @click.option("--out", type=options.path, metavar="RUN", help="A new folder [under runs/].")
 @click.option("--resume", is_flag=True, help="Go on with a run that was cut short.")

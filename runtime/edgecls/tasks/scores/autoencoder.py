@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from edgecls.arrays import Pixels
+from edgecls.preprocessing.decode import Source
+from edgecls.preprocessing.resize import preprocess
 from edgecls.tasks.autoencoder import ANOMALY, Autoencoder, rebuilding_error, with_noise
 from edgecls.tasks.task import Exam
 
@@ -56,14 +57,15 @@ class AutoencoderScores:
 def evaluate(task: Autoencoder, exam: Exam) -> AutoencoderScores:
     normal = exam.dataset.normal_class(exam.normal, task.normal)
 
-    def errors(clean: Pixels) -> tuple[float, float, float, bool]:
+    def errors(source: Source) -> tuple[float, float, float, bool]:
+        clean = preprocess(source, exam.spec)
         seen, before = clean, 0.0
         if exam.noise:
             # Seeded by the picture, so that the order of the threads does not matter.
             random = np.random.default_rng(zlib.crc32(clean.tobytes()))
             seen = with_noise(clean, exam.noise, random)
             before, _ = rebuilding_error(seen / np.float32(255), clean)
-        result = task.answer(exam.infer(seen), clean)
+        result = task.answer(exam.model.infer(seen), clean)
         return result.mse, result.score, before, result.label == ANOMALY
 
     split = exam.dataset.to_evaluate()

@@ -141,7 +141,7 @@ def evaluate(task: Classification, exam: Exam) -> ClassifierScores:
             "The pictures to evaluate have no labels. Put them in one folder for each class, "
             "or label them with `edgecls predict`."
         )
-    outputs, positions = exam.for_each(exam.infer, split)
+    outputs, positions = exam.for_each(lambda source: exam.model.look(source)[0], split)
     dataset.check_classes_readable(split, positions)
     stacked = {name: np.array([each[name] for each in outputs]) for name in task.outputs}
     truths, guesses = split.targets[positions], stacked[SCORES].argmax(axis=1)
