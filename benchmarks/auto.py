@@ -15,14 +15,20 @@ from time import perf_counter
 import numpy as np
 
 from edgecls import load, read_dataset
+from edgecls.latency.timing import lap, was_passed_on
 from edgecls_train.data.examples import balanced_order
-from harness import FASHION, data_folder, print_header, print_row, train_and_export
+from harness import FASHION, data_folder, described, print_header, print_row, train_and_export
 from peers import as_bytes, expert_pipelines, train_expert
 
 CASES = {
     "weather": ("weather",),
     "catsdogs": ("catsdogs",),
+    "grocery": ("grocery",),
+    "meter": ("meter",),
     "mnist": ("mnist",),
+    "weather-effort": ("weather", "--effort", 4),
+    "catsdogs-effort": ("catsdogs", "--effort", 4),
+    "grocery-effort": ("grocery", "--effort", 4),
     "weather-accuracy": ("weather", "--prefer", "accuracy"),
     "catsdogs-accuracy": ("catsdogs", "--prefer", "accuracy"),
     "weather-v4": ("weather", "--arch", "mobilenetv4"),
@@ -83,6 +89,10 @@ def calibration_error(scores, right, bins=15):
     return np.abs(np.bincount(binned, scores - right)).sum() / len(scores)
 
 
+def passed_on(model, photos):
+    return np.mean([was_passed_on(lap(model, photo)) for photo in photos])
+
+
 def report(case, data, runs, minutes, expert):
     test = read_dataset(data).splits["test"]
     photos = [as_bytes(picture) for picture in test.pictures]
@@ -103,13 +113,14 @@ def report(case, data, runs, minutes, expert):
     timed = photos[:: max(1, len(photos) // TIMED_PICTURES)]
     times = mean_ms(experts | {model: model.predict for model in models}, timed)
     ours = np.mean([times[model] for model in models])
-    chosen = [f"{m.manifest.architecture}, {m.manifest.input.width} px" for m in models]
+    chosen = [*map(described, models)]
     print_row(
         case,
         f"{accuracy:.2%}",
         f"{expert_accuracy:.2%}",
         f"{ours:.3f}",
         *(f"{times[name] / ours:.2f}×" for name in experts),
+        f"{np.mean([passed_on(model, photos) for model in models]):.0%}",
         f"{agreement:.1%}",
         f"{error:.3f}",
         f"{np.mean(minutes):.1f}",
@@ -127,7 +138,7 @@ def main():
     out.mkdir(parents=True, exist_ok=True)
     print_header(
         *("Case", "Accuracy", "Expert's", "ms", "vs LiteRT", "vs OpenVINO", "vs our export"),
-        *("int8 agreement", "ECE", "Minutes", "Chosen"),
+        *("Passed on", "int8 agreement", "ECE", "Minutes", "Chosen"),
     )
     for case in arguments.cases or list(CASES)[:3]:
         name, *flags = CASES[case]

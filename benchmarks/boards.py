@@ -2,7 +2,7 @@
 
 python benchmarks/boards.py FOLDER
 
-FOLDER is the --out of `auto.py weather catsdogs`.
+FOLDER is the --out of `auto.py`.
 """
 
 import argparse
@@ -88,7 +88,7 @@ def main():
 
     print_header("Data", "Expert", "Ours, by seed", "Fewer by")
     emulator = prepare(find_profile("pi4"))
-    for name in "weather", "catsdogs":
+    for name in "weather", "catsdogs", "grocery":
         every = sorted(data_folder().glob(f"{name}/test/*/*"))
         some = [every[n] for n in np.linspace(0, len(every) - 1, MAX_PICTURES).round().astype(int)]
         expert = expert_instructions(

@@ -58,6 +58,11 @@ def exported(out: Path, name: str, data: str | Path, *flags: object) -> Path:
     return path
 
 
+def described(model: Any) -> str:
+    networks = [*model.manifest.networks.values(), model.manifest]
+    return ", then ".join(f"{each.architecture} at {each.input.width} px" for each in networks)
+
+
 def pictures_by_size() -> dict[str, tuple[bytes, int]]:
     """One phone photo at four sizes, each with the JPEG reduction that suits a 64 px model."""
     photo, made = Image.open(data_folder() / "formats/cameras/jolla.jpg"), {}

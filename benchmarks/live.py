@@ -40,7 +40,7 @@ function request() n = n + 1; return requests[n %% #requests + 1] end
 
 
 def model_of(out):
-    return exported(out, "weather-seed0", "weather")
+    return exported(out, "weather-64", "weather", "--size", 64)
 
 
 def photos():
@@ -94,8 +94,8 @@ def agreement(out):
 def staleness(out):
     """A 30 fps camera writes to a pipe, and the model is slowed to 100 ms."""
     model, frames, sent = edgecls.load(model_of(out)), camera_frames(), []
-    infer, (reading, writing) = model.infer, os.pipe()
-    model.infer = lambda pixels: (time.sleep(0.1), infer(pixels))[1]
+    look, (reading, writing) = model.look, os.pipe()
+    model.look = lambda picture: (time.sleep(0.1), look(picture))[1]
 
     def camera():
         with os.fdopen(writing, "wb") as pipe:

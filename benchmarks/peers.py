@@ -13,7 +13,7 @@ from edgecls import read_dataset
 from edgecls.engines import litert
 from edgecls.modelfile.container import seal
 from edgecls.modelfile.manifest import Manifest
-from edgecls.preprocessing.spec import InputSpec
+from edgecls.preprocessing.spec import NEAR_RULE, InputSpec
 from edgecls.system.native_logs import native_logs_silenced
 from edgecls.tasks.classification import Classification
 from edgecls_export.graph.fusion import fuse
@@ -35,7 +35,7 @@ cv2.setNumThreads(1)
 
 def write_int8(model, path, calibration=None):
     """Quantize plainly and without verifying: on noise, if there are no pictures."""
-    spec = InputSpec(*model.input_shape[1:])
+    spec = InputSpec(*model.input_shape[1:], NEAR_RULE)
     if calibration is None:
         noise = np.random.default_rng(0).integers(0, 256, (2, *spec.shape), np.uint8)
         calibration = Examples.of(noise, np.zeros(2, int))

@@ -17,7 +17,7 @@ from edgecls.engines import ENGINES
 from edgecls.model import Model
 from edgecls_export.targets import tflite
 from fixed_cameras import CASES, write_case
-from harness import FASHION, data_folder, exported, print_header, print_row, run_cases
+from harness import FASHION, data_folder, described, exported, print_header, print_row, run_cases
 from peers import as_bytes
 
 PHOTO_SETS = "weather", "catsdogs", "grocery"
@@ -98,7 +98,7 @@ def data_sets(out):
             ", ".join(f"{o.name} {percent(rejected(model, test_pictures(o)))}" for o in others),
             f"{rejected(model, frames) * len(frames):.0f} of {len(frames)}",
             percent(cost(model, test_pictures(data))),
-            f"{model.manifest.architecture}, {model.manifest.input.width} px",
+            described(model),
         )
 
 

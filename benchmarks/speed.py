@@ -42,11 +42,11 @@ cv2.setNumThreads(1)
 
 
 def weather(out):
-    return exported(out, "weather-seed0", "weather")
+    return exported(out, "weather-64", "weather", "--size", 64)  # one network, as a script runs
 
 
 def catsdogs(out):
-    return exported(out, "catsdogs-seed0", "catsdogs")
+    return exported(out, "catsdogs-176", "catsdogs", "--size", 176)
 
 
 def mlp(out):

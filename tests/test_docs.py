@@ -145,9 +145,10 @@ def test_the_bare_engine_examples_turn_and_crop_as_the_model_says(
     red, green = (Image.open(photos / f"test/{n}/0.jpg").resize((60, 60)) for n in ("red", "green"))
     Image.fromarray(np.rot90(np.hstack([red, red, green]))).save("photo.jpg")
     was, now = b'"rotate": 0, "crop": null}', b'"rotate":90,"crop":[0.67,0,0.33,1]}'
+    rule = b'"resize": "stretch-bicubic-near", '
     for suffix in "tflite", "onnx":
         content = (exported / f"model.int8.{suffix}").read_bytes()
-        content = content.replace(b'"resize": "stretch-bicubic", ' + was, now.rjust(29 + len(was)))
+        content = content.replace(rule + was, now.rjust(len(rule + was)))
         Path(f"model.int8.{suffix}").write_bytes(content)
     examples = [text for kind, text in blocks(ROOT / "docs/other-tools.md") if kind == "python"]
     names = {}

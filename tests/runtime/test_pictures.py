@@ -74,7 +74,7 @@ def test_heic_names_its_extra_where_that_is_missing(monkeypatch):
 
 
 def full(path):
-    _, orientation, size, _ = decode(path, SPEC)
+    _, orientation, size, *_ = decode(path, SPEC)
     height, width = size if orientation > 4 else size[::-1]
     return preprocess(path, InputSpec(height, width, 3))
 

@@ -148,7 +148,10 @@ import tensorflow as tf
 halves = [tf.config.LogicalDeviceConfiguration()] * 2
 tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], halves)
 from edgecls_train import train
+from edgecls_train.scenes import looks
+from edgecls_train.search import pool
 
+pool._ENOUGH_TO_JUDGE_ALONE, looks._FURTHEST = 6, 0  # so that there is one fit, and no folds
 photos, out = sys.argv[1:]
 runs = [
     train(photos, out=f"{out}/a", arch="tiny", normalize="minmax", size=12, epochs=14),

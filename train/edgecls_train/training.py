@@ -180,6 +180,11 @@ def _settings(options: dict[str, Any], stored: dict[str, Any] | None) -> Setting
                 "--resume needs no other flags."
             )
     task = look_up(_CHOICES, settings.arch, "architecture").task
+    for_search = settings.weights or settings.unlabelled or settings.prefer != "speed"
+    if for_search and settings.arch in ARCHITECTURES:
+        raise OptionError(
+            f"--weights, --unlabelled and --prefer are for --arch auto, not for {settings.arch}."
+        )
     for other, training in TRAININGS.items():
         for name in sorted(set(training.settings) - set(TRAININGS[task].settings)):
             if getattr(settings, name):
@@ -201,10 +206,6 @@ def _unless_useless(run: Run) -> Run:
 
 
 def _from_scratch(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fitted:
-    if settings.weights or settings.unlabelled or settings.prefer != "speed":
-        raise OptionError(
-            f"--weights, --unlabelled and --prefer are for --arch auto, not for {settings.arch}."
-        )
     architecture, task = ARCHITECTURES[settings.arch], problem.task
     normalize = settings.normalize or architecture.normalize
     samples = problem.training.balanced_sample(8, settings.seed).pixels()
