@@ -22,7 +22,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module", params=TASKS)
 def trained(request, photos, tmp_path_factory):
     arch = next(name for name, each in ARCHITECTURES.items() if each.task == request.param)
-    run = train(photos, arch=arch, size=16, epochs=8, out=tmp_path_factory.mktemp("run"))
+    run = train(photos, arch=arch, size=16, epochs=20, out=tmp_path_factory.mktemp("run"))
     export(run, int8=True)
     return run
 

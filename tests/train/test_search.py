@@ -328,4 +328,4 @@ def test_only_classes_with_a_side_are_not_mirrored(labels, mirrored):
 def test_a_label_is_doubted_only_if_every_network_is_sure_of_another():
     weak, strong = trials(2000, (1, 0.9), (40, 0.99), sure=True)
     doubted = consensus([weak, strong])[np.arange(2000), 1 - weak.targets] > 0.5
-    assert doubted.sum() == 20
+    assert list(doubted) == list(strong.logits.argmax(axis=1) != strong.targets)

@@ -19,7 +19,7 @@ from edgecls.modelfile.foreign.outputs import are_probabilities
 from edgecls.modelfile.labels import class_names
 from edgecls.modelfile.manifest import GUESSING, Manifest, ModelWarning
 from edgecls.preprocessing.normalizations import ASK_FOR_NORMALIZATION
-from edgecls.preprocessing.spec import MAX_SIDE, NEAR_RULE, InputSpec
+from edgecls.preprocessing.spec import MAX_SIDE, InputSpec
 from edgecls.system.terminal import say
 from edgecls.tasks.classification import Classification
 from edgecls_export.keras_files.keras2 import read_keras2
@@ -151,7 +151,7 @@ def _input_spec(network: keras.Model, path: Path) -> InputSpec:
             "A classifier takes one picture of a fixed size, channels last, and gives a score for "
             "each class."
         )
-    return InputSpec(shape[0], shape[1], shape[2], NEAR_RULE)
+    return InputSpec(shape[0], shape[1], shape[2])
 
 
 def _takes_raw_pixels(network: keras.Model) -> bool:
