@@ -18,7 +18,8 @@ class _ArrayAsImage(NamedTuple):
     mode: str
 
     def tobytes(self) -> bytes:
-        return self.pixels.tobytes()
+        # By itself, `tobytes` copies a crop one byte at a time.
+        return np.ascontiguousarray(self.pixels).tobytes()
 
 
 def stretched(pixels: NDArray[np.uint8], size: tuple[int, int]) -> Image.Image:
