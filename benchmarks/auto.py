@@ -109,7 +109,8 @@ def report(case, data, runs, minutes, expert):
     accuracy, agreement, error = np.mean(figures, axis=0)
 
     experts = expert_pipelines(expert)
-    expert_accuracy = np.mean([experts["OpenVINO"](photo) for photo in photos] == test.targets)
+    # Without VNNI, OpenVINO's int8 loses several points.
+    expert_accuracy = np.mean([experts["LiteRT"](photo) for photo in photos] == test.targets)
     timed = photos[:: max(1, len(photos) // TIMED_PICTURES)]
     times = mean_ms(experts | {model: model.predict for model in models}, timed)
     ours = np.mean([times[model] for model in models])
