@@ -266,14 +266,16 @@ def test_unlabelled_photos_are_learned_from_unless_they_repeat_a_labelled_one(
     for options in {}, {"unlabelled": str(others)}:
         made, candidate = tuner(epochs=1, **options)
         made.trials(candidate, [candidate])
-        weights.append(made.finish(candidate, tuned=True).model.get_weights()[0])
+        weights.append(made.finish(candidate, tuned=True).model.get_weights())
     lessons = made.lessons()
     assert "Left out: Cannot read" in caplog.text
     assert {path.parent.name for path in lessons.unlabelled} == {"a", "b"}
     examples, rows = lessons.examples(made.pool, made.pool.training, made.pool.validation, SMALL)
     assert (examples.targets >= 3).sum() == len(lessons.unlabelled)
     assert rows.any(axis=1).all()
-    assert not np.allclose(*weights)
+    same = [np.allclose(*pair) for pair in zip(*weights, strict=True)]
+    assert same[0]  # the first layer is frozen
+    assert not all(same[: len(same) // 2])
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from edgecls_train.data.examples import Examples
 
 ACCEPTABLE_FLIPS = 0.004  # the share of new pictures whose label int8 may be expected to change
 _PICTURES = 192
+_MACS_PER_WEIGHT = 4  # for fetching it, which is what a large dense layer spends its time on
 _NARROWINGS = (1.0, 0.8, 0.65, 0.5, 0.4)
 
 
@@ -60,7 +61,8 @@ def _price(network: Network, examples: Examples, shares: Sequence[float]) -> tup
             sums = (tf.reduce_sum(error, range(1, x.shape.rank)) for error in errors)
             variances.append([tf.reduce_mean(effect**2) for effect in sums])
             per_output = step.kernel.size / len(step.bias) if isinstance(step, Linear) else 1.0
-            macs.append(per_output * np.prod(x.shape[1:]))
+            weights = step.kernel.size if isinstance(step, Linear) else 0
+            macs.append(per_output * np.prod(x.shape[1:]) + _MACS_PER_WEIGHT * weights)
         return [tf.stack(variances, axis=1), tf.constant(macs)]
 
     variances, macs = observe(network, examples, effects)

@@ -44,6 +44,11 @@ class Candidate:
         return self.ms - (self.decoding_ms if first.decoded_values == self.decoded_values else 0)
 
     @property
+    def is_whole(self) -> bool:
+        """Whether it has all its network's layers."""
+        return not self.cuts or self.cuts[-1] == BACKBONES[self.network].cuts[-1]
+
+    @property
     def architecture(self) -> str:
         if not self.cuts:
             return self.network

@@ -11,6 +11,7 @@ from edgecls_train.search.heads import fit_head, standardized
 
 _LESSON_WEIGHT = 3.0
 _LOGITS_PER_RIDGE_OUTPUT = 4.0
+_FROZEN_LAYERS = 2
 
 
 def features_of(body: keras.Model, examples: Examples) -> Floats:
@@ -26,11 +27,19 @@ def make_student(body: keras.Model, classes: int, start: Examples, lessons: Floa
     head = fit_head(features, start.targets, classes)
     gram = features.T @ features + 0.1 * len(features) * np.eye(features.shape[1], dtype=np.float32)
     to_lesson = np.linalg.solve(gram, features.T @ lessons[: len(start)])
+    _freeze_costly_layers(body)
     dense = layers.Dense(classes + lessons.shape[1])
     scaled = layers.Normalization(mean=mean, variance=scale**2)(layers.Concatenate()(body.outputs))
     student = keras.Model(body.input, dense(scaled))
     dense.kernel.assign(np.hstack([_LOGITS_PER_RIDGE_OUTPUT * head.kernel, to_lesson]))
     return student
+
+
+def _freeze_costly_layers(body: keras.Model) -> None:
+    """The first and the depthwise filters are few, and their gradients take half of a step."""
+    filters = [layer for layer in body.layers if layer.weights]
+    for number, layer in enumerate(filters):
+        layer.trainable = not (number < _FROZEN_LAYERS or isinstance(layer, layers.DepthwiseConv2D))
 
 
 def make_objective(classes: int, lessons: Floats, label_smoothing: float) -> Objective:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit, logit
 
 from edgecls.arrays import Floats
 from edgecls_devices import Estimate
@@ -25,6 +26,7 @@ from edgecls_train.search.trials import (
 _BASE, _TIME_POWER = 0.04, 0.2
 _SECOND_NETWORK = 1.15  # its file is larger and its worst case slower, so a pair must gain this
 _UNSURE_SHARES = (0.02, 0.04, 0.06, 0.08, 0.1, 0.13, 0.16, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6)
+_SCORE_NOISE = 0.4  # in log odds
 _NO_LOSS = 0.001  # of accuracy, where that comes first
 
 
@@ -70,7 +72,15 @@ class Plan:
 
     @cached_property
     def credit(self) -> Floats:
-        return np.where(self._unsure, self.main.credit, self.members[0].credit)
+        """The final quick network will score each picture a little otherwise than its fold did.
+
+        So one near the limit counts for both networks, and no limit wins by a picture or two.
+        """
+        if not self.quick:
+            return self.main.credit
+        odds = logit(np.clip([self.pass_on_below, *self.quick.scores.max(axis=1)], 1e-6, 1 - 1e-6))
+        passed = expit((odds[0] - odds[1:]) / _SCORE_NOISE)
+        return passed * self.main.credit + (1 - passed) * self.quick.credit
 
     def accuracy(self, counted: NDArray[np.bool_]) -> float:
         """On the held-out pictures that are `counted`."""
@@ -89,13 +99,16 @@ def choose(
     trials: Sequence[Trial], seeks_speed: bool, two_stages: bool, budget_ms: float | None = None
 ) -> Plan:
     budget = budget_ms or np.inf
-    whole = [t for t in trials if not t.candidate.middle and t.candidate.ms <= budget]
-    best = Plan(most_accurate(whole))
+    alone = [t for t in trials if not t.candidate.middle and t.candidate.ms <= budget]
+    best = Plan(most_accurate(alone))
     if evidence_is_thin(best.main.targets):
         return best
-    mains = [best.main, *frontier(whole)] if seeks_speed else [best.main]
-    plans = [best, *map(Plan, mains[1:])]
-    if two_stages:
+    plans = [best, *map(Plan, frontier(alone) if seeks_speed else ())]
+    # Shallow features take a cat for a cloud. So the main network, which alone rejects, has all its
+    # layers, and the time that a shallow one would save is saved by a quick network.
+    if two_stages and (deep := [trial for trial in alone if trial.candidate.is_whole]):
+        mains = [most_accurate(deep), *(frontier(deep) if seeks_speed else ())]
+        plans = [*map(Plan, mains)] if seeks_speed else plans
         plans += (plan for plan in pairs(frontier(trials), mains) if plan.worst_ms <= budget)
     if not seeks_speed:
         plans = [plan for plan in plans if _shortfall(plan, best)[0] <= _NO_LOSS]
