@@ -14,7 +14,7 @@ from time import perf_counter
 
 import numpy as np
 
-from edgecls import load, read_dataset
+from edgecls import Scene, load, read_dataset
 from edgecls.latency.timing import lap, was_passed_on
 from edgecls_train.data.examples import balanced_order
 from harness import FASHION, data_folder, described, print_header, print_row, train_and_export
@@ -90,7 +90,7 @@ def calibration_error(scores, right, bins=15):
 
 
 def passed_on(model, photos):
-    return np.mean([was_passed_on(lap(model, photo)) for photo in photos])
+    return np.mean([was_passed_on(lap(Scene.of(model), photo)) for photo in photos])
 
 
 def report(case, data, runs, minutes, expert):

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.optimize import nnls
 from scipy.stats import spearmanr
 
-from edgecls import load
+from edgecls import Scene, load
 from edgecls.latency import read_photos
 from edgecls.latency.photos import photo_work
 from edgecls.latency.timing import lap, median_ms
@@ -64,7 +64,7 @@ def measure(device, files, photos):
         return np.array([(each["decode"] + each["resize"], each["infer"]) for each in stages])
     costs, contents = [], read_photos(photos, len(photos))
     for model in map(load, files):
-        laps = [[np.ptp(lap(model, each)[:3]) for each in contents] for _ in range(9)]
+        laps = [[np.ptp(lap(Scene.of(model), each)[:3]) for each in contents] for _ in range(9)]
         infer = partial(model.predict, np.zeros(model.manifest.input.shape, np.uint8))
         costs.append((1e9 * np.median(laps, axis=0).mean(), 1e6 * median_ms(infer, 0.1)))
     return np.array(costs)

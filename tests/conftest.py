@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -133,3 +134,13 @@ def page(browser):
     yield page
     page.close()
     assert not complaints
+
+
+@pytest.fixture(scope="session")
+def certificate(tmp_path_factory):
+    tmp_path = tmp_path_factory.mktemp("tls")
+    files = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"]
+    names = ["-addext", "subjectAltName=DNS:localhost", "-out", files[0], "-keyout", files[1]]
+    subprocess.run([program("openssl"), *request, *names], check=True, capture_output=True)
+    return files

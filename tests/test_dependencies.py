@@ -70,7 +70,7 @@ def test_32_bit_bookworm_gets_a_pyav_that_has_a_wheel(monkeypatch):
 def test_the_device_extras_work_at_their_newest_and_oldest(resolution, data, tmp_path):
     subprocess.run([*UV, "venv", "--python", sys.executable, tmp_path / "env"], check=True)
     install = [*UV, "pip", "install", "--python", tmp_path / "env", "--resolution", resolution]
-    extras = f"{ROOT}[camera,serve,heic,png,onnx]"
+    extras = f"{ROOT}[camera,serve,heic,png,onnx,mqtt]"
     subprocess.run([*install, extras], check=True)
     edgecls, photo = tmp_path / "env/bin/edgecls", STORED / "green.jpg"
     for name in "clip.mp4", "clip.avi", "photo.png":

@@ -84,8 +84,8 @@ def test_evaluate_finds_the_figure_that_training_did(file, trained, photos, cli)
 def test_a_board_checks_its_samples(file, tmp_path):
     (tmp_path / "samples").mkdir()
     (tmp_path / "model").write_bytes(file.read_bytes())
-    (tmp_path / "job.json").write_text('{"loading": {}}')
-    for name, content in record_samples(edgecls.load(file), []).items():
+    (tmp_path / "job.json").write_text('{"file": "model", "loading": {}}')
+    for name, content in record_samples(edgecls.load_scene(file), []).items():
         (tmp_path / "samples" / name).write_bytes(content)
     assert "4 samples answer as expected" in check_samples(tmp_path)
     expected = dict(np.load(tmp_path / "samples/expected.npz"))

@@ -19,16 +19,17 @@ def main() -> None:
     counted = []
     pairs = [pair for name in job["models"] for pair in contenders(Path(name), job["engine"])]
     for path, engine in pairs:
-        model = load_to_time(path, 1, engine)
+        scene = load_to_time(path, 1, engine)
         for photo in photos:  # first calls import and allocate, some only for one kind of file
-            for stage in model.stages:
-                preprocess(photo, stage.input)
-        lap(model, photos[0], clock=float, worst=True)
+            for model in scene.models_for(photo).values():
+                for stage in model.stages:
+                    preprocess(photo, stage.input)
+        lap(scene, photos[0], clock=float, worst=True)
         # Each call of this clock makes QEMU print its count.
-        marks = [len(lap(model, photo, clock=os.getppid)) for photo in photos]
-        if model.quick:
-            marks.append(len(lap(model, max(photos, key=len), clock=os.getppid, worst=True)))
-        counted.append((str(path), model.engine, marks))
+        marks = [len(lap(scene, photo, clock=os.getppid)) for photo in photos]
+        if scene.has_two_stages:
+            marks.append(len(lap(scene, max(photos, key=len), clock=os.getppid, worst=True)))
+        counted.append((str(path), scene.engine, len(scene.regions), marks))
     print(json.dumps({"counted": counted, "compiled": _compiled_since(job["started"])}))
 
 

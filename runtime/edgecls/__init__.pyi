@@ -12,6 +12,8 @@ from .model import Model as Model
 from .model import load as load
 from .modelfile.manifest import Manifest as Manifest
 from .preprocessing.unreadable import Unreadable as Unreadable
+from .scene import Scene as Scene
+from .scenefile import load_scene as load_scene
 from .streams import watch as watch
 from .tasks.autoencoder import Reconstruction as Reconstruction
 from .tasks.classification import Prediction as Prediction

@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,14 +17,18 @@ from edgecls.errors import ModelError, OptionError
 from edgecls.modelfile.container import ModelFile, read_model_file
 from edgecls.modelfile.manifest import QUICK, Manifest
 from edgecls.preprocessing.decode import Source, decode, decode_again
+from edgecls.preprocessing.orientation import turned_crop
 from edgecls.preprocessing.resize import preprocess, resize
-from edgecls.preprocessing.spec import InputSpec
+from edgecls.preprocessing.spec import WHOLE, Crop, InputSpec
 from edgecls.preprocessing.unreadable import Unreadable, or_unreadable
+from edgecls.system.files import is_scene
 from edgecls.system.native_logs import native_logs_silenced
 from edgecls.system.parallel import core_count, ordered_map
 from edgecls.tasks import Result
 from edgecls.tasks.autoencoder import CODE, DECODER, ENCODER, as_pixels
 from edgecls.tasks.task import SCORES
+
+Answer = TypeVar("Answer")
 
 
 class Stage(NamedTuple):
@@ -65,6 +69,24 @@ class Model:
         model.min_score = min_score
         return model
 
+    def with_crop(self, crop: Crop) -> "Model":
+        """The same model, which sees these fractions of an upright picture, not its own crop."""
+        model, new = copy(self), turned_crop(crop, self._spec.rotate)
+        model._spec = replace(self._spec, crop=new)
+        model.manifest = replace(self.manifest, input=model._spec)
+        if self.quick:
+            spec, infer = self.quick
+            moved = _moved(spec.crop or WHOLE, self._spec.crop or WHOLE, new)
+            model.quick = Stage(replace(spec, crop=moved), infer)
+        return model
+
+    def through(self, wrap: Callable[[Session], Session]) -> "Model":
+        """The same model, with each network that takes pixels wrapped."""
+        model = copy(self)
+        model.infer = wrap(self.infer)
+        model.quick = self.quick and Stage(self.quick.input, wrap(self.quick.infer))
+        return model
+
     def predict(self, source: Source) -> Result:
         """Answer for a path, encoded bytes, a Pillow image or a uint8 RGB array."""
         outputs, pixels = self.look(source)
@@ -94,11 +116,7 @@ class Model:
         self, sources: Iterable[Source], workers: int | None = None
     ) -> Iterator[Result | Unreadable]:
         """Answer lazily, in order, on all cores. A bad picture yields `Unreadable`."""
-        if isinstance(sources, str | bytes | os.PathLike):
-            raise OptionError("predict_many takes a list of pictures. For one, use predict.")
-        if not isinstance(sources, Sized):  # a camera may refill its buffer while a worker reads it
-            sources = (copy(s) if isinstance(s, np.ndarray | bytearray) else s for s in sources)
-        return ordered_map(partial(or_unreadable, self.predict), sources, workers or self.workers)
+        return answer_each(self.predict, sources, workers or self.workers)
 
     @property
     def workers(self) -> int:
@@ -155,6 +173,10 @@ def load(
     if threshold is not None and not 0 < threshold < 1e9:
         raise OptionError(f"--threshold is a score above 0, not {threshold}.")
     path = Path(path)
+    if is_scene(path):
+        raise OptionError(
+            f"{path} is a scene. Give one of its models, or use load_scene in Python."
+        )
     if path.is_dir():
         from edgecls.modelfile.variants import choose_variant
 
@@ -172,6 +194,23 @@ def load(
             f"{path} has its own labels and normalisation, and takes RGB. Drop those options."
         )
     return Model(file, _with_limits(manifest, threshold, always_label), chosen, threads or 1)
+
+
+def answer_each(
+    predict: Callable[[Source], Answer], sources: Iterable[Source], workers: int
+) -> Iterator[Answer | Unreadable]:
+    if isinstance(sources, str | bytes | os.PathLike):
+        raise OptionError("predict_many takes a list of pictures. For one, use predict.")
+    if not isinstance(sources, Sized):  # a camera may refill its buffer while a worker reads it
+        sources = (copy(s) if isinstance(s, np.ndarray | bytearray) else s for s in sources)
+    return ordered_map(partial(or_unreadable, predict), sources, workers)
+
+
+def _moved(part: Crop, old: Crop, new: Crop) -> Crop:
+    """What lies in `new` as `part` does in `old`."""
+    across, down = new[2] / old[2], new[3] / old[3]
+    left, top = new[0] + (part[0] - old[0]) * across, new[1] + (part[1] - old[1]) * down
+    return left, top, part[2] * across, part[3] * down
 
 
 def _with_limits(manifest: Manifest, threshold: float | None, always_label: bool) -> Manifest:

@@ -138,7 +138,7 @@ def test_a_mistake_gets_one_line(arguments, status, message, cli, tmp_path, monk
 
 def test_bench_gives_each_stage_its_own_time(model_file, photo):
     ticks = iter([0, 1, 3, 7])
-    clocks = lap(edgecls.load(model_file), photo.read_bytes(), clock=lambda: next(ticks))
+    clocks = lap(edgecls.load_scene(model_file), photo.read_bytes(), clock=lambda: next(ticks))
     assert dict(zip(STAGES, np.diff(clocks), strict=True)) == {"decode": 1, "resize": 2, "infer": 4}
 
 

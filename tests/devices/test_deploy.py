@@ -26,6 +26,7 @@ from edgecls_devices.deployment.bundle import make_bundle
 from edgecls_devices.deployment.environment import Environment, zipped
 from processes import EDGECLS, free_port, is_listening, program, running, wait_for
 from samples import write_channel_means
+from servers import Mosquitto
 from services import hook
 
 pytestmark = pytest.mark.slow
@@ -221,6 +222,35 @@ def test_a_service_delivers_and_a_rollback_restores_options_and_runtime(
         assert board.job()["environment"] != before["environment"]
         deploying.roll_back(board.name, board.config)
     assert board.job() == before
+
+
+def test_a_scene_is_deployed_swapped_and_rolled_back(
+    board, model_file, other_model_file, faults, photo, tmp_path, monkeypatch
+):
+    def deploy(model, **options):
+        regions = f"[regions.'a \"b\"']\nmodel = '{model}'\ncrop = [0, 0, 60, 60]\n"
+        regions += f"[regions.all]\nmodel = '{model_file}'\n"
+        lines = f"camera = 'env:CAMERA'\nmqtt = '{broker.address}'\nmqtt_name = 'pi'\n{regions}"
+        (scene := tmp_path / "yard.toml").write_text(lines)
+        deploying.deploy(scene, board.name, board.config, **options)
+        return (board.home / "service.pid").read_text()
+
+    esp32 = sys.executable, faults / "cameras/esp32_camera.py", photo
+    with (
+        running(*esp32, stdout=subprocess.PIPE, text=True) as server,
+        Mosquitto(tmp_path) as broker,
+    ):
+        monkeypatch.setenv("CAMERA", server.stdout.readline().strip() + "/before")
+        process = deploy(model_file)
+        wait_for(lambda: broker.last("edgecls/pi/all/state") == "green")
+        with pytest.raises(EdgeclsError, match='regions.a "b": Its labels differ'):
+            deploy(ROOT / "tests/stored/format-2/autoencoder")
+        first = board.job()["sha256"]
+        assert deploy(other_model_file) == process
+        assert board.job()["sha256"] != first
+        assert broker.payloads("edgecls/pi/all/state") == ["green"]
+        for _ in range(2):
+            deploying.roll_back(board.name, board.config)
 
 
 def test_a_board_of_0_2_0_takes_a_new_deploy_and_rolls_back(

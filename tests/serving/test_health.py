@@ -1,5 +1,6 @@
 """The service on a bad day: a dead camera, silent clients, and pictures too large for the board."""
 
+import os
 import resource
 import socket
 import subprocess
@@ -70,10 +71,36 @@ def test_the_camera_is_tried_again_after_any_error(model_file, photo, tmp_path, 
     monkeypatch.setattr(camera, "_RETRY_SECONDS", 0)
     (tmp_path / "a.mjpeg").write_bytes(photo.read_bytes() * 3)
     watcher = camera.Camera(
-        str(tmp_path / "a.mjpeg"), CurrentModel(model_file, edgecls.load), Service()
+        str(tmp_path / "a.mjpeg"), CurrentModel(model_file, edgecls.load_scene), Service()
     )
-    watcher.run(stop, lambda label, reason: stop.set())
+    watcher.run(stop, lambda region, label, reason: label and stop.set())
     assert watcher.snapshot()["label"] == "green"
+
+
+@pytest.mark.parametrize("hung", ["camera", "workers"])
+def test_the_watchdog_is_fed_until_a_thread_hangs(hung, model_file, photo, tmp_path):
+    (tmp_path / "a.mjpeg").write_bytes(photo.read_bytes() * 30)
+    hanging = (
+        "import edgecls.serving.app as a, edgecls.scene as s, edgecls.__main__ as m, os, time\n"
+        "a._LONGEST_STEP, real = 1, s.Scene.predict\n"
+        "s.Scene.predict = lambda *x: time.sleep(99 * os.path.exists('hang')) or real(*x)\nm.run()"
+    )
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(address := str(tmp_path / "notify"))
+        systemd.settimeout(1)
+        env = os.environ | {"NOTIFY_SOCKET": address, "WATCHDOG_USEC": "200000"}
+        flags = ["--camera", "a.mjpeg"] if hung == "camera" else []
+        program = [sys.executable, "-c", hanging]
+        with served(model_file, *flags, program=program, env=env, cwd=tmp_path) as service:
+            assert service.get("/healthz")
+            assert {systemd.recv(99) for _ in range(3)} == {b"WATCHDOG=1"}
+            (tmp_path / "hang").touch()
+            if hung == "workers":
+                assert not answers(service, photo)
+            with pytest.raises(TimeoutError):
+                for _ in range(400):
+                    systemd.recv(99)
+            service.process.kill()
 
 
 def limited(kind, most):

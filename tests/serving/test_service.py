@@ -115,34 +115,3 @@ def test_no_answer_is_wrong_or_lost_while_models_are_swapped(
         finally:
             done.set()
         assert sum(results, Counter()).keys() == {400, model_file, other_model_file}
-
-
-def test_the_page_labels_a_dropped_photo_and_loads_nothing_else(service, page, photo):
-    asked = []
-    page.on("request", lambda request: asked.append(request.url))
-    page.goto(service.url)
-    drop = """bytes => {
-        const dataTransfer = new DataTransfer();
-        dataTransfer.items.add(new File([new Uint8Array(bytes)], "a.jpg"));
-        document.dispatchEvent(new DragEvent("drop", { dataTransfer }));
-    }"""
-    page.evaluate(drop, list(photo.read_bytes()))
-    expect(page.locator("#label")).to_have_text("green")
-    expect(page.locator("#picture")).to_be_visible()
-    assert page.locator("#scores progress").count() == 3
-    page.evaluate(drop, [1, 2, 3])
-    expect(page.locator("#problem")).to_contain_text("not a JPEG")
-    assert all(url.removeprefix("blob:").startswith(service.url) for url in asked)
-
-
-def test_the_page_shows_the_camera_with_its_live_label(model_file, photos, page, tmp_path):
-    frames = (path.read_bytes() * 4 for path in sorted(photos.glob("test/*/*")))
-    (tmp_path / "camera.mjpeg").write_bytes(b"".join(frames))
-    with served(model_file, "--camera", tmp_path / "camera.mjpeg") as service:
-        page.goto(service.url)
-        for label in "green", "red", "blue":
-            page.wait_for_function(
-                "n => document.getElementById('label').textContent == n", arg=label
-            )
-        expect(page.locator("#picture")).to_be_visible()
-        assert figure(service, "edgecls_predictions_total", source="camera") > 0

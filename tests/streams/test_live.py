@@ -16,7 +16,8 @@ import edgecls
 from edgecls.errors import StreamError
 from edgecls.streams import Stream, open_stream
 from edgecls.streams.readers import mjpeg
-from processes import EDGECLS, free_port, is_listening, program, running, wait_for
+from processes import EDGECLS, free_port, running, wait_for
+from servers import rtsp_server
 
 
 def test_a_slow_reader_always_gets_the_newest_frame_of_a_paced_pipe(frames):
@@ -42,30 +43,6 @@ def test_the_command_answers_each_frame_as_it_comes(model_file, frames):
             assert json.loads(process.stdout.readline())["label"] == label
         process.stdin.close()
         assert process.wait(20) == 0
-
-
-def rtsp_server(video, tmp_path, transport="tcp", more=""):
-    """An address, and a function that serves it until the stack that it returns is closed."""
-    port = free_port()
-    off = "".join(f"{name}: no\n" for name in ("rtmp", "hls", "webrtc", "srt"))
-    (config := tmp_path / "mediamtx.yml").write_text(
-        f"logLevel: info\nrtspAddress: 127.0.0.1:{port}\n"
-        f"rtspTransports: [{transport}]\n{off}{more}"
-        "paths:\n  camera:\n"
-    )
-    address = f"rtsp://127.0.0.1:{port}/camera"
-
-    def start():
-        stack = ExitStack()
-        server = stack.enter_context(running(program("mediamtx"), config, stdout=subprocess.PIPE))
-        wait_for(lambda: is_listening(port))
-        looped = ["-v", "fatal", "-re", "-stream_loop", -1, "-i", video, "-c", "copy"]
-        sent = ["-f", "rtsp", "-rtsp_transport", transport, address]
-        stack.enter_context(running(program("ffmpeg"), "-nostdin", *looped, *sent))
-        next(line for line in server.stdout if b"is publishing" in line)
-        return stack
-
-    return address, start
 
 
 @pytest.mark.slow
@@ -124,15 +101,6 @@ def test_rtsp_from_a_server_that_has_only_udp(video, tmp_path):
     address, start = rtsp_server(video, tmp_path, "udp", ports)
     with start(), open_stream(address) as stream:
         assert next(iter(stream)).picture.shape == (120, 160, 3)
-
-
-@pytest.fixture
-def certificate(tmp_path):
-    files = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=localhost"]
-    names = ["-addext", "subjectAltName=DNS:localhost", "-out", files[0], "-keyout", files[1]]
-    subprocess.run([program("openssl"), *request, *names], check=True, capture_output=True)
-    return files
 
 
 @pytest.mark.parametrize("scheme", ["https", "rtsps"])

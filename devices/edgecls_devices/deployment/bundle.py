@@ -12,22 +12,22 @@ from typing import Any
 from edgecls.display.numbers import listed
 from edgecls.errors import EdgeclsError, OptionError, require_extra
 from edgecls.latency.photos import read_photos
-from edgecls.model import load
-from edgecls.modelfile.container import ModelFile, read_model_file
+from edgecls.modelfile.container import ModelFile
 from edgecls.modelfile.manifest import GUESSING
-from edgecls.modelfile.targets import TARGETS
-from edgecls.modelfile.variants import read_chosen
 from edgecls.outputs import check_outputs
-from edgecls.serving.addresses import is_loopback
+from edgecls.scene import Scene, filled_in
+from edgecls.scenefile import read_scene_file
+from edgecls.serving.access.addresses import is_loopback
 from edgecls.serving.service import Service
 from edgecls.streams.names import NEED_FFMPEG, check_address, stream_kind
-from edgecls.system.files import atomic_write
+from edgecls.system.files import atomic_write, is_scene
 from edgecls.system.terminal import say
-from edgecls.tasks import Task
 from edgecls_devices.deployment.environment import Environment, zipped
+from edgecls_devices.deployment.files import file_for, files_of_model, files_of_scene
 from edgecls_devices.deployment.samples import record_samples
 
 _MOST_SAMPLES = 16
+_WATCHDOG_SECONDS = 60  # which includes starting, on the slowest board
 
 
 @dataclass(frozen=True)
@@ -54,48 +54,45 @@ class Deployment:
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", self.name):
             raise OptionError(f"--name takes letters, digits, - and _, not {self.name!r}.")
-        camera = self.serving.get("camera")
-        if camera and stream_kind(camera) == "network":
-            check_address(camera)
-        elif camera and stream_kind(camera) not in ("picamera", "usb"):
-            raise OptionError("--camera takes picamera, usb, /dev/video0, or a stream's address.")
+        _check_camera(self.serving.get("camera"))
 
 
 def make_bundle(model: Path, board: dict[str, Any], how: Deployment) -> bytes:
     """`board` is what `probe.py` printed there."""
     require_extra("deploy", "Deploying", "packaging", "pip")
-    present = board["releases"].get(how.name, {})
-    file = _file_for(board, model, how.loading.get("engine"))
-    loading = _loading(file, present, how)
-    loaded = load(file.path, **loading)
-    service = _service(board, present.get("service"), how, loaded.task)
-    if not how.new_labels:
-        _check_labels(loaded.labels, present.get("labels"))
-    for warning in loaded.manifest.warnings:
-        if warning.kind == GUESSING and not how.force:
-            raise EdgeclsError(f"{file.path}: {warning.message} --force deploys it all the same.")
-        say(f"Warning: {warning.message}")
-    say(f"Deploying {file.path}")
+    present, stated = board["releases"].get(how.name, {}), {}
+    if is_scene(model):
+        scene_file, loading = read_scene_file(model), _loading(None, present, how)
+        files, stated = files_of_scene(scene_file, board, loading), scene_file.options
+    else:
+        file = file_for(board, model, how.loading.get("engine"))
+        model, loading = file.path, _loading(file, present, how)
+        files = files_of_model(file, loading)
+    flags = _flags(present, stated, how)
+    service = None
+    if how.service or flags or stated or present.get("service"):
+        service = _service(board, filled_in(stated, model, how.serving) | flags, files.scene)
+    _check_models(files.scene, present, how)
+    say(f"Deploying {model}")
 
-    extras = ["serve"]
-    if file.format == "onnx" and board["machine"] != "armv7l":
-        extras.append("onnx")
-    if service and stream_kind(service["camera"] or "") in NEED_FFMPEG:
-        extras.append("camera")
-    environment = Environment.of(board, extras)
+    environment = Environment.of(board, _extras(board, files.scene, service or {}))
     photos = read_photos(how.samples, _MOST_SAMPLES) if how.samples else []
-    contents = {"model": loaded.file.content}
-    contents |= {f"samples/{name}": data for name, data in record_samples(loaded, photos).items()}
+    samples = record_samples(files.scene, photos)
+    contents = files.contents | {f"samples/{name}": data for name, data in samples.items()}
     if f"{how.name}/envs/{environment.name}" not in board["environments"]:
         contents |= {f"wheels/{name}": data for name, data in environment.wheels().items()}
-    digest = hashlib.sha256(loaded.file.content).hexdigest()
     job = {
-        "model": f"{ascii(file.path.name)[1:-1]} ({digest[:12]})",
-        "sha256": digest,
+        "model": f"{ascii(model.name)[1:-1]} ({files.sha256[:12]})",
+        "file": files.main,
+        "files": {name: hashlib.sha256(data).hexdigest() for name, data in files.contents.items()},
+        "sha256": files.sha256,
         "environment": environment.name,
         "service": service,
+        "flags": flags,
+        "watchdog_seconds": _WATCHDOG_SECONDS,
         "loading": loading,
-        "labels": loaded.labels,
+        "labels": files.scene.lone and files.scene.lone.labels,
+        "regions": {r.name: r.model.labels for r in files.scene.regions if r.name},
     }
     return bundled(how, job, contents)
 
@@ -118,7 +115,26 @@ def bundled(how: Deployment, job: dict[str, Any], contents: dict[str, bytes]) ->
     )
 
 
-def _check_labels(new: list[str], running: list[str] | None) -> None:
+def _check_camera(camera: str | None) -> None:
+    if camera and stream_kind(camera) == "network":
+        check_address(camera)
+    elif camera and stream_kind(camera) not in ("picamera", "usb"):
+        raise OptionError("A board's camera is picamera, usb, /dev/video0, or a stream's address.")
+
+
+def _check_models(scene: Scene, present: dict[str, Any], how: Deployment) -> None:
+    running = {None: present.get("labels"), **present.get("regions", {})}
+    for name, model, *_ in scene.regions:
+        about = f"regions.{name}: " if name else ""
+        if not how.new_labels:
+            _check_labels(about, model.labels, running.get(name))
+        for warning in model.manifest.warnings:
+            if warning.kind == GUESSING and not how.force:
+                raise EdgeclsError(f"{about}{warning.message} --force deploys it all the same.")
+            say(f"Warning: {about}{warning.message}")
+
+
+def _check_labels(about: str, new: list[str], running: list[str] | None) -> None:
     if running is None or set(new) == set(running):
         return
     changes = {
@@ -127,29 +143,20 @@ def _check_labels(new: list[str], running: list[str] | None) -> None:
     }
     told = " and ".join(f"{verb} {listed(names)}" for verb, names in changes.items() if names)
     raise EdgeclsError(
-        f"Its labels differ from those of the model on the board: it {told}. "
+        f"{about}Its labels differ from those of the model on the board: it {told}. "
         "Update whatever acts on them, and deploy again with --new-labels."
     )
 
 
-def _file_for(board: dict[str, Any], model: Path, engine: str | None) -> ModelFile:
-    file = read_chosen(model, engine)
-    if file.format == "onnx" or board["machine"] != "armv7l" or board["python"] == "3.11":
-        return file
-    lacking = "No TFLite engine exists for this board's system."
-    twin = file.manifest and file.path.with_name(TARGETS["onnx"].file_for(file.manifest.precision))
-    if not (model.is_dir() and twin and twin.exists()):
-        raise EdgeclsError(f"{lacking} Deploy the .onnx file.")
-    say(f"{lacking} It gets the ONNX twin of {file.path.name}.")
-    return read_model_file(twin)
-
-
-def _loading(file: ModelFile, present: dict[str, Any], how: Deployment) -> dict[str, Any]:
-    """The options that were given, and those of the last deploy that suit this file."""
+def _loading(file: ModelFile | None, present: dict[str, Any], how: Deployment) -> dict[str, Any]:
+    """The options that were given, and those of the last deploy that suit this file or a scene."""
     given = {n: v for n, v in how.loading.items() if v is not None and v is not False}
     kept = {} if how.reset else present.get("loading", {})
-    suitable = {"threads"} if file.manifest else {"threads", "labels", "normalize", "bgr"}
-    suitable.update(file.manifest.task.options if file.manifest else ())
+    suitable = {"threads"}
+    if file:
+        suitable.update(
+            file.manifest.task.options if file.manifest else ("labels", "normalize", "bgr")
+        )
     kept = {name: value for name, value in kept.items() if name in suitable - given.keys()}
     if kept:
         flags = ", ".join(f"--{name}" for name in kept)
@@ -157,17 +164,30 @@ def _loading(file: ModelFile, present: dict[str, Any], how: Deployment) -> dict[
     return kept | given
 
 
-def _service(
-    board: dict[str, Any], present: dict[str, Any] | None, how: Deployment, task: Task
-) -> dict[str, Any] | None:
+def _flags(present: dict[str, Any], stated: dict[str, Any], how: Deployment) -> dict[str, Any]:
+    """The service's flags, and those of the last deploy that no scene file now states."""
+    kept = {} if how.reset else present.get("flags", present.get("service")) or {}
+    dropped = {"needs_token", *stated}
+    return {name: value for name, value in kept.items() if name not in dropped} | how.serving
+
+
+def _service(board: dict[str, Any], options: dict[str, Any], scene: Scene) -> dict[str, Any]:
     """What `service.py` passes to `serve`, and `onboard.py` needs to find it."""
-    if not (how.service or how.serving or present):
-        return None
     if board["root"]:
         raise EdgeclsError("The service must not run as root. Deploy as an ordinary user.")
-    options = ({} if how.reset else dict(present or {})) | how.serving
-    options.pop("needs_token", None)
     service = Service(**options)
-    check_outputs(service, task)
+    _check_camera(service.camera)
+    check_outputs(service, scene.with_min_score(service.min_score))
     where = {"host": service.host, "port": service.port, "camera": service.camera}
     return options | where | {"needs_token": not is_loopback(service.host)}
+
+
+def _extras(board: dict[str, Any], scene: Scene, service: dict[str, Any]) -> list[str]:
+    has_onnx = any(region.model.file.format == "onnx" for region in scene.regions)
+    needed = {
+        "serve": True,
+        "onnx": has_onnx and board["machine"] != "armv7l",
+        "camera": stream_kind(service.get("camera") or "") in NEED_FFMPEG,
+        "mqtt": service.get("mqtt"),
+    }
+    return [extra for extra, is_needed in needed.items() if is_needed]

@@ -13,6 +13,8 @@ from typing import Any
 from edgecls.display.numbers import file_size
 from edgecls.errors import EdgeclsError, OptionError
 from edgecls.modelfile.variants import read_chosen
+from edgecls.scenefile import read_scene_file
+from edgecls.system.files import is_scene
 from edgecls.system.terminal import say
 from edgecls_devices.deployment.bundle import Deployment, bundled, make_bundle
 
@@ -38,7 +40,7 @@ def deploy(
 ) -> None:
     """Check and time `model` on `host`, then switch to it. `options` are the command's flags."""
     how, path = Deployment.of(**options), Path(model)
-    read_chosen(path)  # before anybody waits
+    (read_scene_file if is_scene(path) else read_chosen)(path)  # before anybody waits
     bundle = make_bundle(path, _describe(host, ssh_config), how)
     say(f"Sending {file_size(len(bundle))} to {host}")
     _run_bundle(host, ssh_config, bundle)

@@ -1,7 +1,8 @@
 """The steps that run on a board, as a bundle's `__main__`, with only the standard library.
 
     ~/deployed/NAME/envs/ID/       a virtual environment, which releases share
-    ~/deployed/NAME/releases/N/    model, samples/, job.json, and the links env and previous
+    ~/deployed/NAME/releases/N/    a model or a scene, samples/, job.json, and the links env and
+                                   previous
     ~/deployed/NAME/current        a link to one release
 
 A release is a model, its options and its environment, which come and go together.
@@ -30,7 +31,7 @@ from typing import Any
 Job = dict[str, Any]
 
 KEPT_RELEASES = 3
-SETUP = ("environment", "service", "loading")  # what a running service cannot change
+SETUP = ("environment", "service", "loading", "file")  # what a running service cannot change
 UNIT = """\
 [Unit]
 Description=edgecls: {name}
@@ -38,8 +39,11 @@ StartLimitIntervalSec=0
 
 [Service]
 ExecStart="%h/deployed/{name}/current/env/bin/python" -I -m {module} {name}
-Restart=on-failure
+Restart=always
 RestartSec=2
+WatchdogSec={watchdog}
+TimeoutStopSec=20
+LimitCORE=0
 NoNewPrivileges=yes
 UMask=0077
 
@@ -74,8 +78,9 @@ def main(bundle: zipfile.ZipFile) -> None:
 def prepare(bundle: zipfile.ZipFile, job: Job, root: Path, old: Path | None) -> Path:
     release = root / "releases" / str(time.time_ns())
     bundle.extractall(release, [n for n in bundle.namelist() if n != "__main__.py"])
-    if hashlib.sha256((release / "model").read_bytes()).hexdigest() != job["sha256"]:
-        raise StepError("The model was damaged on its way here")
+    for name, digest in job["files"].items():
+        if hashlib.sha256((release / name).read_bytes()).hexdigest() != digest:
+            raise StepError("The model was damaged on its way here")
     environment = root / "envs" / job["environment"]
     if not (environment / "ready").exists():
         say("Installing the runtime")
@@ -128,7 +133,8 @@ def switch(root: Path, old: Path | None, new: Path, patience: float) -> None:
         except StepError as also:  # a dead camera fails both
             say(f"The earlier release is back, but it does not work either. {also}.")
         raise StepError(f"{job_of(new)['model']} was not kept") from error
-    say(f"Now in use: {job_of(new)['model']}, as {root / 'current/model'}", sys.stdout)
+    job = job_of(new)
+    say(f"Now in use: {job['model']}, as {root / 'current' / job.get('file', 'model')}", sys.stdout)
 
 
 def activate(root: Path, old: Path | None, new: Path | None, patience: float) -> None:
@@ -147,7 +153,7 @@ def activate(root: Path, old: Path | None, new: Path | None, patience: float) ->
             unit.unlink()
         return
     # A running service picks up a new model by itself, and drops no request.
-    same = all(was.get(key) == job[key] for key in SETUP)
+    same = all(was.get(key) == job.get(key) for key in SETUP)
     if not (same and unit.exists() and call(job, "GET", "/healthz")):
         start_service(root, unit, job)
     check_health(root, new, patience)
@@ -159,7 +165,9 @@ def start_service(root: Path, unit: Path, job: Job) -> None:
         write(root / "token", secrets.token_urlsafe(24))
         say(f"Its token is in {root / 'token'} on the board.")
     unit.parent.mkdir(parents=True, exist_ok=True)
-    write(unit, UNIT.format(name=root.name, module="edgecls_devices.deployment.service"))
+    # A release that is rolled back to may be one that feeds no watchdog.
+    module, watchdog = "edgecls_devices.deployment.service", job.get("watchdog_seconds", 0)
+    write(unit, UNIT.format(name=root.name, module=module, watchdog=watchdog))
     try:
         if not Path("/var/lib/systemd/linger", getpass.getuser()).exists():
             run("loginctl", "enable-linger")
@@ -178,7 +186,7 @@ def check_health(root: Path, release: Path, patience: float) -> None:
     sample = (release / "samples/0.jpg").read_bytes()
     while not (
         call(job, "GET", "/healthz").items() >= {"status": "ok", "model": job["sha256"]}.items()
-        and "label" in call(job, "POST", "/predict", sample, token)
+        and call(job, "POST", "/predict", sample, token).keys() & {"label", "regions"}
     ):
         if time.monotonic() > deadline:
             problem = call(job, "GET", "/camera", token=token) if job["service"]["camera"] else {}
@@ -188,6 +196,8 @@ def check_health(root: Path, release: Path, patience: float) -> None:
                 f"journalctl --user-unit edgecls-{root.name}"
             )
         time.sleep(0.2)
+    for warning in call(job, "GET", "/camera", token=token).get("warnings", ()):
+        say(f"Warning: {warning}")
 
 
 def call(job: Job, method: str, path: str, body: bytes | None = None, token: str = "") -> Job:

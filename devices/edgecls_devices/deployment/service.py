@@ -1,6 +1,7 @@
 """What a board's systemd unit runs: `serve`, with the current release's options."""
 
 import json
+import socket
 import sys
 from pathlib import Path
 
@@ -12,7 +13,9 @@ if __name__ == "__main__":
     job = json.loads((root / "current/job.json").read_bytes())
     options = dict(job["service"])
     token = (root / "token").read_text().strip() if options.pop("needs_token") else None
+    if root.name != "main":  # several on one board must not share their topics
+        options.setdefault("mqtt_name", f"{socket.gethostname().partition('.')[0]}-{root.name}")
     try:
-        serve(root / "current/model", token=token, loading=job["loading"], **options)
+        serve(root / "current" / job["file"], token=token, loading=job["loading"], **options)
     except EdgeclsError as error:
         sys.exit(str(error))

@@ -13,6 +13,7 @@ import numpy as np
 
 from edgecls.errors import EdgeclsError
 from edgecls.latency import STAGES, read_photos
+from edgecls.latency.photos import frame_size
 from edgecls.latency.timing import spent, was_passed_on
 from edgecls_devices.emulation.emulator import Emulator
 
@@ -37,7 +38,7 @@ def count_instructions(
 ) -> list[Count]:
     """Count for each model file, and for each variant in a folder that the board can run."""
     # The photos go in as bytes, since the synthetic frame would differ by JPEG encoder.
-    photos = read_photos(pictures, MAX_PICTURES)
+    photos = read_photos(pictures, MAX_PICTURES, frame_size(*models))
     job = {
         "models": [*map(str, models)],
         "engine": engine,
@@ -51,14 +52,14 @@ def count_instructions(
         if not (answer := json.loads(printed))["compiled"]:
             break
     counts, remaining = [], iter(marks)
-    for path, engine_name, lengths in answer["counted"]:
+    for path, engine_name, regions, lengths in answer["counted"]:
         laps = [[*islice(remaining, length)] for length in lengths]
         worst = laps.pop() if len(laps) > len(photos) else None
         stages = np.mean([*map(spent, laps)], axis=0).round().astype(int).tolist()
         instructions = {**dict(zip(STAGES, stages, strict=True)), "total": sum(stages)}
         count = Count(path, engine_name, 1, instructions)
         if worst:
-            passed_on = float(np.mean([*map(was_passed_on, laps)]))
+            passed_on = float(np.mean([was_passed_on(marks, regions) for marks in laps]))
             count = replace(count, passed_on=passed_on, worst_instructions=worst[-1] - worst[0])
         counts.append(count)
     return counts

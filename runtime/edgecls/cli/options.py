@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from edgecls.modelfile.labels import parse_labels
-from edgecls.outputs.options import OutputOptions
-from edgecls.system.passwords import from_environment
+from edgecls.outputs.options import RANGES, OutputOptions
+from edgecls.system.passwords import with_secrets
 from edgecls.system.text import read_text
 
 
@@ -32,10 +32,10 @@ def _read_labels(_: click.Context, __: click.Parameter, value: str | None) -> li
 
 
 def address(_: click.Context, __: click.Parameter, value: Any) -> Any:
-    """The callback for whatever may be given as `env:NAME`."""
+    """The callback for an address, whose password may be in the environment or in a file."""
     if isinstance(value, tuple):
-        return tuple(map(from_environment, value))
-    return value and from_environment(value)
+        return tuple(map(with_secrets, value))
+    return value and with_secrets(value)
 
 
 def offering(names: Callable[[], Iterable[str]]) -> Callable[..., list[str]]:
@@ -97,11 +97,11 @@ split = click.option(
     "--split", type=click.Choice(["train", "val", "test"]), help="Only this part of a data set."
 )
 fps = click.option(
-    "--fps", type=click.FloatRange(1e-6, 1e4), metavar="N", help="Frames a second, at most."
+    "--fps", type=click.FloatRange(*RANGES["fps"]), metavar="N", help="Frames a second, at most."
 )
 save_limit = click.option(
     "--save-limit",
-    type=click.FloatRange(0, 1e9),
+    type=click.FloatRange(*RANGES["save_limit"]),
     metavar="MB",
     help=f"Stop saving when the folder holds this much [{OutputOptions.save_limit:g}].",
 )
@@ -111,16 +111,32 @@ _OUTPUTS = [
     fps,
     click.option(
         "--smooth",
-        type=click.IntRange(1, 1000),
+        type=click.IntRange(*RANGES["smooth"]),
         metavar="N",
         help="Average the scores of the last N frames.",
     ),
     click.option(
-        "--min-score", type=click.FloatRange(0, 1), help="Give no label under this score."
+        "--hold",
+        type=click.FloatRange(*RANGES["hold"]),
+        metavar="SECONDS",
+        help="Change a label only once the new one has lasted this long [2 for a scene or MQTT].",
+    ),
+    click.option(
+        "--always-run", is_flag=True, help="Run the model on every frame, even of a still view."
+    ),
+    click.option(
+        "--min-score",
+        type=click.FloatRange(*RANGES["min_score"]),
+        help="Give no label under this score.",
     ),
     click.option("--json", is_flag=True, help="Print each answer as JSON."),
     click.option("--csv", is_flag=True, help="Print the answers as CSV."),
-    click.option("--top", type=click.IntRange(min=1), help="Labels to list [1; 5 in JSON]."),
+    click.option(
+        "--top",
+        metavar="N",
+        type=click.IntRange(*RANGES["top"]),
+        help="Labels to list [1; 5 in JSON].",
+    ),
     click.option("--changes", is_flag=True, help="Print a frame only if its label is new."),
     click.option(
         "--on-change",
@@ -130,6 +146,14 @@ _OUTPUTS = [
     click.option(
         "--webhook", metavar="URL", callback=address, help="POST the answer when the label changes."
     ),
+    click.option(
+        "--mqtt",
+        metavar="URL",
+        callback=address,
+        help="Publish each state to this broker, for Home Assistant: mqtt://USER:PASSWORD@HOST.",
+    ),
+    click.option("--mqtt-name", metavar="NAME", help="The device's name there [host and scene]."),
+    click.option("--mqtt-ca", metavar="FILE", help="Trust this certificate for mqtts://."),
     click.option(
         "--save", type=_folder, metavar="DIR", help="Keep images that get no label, or anomalies."
     ),

@@ -31,19 +31,24 @@ class Collection:
         return any(path.is_file() and path.read_bytes() == content for path in same_size)
 
     def add(
-        self, picture: bytes | Pixels, label: str | None, suffix: str = ".png", stem: str = ""
+        self,
+        picture: bytes | Pixels,
+        label: str | None,
+        suffix: str = ".png",
+        stem: str = "",
+        under: str | None = None,
     ) -> Path | None:
-        """`suffix` is for bytes that are not a JPEG. Without a `stem`, the time names it."""
+        """As UNDER/LABEL/STEM, or by the time. `suffix` is for bytes that are not a JPEG."""
         if self.full:
             return None
         content = encode(picture, "JPEG") if isinstance(picture, np.ndarray) else picture
         suffix = ".jpg" if content.startswith(jpeg.START) else suffix
-        home = self.folder / folder_name(label) if label else self.folder
+        home = self.folder.joinpath(*(folder_name(name) for name in (under, label) if name))
         path = unused_path(home, stem or datetime.now().strftime("%Y%m%d-%H%M%S-%f"), suffix)
         try:
             if self._used + len(content) > self.limit_mb * 1e6:
                 raise OSError(0, f"it has reached its limit of {self.limit_mb:g} MB")
-            home.mkdir(exist_ok=True)
+            home.mkdir(parents=True, exist_ok=True)
             write_file(path, content)
         except OSError as error:  # a full card must not stop the labelling
             self.full = True

@@ -14,8 +14,8 @@ from pathlib import Path
 from time import perf_counter
 
 from edgecls.latency.footprint import load_to_time
-from edgecls.latency.photos import read_photos
-from edgecls.model import Model
+from edgecls.latency.photos import frame_size, read_photos
+from edgecls.scene import Scene
 
 _Z = 3.29  # for 99.9%: high, since the interval is looked at again after every batch of rounds
 _PICTURES = 8
@@ -56,8 +56,9 @@ def compare(
     patience: float = 20.0,
 ) -> Comparison:
     """Measure until the interval is clear of `max_slowdown`, or `patience` seconds have passed."""
-    staged = any(load_to_time(path, threads, engine).quick for path in (model, against))
-    photos = read_photos(pictures, _PICTURES_FOR_TWO_STAGES if staged else _PICTURES)
+    staged = any(load_to_time(path, threads, engine).has_two_stages for path in (model, against))
+    most = _PICTURES_FOR_TWO_STAGES if staged else _PICTURES
+    photos = read_photos(pictures, most, frame_size(model, against))
     ratios: list[float] = []
     deadline = perf_counter() + patience
     for batch in count(1):
@@ -76,7 +77,7 @@ def compare(
     return result
 
 
-def _ratio(new: Model, old: Model, photos: Sequence[bytes]) -> float:
+def _ratio(new: Scene, old: Scene, photos: Sequence[bytes]) -> float:
     spent = {new: 0.0, old: 0.0}
     for order in (new, old), (old, new):  # both ways round, as the second finds the photo cached
         for photo in photos:

@@ -8,15 +8,16 @@ from pathlib import Path
 from time import perf_counter
 
 from edgecls.errors import UnknownNormalizationError
-from edgecls.model import Model, load
+from edgecls.scene import Scene
+from edgecls.scenefile import load_scene, require_regions
 
 
-def load_to_time(path: str | os.PathLike[str], threads: int | None, engine: str | None) -> Model:
+def load_to_time(path: str | os.PathLike[str], threads: int | None, engine: str | None) -> Scene:
     """Where only the time counts, any normalisation will do for a file that does not state one."""
     try:
-        return load(path, threads, engine)
+        return require_regions(load_scene(path, threads, engine))
     except UnknownNormalizationError:
-        return load(path, threads, engine, normalize="none")
+        return load_scene(path, threads, engine, normalize="none")
 
 
 def peak_rss_mb() -> float | None:
@@ -34,7 +35,7 @@ def peak_rss_mb() -> float | None:
 if __name__ == "__main__":
     path, engine, threads = sys.argv[1:]
     start = perf_counter()
-    model = load_to_time(path, int(threads), engine)
+    model = load_to_time(path, int(threads), engine or None)
     load_ms = 1000 * (perf_counter() - start)
     model.predict(sys.stdin.buffer.read())
     print(json.dumps({"load_ms": load_ms, "peak_rss_mb": peak_rss_mb()}))

@@ -16,7 +16,8 @@ _LISTED = 10
 def costliest_operations(model: Path, engine: str | None) -> dict[str, Any]:
     """Each costly operation's share of inference, from the first engine that can tell."""
     for path, name in contenders(model, engine):
-        loaded = load_to_time(path, 1, name)
+        if not (loaded := load_to_time(path, 1, name).lone):
+            raise OptionError("--profile is for one model, not a scene.")
         if profile := getattr(import_module(f"edgecls.engines.{loaded.engine}"), "profile", None):
             times: Counter[str] = profile(loaded.file.content, _RUNS)
             shares = {op: time / (times.total() or 1) for op, time in times.most_common(_LISTED)}

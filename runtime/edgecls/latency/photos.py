@@ -2,6 +2,7 @@
 
 import io
 import math
+import os
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import compress
@@ -16,24 +17,34 @@ from edgecls.modelfile.manifest import QUICK, Manifest
 from edgecls.preprocessing.decode import decode, decode_again
 from edgecls.preprocessing.spec import InputSpec
 from edgecls.preprocessing.unreadable import each_readable
+from edgecls.scene import CAMERA_SIZE, Size
+from edgecls.scenefile import read_scene_file
+from edgecls.system.files import is_scene
 
 
-def read_photos(pictures: Sequence[str | Path], most: int) -> list[bytes]:
+def read_photos(pictures: Sequence[str | Path], most: int, size: Size = CAMERA_SIZE) -> list[bytes]:
     """Up to `most` of these files and folders' pictures, or else one synthetic camera frame."""
     files = expand_folders(pictures)
     chosen = np.linspace(0, len(files) - 1, min(len(files), most)).round().astype(int)
     if not files:
-        return [camera_frame()]
+        return [camera_frame(0, size)]
     taken = [files[index] for index in chosen]
     decoded = each_readable(partial(decode, spec=InputSpec(1, 1, 3)), taken, "Reading")
     return [Path(taken[position]).read_bytes() for position, _ in decoded]
 
 
-def camera_frame(seed: int = 0) -> bytes:
-    """A 640×480 JPEG with about as much detail, and so decoding work, as a real one."""
+def frame_size(*models: str | os.PathLike[str]) -> Size:
+    """That of a synthetic frame which holds every region of these models or scenes."""
+    sizes = [read_scene_file(Path(path)).size for path in models if is_scene(path)]
+    width, height = map(max, zip(*sizes or [CAMERA_SIZE], strict=True))
+    return width, height
+
+
+def camera_frame(seed: int = 0, size: Size = CAMERA_SIZE) -> bytes:
+    """A JPEG with about as much detail, and so decoding work, as a real one."""
     random = np.random.default_rng(seed)
-    shapes = Image.fromarray(random.integers(40, 216, (12, 16, 3), np.uint8)).resize((640, 480))
-    frame = np.asarray(shapes) + random.normal(0, 4, (480, 640, 1))
+    shapes = Image.fromarray(random.integers(40, 216, (12, 16, 3), np.uint8)).resize(size)
+    frame = np.asarray(shapes) + random.normal(0, 4, (*size[::-1], 1))
     encoded = io.BytesIO()
     Image.fromarray(frame.clip(0, 255).astype(np.uint8)).save(encoded, "JPEG", quality=85)
     return encoded.getvalue()

@@ -14,13 +14,15 @@ from time import perf_counter
 
 import numpy as np
 
+from edgecls.engines import ENGINES
 from edgecls.errors import EdgeclsError, OptionError
 from edgecls.latency.footprint import load_to_time
-from edgecls.latency.photos import mean_work, read_photos
-from edgecls.model import Model
+from edgecls.latency.photos import frame_size, mean_work, read_photos
+from edgecls.model import Model, Stage
 from edgecls.modelfile.variants import runnable_variants
-from edgecls.preprocessing.decode import decode, decode_again
+from edgecls.preprocessing.decode import Source, decode, decode_again
 from edgecls.preprocessing.resize import resize
+from edgecls.scene import Scene
 from edgecls.system.machine import read_thermals
 from edgecls.system.parallel import core_count
 
@@ -59,13 +61,13 @@ def bench(
     engine: str | None = None,
     seconds: float = 1.0,
 ) -> list[Timing]:
-    """Time a model file, or an export folder's variants by engine and thread count, fastest first.
+    """Time a model or scene, or an export folder's variants by engine and threads, fastest first.
 
     Each runs for `seconds`. Pictures are read into memory beforehand.
     """
     if not 0 < seconds <= MAX_SECONDS:
         raise OptionError(f"--duration must be from 0 to {MAX_SECONDS} seconds, not {seconds}.")
-    path, photos = Path(model), read_photos(pictures, MAX_PICTURES)
+    path, photos = Path(model), read_photos(pictures, MAX_PICTURES, frame_size(model))
     compared = [count for count in (1, 2, 4) if count <= core_count()] if path.is_dir() else [1]
     timings = [
         time_model(load_to_time(file, count, engine_name), photos, seconds)
@@ -81,24 +83,41 @@ def contenders(path: Path, engine: str | None) -> Sequence[tuple[Path, str | Non
 
 
 def lap(
-    model: Model, photo: bytes, clock: Callable[[], float] = perf_counter, worst: bool = False
+    scene: Scene, photo: bytes, clock: Callable[[], float] = perf_counter, worst: bool = False
 ) -> list[float]:
-    """Take one photo to its label as `Model.predict` does or, for the `worst`, by every network.
+    """Take one photo to its labels as `Scene.predict` does or, for the `worst`, by every network.
 
     Returns the clock at the start, and after each of `STAGES` for each network that ran.
     """
-    networks, task = model.stages, model.task
-    marks, decoded = [clock()], None
-    for spec, infer in networks:
-        decoded = decode(photo, spec) if decoded is None else decode_again(decoded, spec)
+    if model := scene.lone:
+        stages = model.stages
+        return _through(model, stages, photo, [clock()], clock, worst)
+    marks = [clock()]
+    decoded, models = scene.decode(photo)
+    for model in models.values():
+        _through(model, model.stages, decoded, marks, clock, worst)
+    return marks
+
+
+def _through(
+    model: Model,
+    stages: Sequence[Stage],
+    source: Source,
+    marks: list[float],
+    clock: Callable[[], float],
+    worst: bool,
+) -> list[float]:
+    decoded = None
+    for spec, infer in stages:
+        decoded = decode(source, spec) if decoded is None else decode_again(decoded, spec)
         marks.append(clock())
         pixels = resize(decoded, spec)
         marks.append(clock())
         outputs = infer(pixels)
-        if infer is model.infer or not (task.passes_on(outputs) or worst):
+        if infer is model.infer or not (model.task.passes_on(outputs) or worst):
             break
         marks.append(clock())
-    task.answer(outputs, pixels)
+    model.task.answer(outputs, pixels)
     marks.append(clock())
     return marks
 
@@ -109,8 +128,8 @@ def spent(marks: Sequence[float]) -> list[float]:
     return [sum(steps[stage :: len(STAGES)]) for stage in range(len(STAGES))]
 
 
-def was_passed_on(marks: Sequence[float]) -> bool:
-    return len(marks) > 1 + len(STAGES)
+def was_passed_on(marks: Sequence[float], regions: int = 1) -> bool:
+    return len(marks) > 1 + regions * len(STAGES)
 
 
 def median_ms(work: Callable[[], object], seconds: float) -> float:
@@ -122,18 +141,20 @@ def median_ms(work: Callable[[], object], seconds: float) -> float:
     return 1000 * float(np.median(times[_WARM_UP:]))
 
 
-def time_model(model: Model, photos: Sequence[bytes], seconds: float) -> Timing:
+def time_model(scene: Scene, photos: Sequence[bytes], seconds: float) -> Timing:
     largest = max(photos, key=len)
-    footprint = _footprint(model, largest)
-    worst_ms = median_ms(partial(lap, model, largest, worst=True), 0.1) if model.quick else None
+    footprint = _footprint(scene, largest)
+    worst_ms = (
+        median_ms(partial(lap, scene, largest, worst=True), 0.1) if scene.has_two_stages else None
+    )
     for photo in islice(cycle(photos), _WARM_UP):
-        lap(model, photo)
+        lap(scene, photo)
     before = read_thermals()
     seconds_spent, passed = array("d"), list[bool]()
     deadline = perf_counter() + seconds
     while not passed or perf_counter() < deadline:  # whole passes: each photo counts equally
-        laps = [lap(model, photo) for photo in photos]
-        passed = [*map(was_passed_on, laps)]
+        laps = [lap(scene, photo) for photo in photos]
+        passed = [was_passed_on(marks, len(scene.regions)) for marks in laps]
         for marks in laps:
             seconds_spent.extend(spent(marks))
     after = read_thermals()
@@ -143,18 +164,20 @@ def time_model(model: Model, photos: Sequence[bytes], seconds: float) -> Timing:
     passes = totals.reshape(-1, len(photos))
     parts = np.array_split(passes, min(len(passes), _TIMELINE_PARTS))
     percentiles = {f"p{rank}": float(np.percentile(totals, rank)) for rank in (50, 90, 99)}
-    network_work, photo_work = mean_work(model.manifest, photos, passed)
+    network_work, photo_work = (
+        mean_work(scene.lone.manifest, photos, passed) if scene.lone else ({}, {})
+    )
     return Timing(
-        model=str(model.path),
-        engine=model.engine,
-        threads=model.threads,
-        precision=model.manifest.precision,
+        model=str(scene.path),
+        engine=scene.engine,
+        threads=scene.threads,
+        precision="+".join(dict.fromkeys(r.model.manifest.precision for r in scene.regions)),
         load_ms=footprint["load_ms"],
         peak_rss_mb=footprint["peak_rss_mb"],
         stages_ms=dict(zip(STAGES, stages.mean(axis=0).tolist(), strict=True)),
         total_ms={"mean": float(totals.mean()), **percentiles},
         per_second=1000 / float(totals.mean()),
-        passed_on=float(np.mean(passed)) if model.quick else None,
+        passed_on=float(np.mean(passed)) if scene.has_two_stages else None,
         worst_ms=worst_ms,
         timeline_ms=[float(part.mean()) for part in parts],
         celsius=after.celsius,
@@ -164,10 +187,11 @@ def time_model(model: Model, photos: Sequence[bytes], seconds: float) -> Timing:
     )
 
 
-def _footprint(model: Model, photo: bytes) -> dict[str, float]:
-    arguments = [str(model.path), model.engine, str(model.threads)]
+def _footprint(scene: Scene, photo: bytes) -> dict[str, float]:
+    engine = scene.engine if scene.engine in ENGINES else ""  # or each model has its own
+    arguments = [str(scene.path), engine, str(scene.threads)]
     command = [sys.executable, "-P", "-m", "edgecls.latency.footprint", *arguments]
     probe = subprocess.run(command, input=photo, capture_output=True, check=False)
     if probe.returncode:
-        raise EdgeclsError(f"Measuring the memory of {model.path} failed: {probe.stderr!r}")
+        raise EdgeclsError(f"Measuring the memory of {scene.path} failed: {probe.stderr!r}")
     return json.loads(probe.stdout)

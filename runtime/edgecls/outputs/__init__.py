@@ -5,11 +5,12 @@ from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
+from edgecls.errors import OptionError
 from edgecls.outputs.options import OutputOptions
 
 if TYPE_CHECKING:
+    from edgecls.scene import Scene
     from edgecls.streams import Sighting
-    from edgecls.tasks import Task
 
 Send: TypeAlias = Callable[["Sighting"], None]
 
@@ -18,8 +19,9 @@ class Setting(NamedTuple):
     """What an output is opened with."""
 
     options: OutputOptions
-    task: "Task"
+    scene: Callable[[], "Scene"]  # the one in use, which a service may replace
     from_stream: bool
+    problems: dict[str, str]  # where an output notes, under its name, what it cannot reach
 
 
 def _printed(seen: "Sighting", options: OutputOptions) -> bool:
@@ -28,6 +30,10 @@ def _printed(seen: "Sighting", options: OutputOptions) -> bool:
 
 def _answers(seen: "Sighting", _: OutputOptions) -> bool:
     return not seen.result.error
+
+
+def _new_answers(seen: "Sighting", _: OutputOptions) -> bool:
+    return not (seen.result.error or seen.repeated)
 
 
 def _changes(seen: "Sighting", _: OutputOptions) -> bool:
@@ -46,21 +52,30 @@ OUTPUTS = {
     "csv": Output("table", _printed),
     "on_change": Output("command", _changes),
     "webhook": Output("webhook", _changes),
-    "save": Output("pictures", _answers),
-    "heatmaps": Output("pictures", _answers),
+    "mqtt": Output("mqtt", _answers),
+    "save": Output("pictures", _new_answers),
+    "heatmaps": Output("pictures", _new_answers),
 }
 
 
-def check_outputs(options: OutputOptions, task: "Task") -> None:
-    task.accept(heatmaps=options.heatmaps)
-    if options.save:
-        task.check_saving(options.min_score)
+def check_outputs(options: OutputOptions, scene: "Scene") -> None:
+    """Refuse an output that no region has anything for."""
+    refusals = []
+    for _, model, *_ in scene.regions:
+        try:
+            model.task.accept(heatmaps=options.heatmaps)
+            if options.save:
+                model.task.check_saving(model.min_score)
+        except OptionError as error:
+            refusals.append(error)
+    if refusals and len(refusals) == len(scene.regions):
+        raise refusals[0]
 
 
 @contextmanager
 def open_outputs(setting: Setting) -> Iterator[Send]:
     options = setting.options
-    check_outputs(options, setting.task)
+    check_outputs(options, setting.scene())
     with ExitStack() as stack:
         opened = []
         for name, output in OUTPUTS.items():

@@ -20,7 +20,7 @@ def _run(command: str, record: Record) -> None:
     """The label goes in the environment, never into the command, so no shell can run it."""
     values = {
         f"EDGECLS_{key.upper()}": "" if record.get(key) is None else str(record[key])
-        for key in ("input", "label", "score", "reason")
+        for key in ("input", "region", "label", "score", "reason")
     }
     with subprocess.Popen(
         command,

@@ -54,7 +54,7 @@ class Delivery:
             if not self._live:
                 self._changed.wait_for(lambda: len(self._waiting) < MOST_WAITING)
             elif len(self._waiting) >= MOST_WAITING:
-                say(f"{self._name} cannot keep up, and misses a change. Try --smooth.")
+                say(f"{self._name} cannot keep up, and misses a change. Try --hold.")
                 self._waiting.popleft()
                 self._dropped += 1
             self._waiting.append(seen.to_json(self._top))

@@ -12,7 +12,9 @@ from edgecls.system.terminal import printable, say
 @contextmanager
 def open_text(setting: Setting) -> Iterator[Send]:
     def send(seen: Sighting) -> None:
-        name = f"{seen.input} #{seen.origin['frame']}" if seen.numbered else seen.input
+        name = f"{seen.input} #{seen.frame.index}" if seen.numbered and seen.frame else seen.input
+        if seen.region is not None:
+            name += f" {seen.region}"
         if error := seen.result.error:
             say(f"{name}: {error}" if seen.numbered else error)
         else:

@@ -1,14 +1,29 @@
 from dataclasses import dataclass
+from typing import Any
 
 from edgecls.errors import OptionError
+from edgecls.streams.sighting import HOLD_SECONDS
+
+RANGES: dict[str, tuple[Any, Any]] = {
+    "fps": (1e-6, 10_000),
+    "smooth": (1, 1000),
+    "hold": (0, 86_400),
+    "min_score": (0, 1),
+    "top": (1, 100_000),
+    "save_limit": (0, 1e9),
+}
+PATHS = ("save", "heatmaps", "mqtt_ca")
+FOR_STREAMS = ("fps", "smooth", "hold", "always_run", "changes", "on_change", "webhook", "mqtt")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class OutputOptions:
-    """Which frames are labelled, and where the answers go: the flags with these names."""
+    """Which frames are labelled, and where the answers go: the flags and keys with these names."""
 
     fps: float | None = None
     smooth: int = 1
+    hold: float | None = None
+    always_run: bool = False
     min_score: float = 0.0
     json: bool = False
     csv: bool = False
@@ -16,6 +31,9 @@ class OutputOptions:
     changes: bool = False
     on_change: str | None = None
     webhook: str | None = None
+    mqtt: str | None = None
+    mqtt_name: str | None = None
+    mqtt_ca: str | None = None
     save: str | None = None
     save_limit: float = 500  # MB
     heatmaps: str | None = None
@@ -24,7 +42,11 @@ class OutputOptions:
         if self.json and self.csv:
             raise OptionError("Choose one of --json and --csv.")
         if self.webhook and not self.webhook.startswith(("http://", "https://")):
-            raise OptionError("--webhook takes an http:// or https:// address.")
+            raise OptionError("webhook takes an http:// or https:// address.")
+        if self.mqtt and not self.mqtt.startswith(("mqtt://", "mqtts://")):
+            raise OptionError("mqtt takes an address such as mqtt://HOST, or mqtts://HOST for TLS.")
+        if self.mqtt_ca and self.mqtt and not self.mqtt.startswith("mqtts://"):
+            raise OptionError("A certificate is for TLS, so mqtt must start with mqtts://.")
 
     @property
     def text(self) -> bool:
@@ -33,3 +55,9 @@ class OutputOptions:
     @property
     def labels_listed(self) -> int:
         return self.top or (5 if self.json else 1)
+
+    @property
+    def watching(self) -> dict[str, Any]:
+        """The keywords of a `Watcher`."""
+        hold = HOLD_SECONDS if self.hold is None and self.mqtt else self.hold
+        return {"fps": self.fps, "smooth": self.smooth, "hold": hold, "always_run": self.always_run}

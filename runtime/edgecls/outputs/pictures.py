@@ -9,6 +9,7 @@ from edgecls.datasets.collection import Collection
 from edgecls.display.montage import heat_map
 from edgecls.outputs import Send, Setting
 from edgecls.preprocessing.decode import encode
+from edgecls.scene import cut_out
 from edgecls.streams.sighting import Sighting
 
 _SECONDS_BETWEEN_SAVES = 1.0  # of a live source, whose next frame is all but the same
@@ -22,10 +23,12 @@ def open_save(setting: Setting) -> Iterator[Send]:
     def send(seen: Sighting) -> None:
         if not (seen.result.is_worth_saving and is_due(seen)):
             return
-        if seen.frame:
-            collection.add(seen.frame.picture, seen.result.guess)
-        elif not collection.holds(content := Path(seen.input).read_bytes()):
-            collection.add(content, seen.result.guess, Path(seen.input).suffix or ".png")
+        picture = seen.frame.picture if seen.frame else Path(seen.input).read_bytes()
+        if crop := setting.scene().region(seen.region).crop:
+            picture = cut_out(picture, seen.region, crop)
+        if seen.frame or not (isinstance(picture, bytes) and collection.holds(picture)):
+            suffix = ("" if seen.frame else Path(seen.input).suffix) or ".png"
+            collection.add(picture, seen.result.guess, suffix, under=seen.region)
 
     yield send
 
@@ -36,24 +39,25 @@ def open_heatmaps(setting: Setting) -> Iterator[Send]:
     is_due = _pacer()
 
     def send(seen: Sighting) -> None:
+        if "heatmaps" not in setting.scene().region(seen.region).model.task.options:
+            return
         if seen.numbered and not (seen.result.is_worth_saving and is_due(seen)):
             return
         stem = Path(seen.input).stem + (f"-{seen.origin['frame']}" if seen.numbered else "")
         picture = heat_map(seen.result.original, seen.result.heat())
-        collection.add(encode(picture, "PNG"), None, stem=stem)
+        collection.add(encode(picture, "PNG"), None, stem=stem, under=seen.region)
 
     yield send
 
 
 def _pacer() -> Callable[[Sighting], bool]:
-    last = -math.inf
+    last: dict[str | None, float] = {}
 
     def is_due(seen: Sighting) -> bool:
-        nonlocal last
         if seen.frame and seen.frame.live:
-            if seen.frame.arrived < last + _SECONDS_BETWEEN_SAVES:
+            if seen.frame.arrived < last.get(seen.region, -math.inf) + _SECONDS_BETWEEN_SAVES:
                 return False
-            last = seen.frame.arrived
+            last[seen.region] = seen.frame.arrived
         return True
 
     return is_due

@@ -12,8 +12,11 @@ from edgecls.streams.sighting import Sighting
 
 @contextmanager
 def open_csv(setting: Setting) -> Iterator[Send]:
-    top = setting.options.labels_listed
-    columns = ["input", *setting.task.columns(top), "error"]
+    top, scene = setting.options.labels_listed, setting.scene()
+    answers = [name for region in scene.regions for name in region.model.task.columns(top)]
+    if not scene.lone:
+        answers = ["region", *answers, "reason"]
+    columns = ["input", *dict.fromkeys(answers), "error"]
     if setting.from_stream:
         columns += ["frame", "seconds"]
     writer = csv.writer(sys.stdout, lineterminator="\n")

@@ -22,8 +22,6 @@ try:
 except ModuleNotFoundError:  # it has no wheel for 32-bit Arm
     simplejpeg = None
 
-Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | Pixels
-
 MAX_PIXELS = 250_000_000
 MAX_SIDE = 65_535  # as in a JPEG. The resizer's tables grow with a side, however thin it is.
 MAX_BYTES = 512 << 20
@@ -46,11 +44,18 @@ class Decoded(NamedTuple):
     origin: bytes | Image.Image | None = None  # kept where the pixels depend on the input
 
 
+Source: TypeAlias = (
+    str | os.PathLike[str] | bytes | bytearray | memoryview | Image.Image | Pixels | Decoded
+)
+
+
 def decode(source: Source, spec: InputSpec) -> Decoded:
     """Decode `source` for `spec`. A JPEG comes out at the smallest scale that still covers it."""
     if isinstance(source, np.ndarray):
         pixels = _checked_array(source)
         return Decoded(pixels, 1, (pixels.shape[1], pixels.shape[0]))
+    if isinstance(source, Decoded):
+        return source
     try:
         if isinstance(source, Image.Image):
             return _load(Unloaded(source.size, 0, lambda: source), spec, source)
@@ -70,6 +75,17 @@ def decode_again(decoded: Decoded, spec: InputSpec) -> Decoded:
     factor = _reduction(width, height, spec, orientation)
     same = not cropped and pixels.shape[:2] == (-(-height // factor), -(-width // factor))
     return decoded if same else decode(origin, spec)
+
+
+def measure(source: Source) -> tuple[tuple[int, int], int]:
+    """A picture's stored size, and its EXIF turn. A camera's JPEG is not decoded for that."""
+    header = (
+        isinstance(source, bytes) and source.startswith(jpeg.START) and jpeg.read_header(source)
+    )
+    if header and header.width * header.height:
+        return (header.width, header.height), _orientation(header.exif) if header.exif else 1
+    decoded = decode(source, InputSpec(1, 1, 1))
+    return decoded.size, decoded.orientation
 
 
 def unreadable(source: Source, error: BaseException) -> PictureError:

@@ -19,6 +19,14 @@ def rotated(orientation: int, degrees: int) -> int:
     return orientation
 
 
+def turned_crop(crop: Crop, degrees: int) -> Crop:
+    """The same part of a picture, after the picture is turned clockwise."""
+    for _ in range(degrees % 360 // 90):
+        left, top, width, height = crop
+        crop = max(0, 1 - top - height), left, height, width
+    return crop
+
+
 def stored_region(crop: Crop, orientation: int, height: int, width: int) -> tuple[slice, slice]:
     """The rows and columns of a stored picture that become `crop` once it is turned."""
     swapped = orientation > 4

@@ -1,13 +1,15 @@
 """From decoded pixels to a model's input. Training, export and the device call `preprocess`."""
 
+from dataclasses import replace
+
 import numpy as np
 from PIL import Image
 
 from edgecls.arrays import Pixels
 from edgecls.preprocessing.bicubic import MODES, stretched
-from edgecls.preprocessing.decode import Decoded, Source, decode
+from edgecls.preprocessing.decode import Decoded, Source, decode, measure
 from edgecls.preprocessing.orientation import rotated, stored_region
-from edgecls.preprocessing.spec import InputSpec
+from edgecls.preprocessing.spec import WHOLE, InputSpec
 
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -49,3 +51,18 @@ def resize(decoded: Decoded, spec: InputSpec) -> Pixels:
     if pixels.shape[2] != spec.channels:
         image = image.convert(MODES[spec.channels])
     return np.frombuffer(image.tobytes(), np.uint8).reshape(spec.shape)
+
+
+def view_size(source: Source, spec: InputSpec) -> tuple[float, float]:
+    """The width and height, in the picture's own pixels, of the part that `spec` takes."""
+    size, orientation = measure(source)
+    width, height = size[::-1] if rotated(orientation, spec.rotate) > 4 else size
+    _, _, across, down = spec.crop or WHOLE
+    return width * across, height * down
+
+
+def view(source: Source, spec: InputSpec, longest: int) -> Pixels:
+    """The part that `spec` takes, for people: in colour, in its own proportions, never enlarged."""
+    sides = view_size(source, spec)
+    width, height = (max(1, round(side * min(1, longest / max(sides)))) for side in sides)
+    return preprocess(source, replace(spec, height=height, width=width, channels=3))

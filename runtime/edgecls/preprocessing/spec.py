@@ -10,6 +10,7 @@ MAX_SIDE = 2048
 ROTATIONS = (0, 90, 180, 270)
 
 Crop = tuple[float, float, float, float]
+WHOLE: Crop = (0, 0, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -56,3 +57,21 @@ def is_crop(crop: Crop) -> bool:
         start >= 0 and size > 0 and start + size <= 1 + 1e-9
         for start, size in (crop[::2], crop[1::2])
     )
+
+
+def is_in_pixels(crop: Crop) -> bool:
+    """As a user types it, a crop is in pixels or in fractions."""
+    return max(crop) > 1
+
+
+def as_fractions(crop: Crop, size: tuple[int, int]) -> Crop:
+    left, top, width, height = map(float, crop)
+    across, down = size if is_in_pixels(crop) else (1, 1)
+    return left / across, top / down, width / across, height / down
+
+
+def least_size(spec: InputSpec) -> tuple[float, float]:
+    """The width and height that a whole picture needs, to give `spec` all its pixels."""
+    _, _, across, down = spec.crop or WHOLE
+    width, height = spec.width / across, spec.height / down
+    return (height, width) if spec.rotate in (90, 270) else (width, height)

@@ -1,4 +1,4 @@
-"""The HTTP service. `app` has the routes, `guard` decides who may call them."""
+"""The HTTP service. `app` has the routes, `access` decides who may call them."""
 
 import lazy_loader
 

@@ -1,37 +1,40 @@
 """The routes."""
 
 import asyncio
-import base64
-import hashlib
 import io
 import re
 import threading
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
-from pathlib import Path
-from time import perf_counter
+from time import monotonic, perf_counter
 from typing import Any
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
+from starlette.datastructures import QueryParams
 from starlette.exceptions import HTTPException
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from edgecls.preprocessing.unreadable import or_unreadable
+from edgecls.errors import PictureError
+from edgecls.serving import page
+from edgecls.serving.access.guard import refuse
 from edgecls.serving.camera import Camera
 from edgecls.serving.current import CurrentModel
-from edgecls.serving.guard import refuse
 from edgecls.serving.metrics import Metrics
+from edgecls.serving.page import previews
 from edgecls.serving.service import Service
+from edgecls.serving.watchdog import feed_watchdog
 from edgecls.system.memory import free_bytes
 
 BODY_SECONDS = 30
+_LONGEST_STEP = 20  # seconds. The camera's thread takes several steps a second, or waits to retry.
 BODIES_IN_MEMORY = 4  # of the largest size. Smaller ones share that room.
+_NO_QUERY = QueryParams()
 _BUSY = 503, "The queue is full. Try again shortly.", {"Retry-After": "1"}
 
 
@@ -39,16 +42,18 @@ class Routes:
     def __init__(self, current: CurrentModel, service: Service) -> None:
         self.current, self.service, self.metrics = current, service, Metrics()
         self.camera = Camera(service.camera, current, service) if service.camera else None
-        self.workers = ThreadPoolExecutor(current.loaded.model.workers)
+        self.workers = ThreadPoolExecutor(current.loaded.scene.workers)
         self.most_bytes = int(service.max_body_mb * 1e6)
         self.in_hand = self.bytes_in_hand = 0  # only the event loop changes these
+        self.last_progress = monotonic()  # of the requests that are with the workers
+        self.with_workers = 0
         # A form's file is copied out of its body, and most memory is for decoding.
         self.room_for_bodies = min(
             max(BODIES_IN_MEMORY * self.most_bytes, 128e6), max(self.most_bytes, free_bytes() / 6)
         )
         self.metrics.waiting.set_function(lambda: self.in_hand)
-        if camera := self.camera:
-            self.metrics.follow_camera(lambda: not camera.problem, lambda: camera.age_seconds)
+        if self.camera:
+            self.metrics.follow_camera(self.camera)
 
     def app(self) -> Starlette:
         routes = [
@@ -56,7 +61,8 @@ class Routes:
             Route("/healthz", self.health),
             Route("/metrics", self.scrape),
             Route("/camera", self.snapshot),
-            Route("/", page),
+            Route("/model", self.describe),
+            *page.routes(),
         ]
         return Starlette(routes=routes, lifespan=self._running)
 
@@ -82,15 +88,18 @@ class Routes:
             return JSONResponse(failure | about, 503)
         return JSONResponse({"status": "ok", **about})
 
+    async def describe(self, _: Request) -> Response:
+        scene, digest = self.current.loaded
+        about = {"name": previews.name_of(scene), "sha256": digest, "camera": bool(self.camera)}
+        return JSONResponse(about, headers={"Cache-Control": "no-store"})
+
     async def scrape(self, _: Request) -> Response:
         return Response(generate_latest(self.metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     async def snapshot(self, _: Request) -> Response:
         if not self.camera:
             return refuse(404, "The service was started without --camera.")
-        record = await asyncio.get_running_loop().run_in_executor(
-            self.workers, self.camera.snapshot
-        )
+        record = await self._in_worker(self.camera.snapshot)
         return JSONResponse(
             record, 503 if "error" in record else 200, {"Cache-Control": "no-store"}
         )
@@ -98,22 +107,46 @@ class Routes:
     async def _answer(self, request: Request, sizes: list[int]) -> Response:
         if self.in_hand > self.service.queue:
             raise HTTPException(*_BUSY)
-        top = request.query_params.get("top", "5") if request.scope["query_string"] else "5"
+        query = request.query_params if request.scope["query_string"] else _NO_QUERY
+        top = query.get("top", "5")
         if not re.fullmatch("[1-9][0-9]{0,5}", top):
             raise HTTPException(400, "top must be a whole number above 0.")
         name, picture = "-", await self._read_body(request, sizes)
         if request.headers.get("content-type", "").lower().startswith("multipart/"):
             name, picture = await _uploaded_file(request, picture)
-        start, model = perf_counter(), self.current.loaded.model
+        start, scene = perf_counter(), self.current.loaded.scene
 
         def work() -> dict[str, Any]:
-            return or_unreadable(model.predict, picture).to_json(int(top))
+            results = scene.predict(picture)
+            if "preview" in query:
+                return previews.of_photo(scene, results, picture)
+            if scene.lone:
+                return results[None].to_json(int(top))
+            return {"regions": [{"region": n, **r.to_json(int(top))} for n, r in results.items()]}
 
-        record = await asyncio.get_running_loop().run_in_executor(self.workers, work)
-        if "error" not in record:
-            self.metrics.seconds.observe(perf_counter() - start)
-            self.metrics.count_answer("http", record["label"], record.get("reason"))
-        return JSONResponse({"input": name, **record}, 400 if "error" in record else 200)
+        try:
+            record = await self._in_worker(work)
+        except PictureError as error:
+            return JSONResponse({"input": name, "error": str(error)}, 400)
+        self.metrics.seconds.observe(perf_counter() - start)
+        for each in record.get("regions", [record]):
+            self.metrics.count_answer("http", each.get("region"), each["label"], each.get("reason"))
+        return JSONResponse({"input": name, **record})
+
+    async def _in_worker(self, work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        if not self.with_workers:
+            self.last_progress = monotonic()
+        self.with_workers += 1
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self.workers, work)
+        finally:
+            self.with_workers, self.last_progress = self.with_workers - 1, monotonic()
+
+    def _is_working(self) -> bool:
+        """A dead camera is no hang: a restart would not bring it back."""
+        steps = [self.last_progress] if self.with_workers else []
+        steps += [self.camera.last_step] if self.camera else []
+        return all(monotonic() - step < _LONGEST_STEP for step in steps)
 
     async def _read_body(self, request: Request, sizes: list[int]) -> bytes:
         too_large = 413, f"The body is over the limit of {self.service.max_body_mb:g} MB."
@@ -144,24 +177,15 @@ class Routes:
         ]
         for thread in threads:
             thread.start()
+        watchdog = asyncio.create_task(feed_watchdog(self._is_working))
         yield
+        watchdog.cancel()
         stop.set()
         for thread in threads:
             thread.join(3)
         if self.camera:
             self.camera.close()
         self.workers.shutdown()
-
-
-async def page(_: Request) -> Response:
-    text = Path(__file__).with_name("page.html").read_text("utf-8")
-    (script,) = re.findall("<script>(.*)</script>", text, re.DOTALL)
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    policy = (
-        f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; "
-        "img-src blob: data:; connect-src 'self'; frame-ancestors 'none'; form-action 'none'"
-    )
-    return HTMLResponse(text, headers={"Content-Security-Policy": policy})
 
 
 async def _uploaded_file(request: Request, body: bytes) -> tuple[str, bytes]:

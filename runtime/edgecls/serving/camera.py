@@ -1,77 +1,70 @@
-"""The service's own camera, and its latest label."""
+"""The service's own camera, and the state of what it sees."""
 
-import base64
 import math
 import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, nullcontext
 from dataclasses import replace
-from time import monotonic
-from typing import Any, NamedTuple
+from time import monotonic, time
+from typing import Any
 
-import numpy as np
-
-from edgecls.errors import EdgeclsError
-from edgecls.model import Model
+from edgecls.errors import EdgeclsError, PictureError
 from edgecls.outputs import Setting, open_outputs
-from edgecls.preprocessing.decode import encode
-from edgecls.preprocessing.resize import preprocess
-from edgecls.preprocessing.spec import InputSpec
+from edgecls.preprocessing.spec import InputSpec, least_size
+from edgecls.scene import Scene
 from edgecls.serving.current import CurrentModel
+from edgecls.serving.page import previews
 from edgecls.serving.service import Service
-from edgecls.streams import Frame, Sighting, Stream, open_stream, watch
-from edgecls.streams.frame import least_size
+from edgecls.streams import Frame, Sighting, Stream, open_stream
+from edgecls.streams.labelling import TICK_SECONDS, Watcher
+from edgecls.streams.names import stream_kind
 from edgecls.streams.sources import PHOTO
+from edgecls.system.passwords import without_secrets
 from edgecls.system.terminal import say
-from edgecls.tasks import Result
 
-STALE_SECONDS = 5  # after the next frame was due
-_PREVIEW_WIDTH = 640
 _RETRY_SECONDS = 5
+_RECENT_CHANGES = 30
 
-Count = Callable[[str | None, str | None], None]  # takes a label, and the reason for none
-
-
-class _Latest(NamedTuple):
-    result: Result
-    frame: Frame
-    fresh_until: float
+Count = Callable[[str | None, str | None, str | None], None]  # takes a region, label and reason
 
 
 class Camera:
     def __init__(self, source: str, current: CurrentModel, service: Service) -> None:
-        self.source, self.current, self.service = source, current, service
-        self._latest: _Latest | None = None
+        self.source, self.current = source, current
+        self.last_step = monotonic()  # which stands still if the camera's thread hangs
+        self.output_problems: dict[str, str] = {}
+        self._watcher = watcher = Watcher(current.loaded.scene, **service.watching)
         self._stream: Stream | None = None
         self._failure: str | None = None  # why the stream ended
-        self._damage: str | None = None  # of the newest frame
-        self._started = monotonic()
-        self._label: object = object()  # it outlasts a new model, and a new start of the stream
+        self._said: str | None = None  # the damage that was last logged
+        self._changes: deque[dict[str, Any]] = deque(maxlen=_RECENT_CHANGES)
         self._outputs = ExitStack()
-        setting = Setting(service, current.loaded.model.task, from_stream=True)
+        setting = Setting(service, lambda: watcher.scene, True, self.output_problems)
         self._send = self._outputs.enter_context(open_outputs(setting))
         self._pipe = open_stream(source) if source == "-" else None  # which cannot be opened again
 
     @property
     def problem(self) -> str | None:
         """Why there is no fresh label, if there is none."""
+        watcher = self._watcher
         if failure := self._failure or (self._stream and self._stream.problem):
             return failure
-        if self._latest and monotonic() < self._latest.fresh_until:
-            return None
-        if self._latest:
-            return self._damage or f"No frame has come for {self.age_seconds:.0f} seconds."
-        return self._damage or "No frame has come yet."
+        if not watcher.frame:
+            return watcher.damage or "No frame has come yet."
+        if watcher.is_overdue(self._stream):
+            return watcher.damage or f"No frame has come for {self.age_seconds:.0f} seconds."
+        return None
 
     @property
     def age_seconds(self) -> float:
-        return monotonic() - (self._latest.frame.arrived if self._latest else self._started)
+        return self._watcher.age_seconds
 
     def run(self, stop: threading.Event, count: Count) -> None:
         """A camera that is missing at boot may yet be plugged in. A video is played in a loop."""
         while not stop.is_set():
             try:
-                self._watch(self.current.loaded.model, stop, count)
+                self._watch(stop, count)
             except Exception as error:  # whatever it is, the camera must be tried again
                 known = isinstance(error, EdgeclsError)
                 # Another library's message might quote the address.
@@ -79,6 +72,7 @@ class Camera:
                 if failure != self._failure:
                     say(str(failure))
                 self._failure = failure
+                self._report(self._watcher.lose(without_secrets(self.source)), count)
                 stop.wait(_RETRY_SECONDS)
 
     def close(self) -> None:
@@ -88,49 +82,76 @@ class Camera:
             say(str(error))
 
     def snapshot(self) -> dict[str, Any]:
-        if (problem := self.problem) or not self._latest:
+        scene, states, frame = self._watcher.scene, self._watcher.states, self._watcher.frame
+        if (problem := self.problem) or not frame:
             return {"error": problem}
-        result, frame, *_ = self._latest
-        picture = frame.picture
-        if isinstance(picture, np.ndarray):
-            height, width, _ = picture.shape
-            scale = min(1, _PREVIEW_WIDTH / width)
-            small = InputSpec(max(1, round(height * scale)), round(width * scale), 3)
-            picture = encode(preprocess(picture, small), "JPEG")
-        return {
-            **result.to_json(),
+        try:
+            results = {name: state.result for name, state in states.items()}
+            shown = previews.of_frame(scene, results, frame.picture)
+        except PictureError as error:
+            return {"error": str(error)}
+        return shown | {
             "frame": frame.index,
             "age_seconds": round(self.age_seconds, 3),
-            "jpeg": base64.b64encode(picture).decode(),
+            "changes": list(self._changes),
+            "warnings": list(self.output_problems.values()),
         }
 
-    def _watch(self, model: Model, stop: threading.Event, count: Count) -> None:
-        width, height = map(math.ceil, least_size(model.manifest.input))
-        spec = InputSpec(max(height, PHOTO.height // 2), max(width, PHOTO.width // 2), 3)
-        service, started = self.service, monotonic()
+    def _watch(self, stop: threading.Event, count: Count) -> None:
+        self.last_step, spec = monotonic(), _wanted(self.current.loaded.scene)
         with nullcontext(self._pipe) if self._pipe else open_stream(self.source, spec) as stream:
             self._stream = stream
-            for seen in watch(model, stream, service.fps, service.smooth, service.min_score):
-                assert seen.frame
-                # A recording's frames are read ahead, and are played as if they were live.
-                due = seen.frame.arrived if seen.is_live else started + (seen.frame.seconds or 0)
-                taken = due if seen.is_live else monotonic()
-                self._note(seen, replace(seen.frame, live=True, arrived=taken), due)
-                if not seen.result.error:
-                    count(seen.label, seen.result.reason)
-                if stop.wait(max(0, due - monotonic())) or model is not self.current.loaded.model:
-                    return
-        if self._pipe:
+            for sightings in self._watcher.follow(stream, self._frames(stream, spec, stop), True):
+                self._report(sightings, count)
+        if self._pipe and not stop.is_set():
             raise EdgeclsError("The frames on stdin have ended.")
 
-    def _note(self, seen: Sighting, frame: Frame, due: float) -> None:
-        if seen.result.error and not self._damage and self.problem:
-            say(f"{seen.input}: {seen.result.error}")
-        self._damage = seen.result.error
-        if self._damage:
-            return
-        between_frames = 1 / self.service.fps if self.service.fps else 0
-        fresh_until = max(due, monotonic()) + between_frames + STALE_SECONDS
-        self._latest, self._failure = _Latest(seen.result, frame, fresh_until), None
-        changed, self._label = seen.label != self._label, seen.label
-        self._send(replace(seen, frame=frame, changed=changed))
+    def _frames(
+        self, stream: Stream, spec: InputSpec, stop: threading.Event
+    ) -> Iterator[Frame | None]:
+        """A new model takes over between two of them."""
+        for frame in _as_if_live(stream, stop):
+            self.last_step = monotonic()
+            if stop.is_set():
+                return
+            if (scene := self.current.loaded.scene) is not self._watcher.scene:
+                self._watcher.use(scene)
+                if _wanted(scene) != spec and stream_kind(self.source) in ("picamera", "usb"):
+                    return
+            if frame:
+                self._failure = None
+            yield frame
+
+    def _report(self, sightings: list[Sighting], count: Count) -> None:
+        for seen in sightings:
+            if seen.result.error:
+                if seen.result.error != self._said and self.problem:
+                    self._said = seen.result.error
+                    say(f"{seen.input}: {seen.result.error}")
+                continue
+            self._said = None
+            if seen.changed:
+                change = {"region": seen.region, "label": seen.label, "reason": seen.result.reason}
+                self._changes.appendleft(change | {"time": round(time(), 3)})
+            if not seen.repeated:
+                count(seen.region, seen.label, seen.result.reason)
+            self._send(seen)
+
+
+def _wanted(scene: Scene) -> InputSpec:
+    """A lone model may need less than the page does."""
+    width, height = map(math.ceil, least_size(scene.camera_spec))
+    return InputSpec(max(height, PHOTO.height // 2), max(width, PHOTO.width // 2), 3)
+
+
+def _as_if_live(stream: Stream, stop: threading.Event) -> Iterator[Frame | None]:
+    """A recording's frames are read ahead, and each is held back until its time."""
+    started = monotonic()
+    for frame in stream.frames(TICK_SECONDS):
+        if frame and not frame.live:
+            while (early := started + (frame.seconds or 0) - monotonic()) > TICK_SECONDS:
+                stop.wait(TICK_SECONDS)
+                yield None
+            stop.wait(early)
+            frame = replace(frame, live=True, arrived=monotonic())
+        yield frame

@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from edgecls.serving.camera import Camera
+
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
 
@@ -15,12 +17,12 @@ class Metrics:
             "edgecls_requests", "Calls to /predict.", ["status"], registry=self.registry
         )
         self._labels = Counter(
-            "edgecls_predictions", "Answers.", ["source", "label"], registry=self.registry
+            "edgecls_predictions", "Answers.", ["source", "region", "label"], registry=self.registry
         )
         self._unlabelled = Counter(
             "edgecls_unlabelled",
             "Answers without a label.",
-            ["source", "reason"],
+            ["source", "region", "reason"],
             registry=self.registry,
         )
         self.seconds = Histogram(
@@ -34,14 +36,17 @@ class Metrics:
             "edgecls_model_reloads", "New model files.", ["outcome"], registry=self.registry
         )
 
-    def count_answer(self, source: str, label: str | None, reason: str | None) -> None:
-        self._labels.labels(source, label or "").inc()
+    def count_answer(
+        self, source: str, region: str | None, label: str | None, reason: str | None
+    ) -> None:
+        self._labels.labels(source, region or "", label or "").inc()
         if reason:
-            self._unlabelled.labels(source, reason).inc()
+            self._unlabelled.labels(source, region or "", reason).inc()
 
-    def follow_camera(self, is_up: Callable[[], bool], age: Callable[[], float]) -> None:
-        for name, meaning, read in [
-            ("edgecls_camera_up", "1 while the camera gives fresh frames.", is_up),
-            ("edgecls_camera_frame_age_seconds", "The age of the last labelled frame.", age),
-        ]:
-            Gauge(name, meaning, registry=self.registry).set_function(read)
+    def follow_camera(self, camera: Camera) -> None:
+        def gauge(name: str, meaning: str, read: Callable[[], float]) -> None:
+            Gauge(f"edgecls_{name}", meaning, registry=self.registry).set_function(read)
+
+        gauge("camera_up", "1 while the camera gives fresh frames.", lambda: not camera.problem)
+        gauge("camera_frame_age_seconds", "The age of the last frame.", lambda: camera.age_seconds)
+        gauge("outputs_down", "Brokers that are away.", lambda: len(camera.output_problems))

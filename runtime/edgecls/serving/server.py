@@ -8,33 +8,42 @@ from pathlib import Path
 from typing import Any
 
 from edgecls.errors import EdgeclsError, OptionError, require_extra
-from edgecls.model import load
-from edgecls.serving.addresses import is_loopback
+from edgecls.scene import Scene, filled_in
+from edgecls.scenefile import load_scene, read_scene_file, require_regions
+from edgecls.serving.access.addresses import is_loopback
 from edgecls.serving.current import CurrentModel
 from edgecls.serving.service import Service
 from edgecls.streams.names import check_stream
+from edgecls.system.files import is_scene
 from edgecls.system.terminal import say
 
 
 def serve(model: str | os.PathLike[str], **options: Any) -> None:
-    """Answer over HTTP until interrupted. `options` are the fields of `Service`."""
+    """Answer over HTTP until interrupted. `options` are `Service`'s, and replace a scene's."""
     require_extra(
         "serve", "Serving", "starlette", "uvicorn", "prometheus_client", "python_multipart"
     )
     import uvicorn
 
+    from edgecls.serving.access.connections import ImpatientProtocol
+    from edgecls.serving.access.guard import Guard
     from edgecls.serving.app import Routes
-    from edgecls.serving.connections import ImpatientProtocol
-    from edgecls.serving.guard import Guard
 
-    service = Service(**options)
+    path = Path(model)
+    stated = read_scene_file(path).local_options if is_scene(path) else {}
+    service = Service(**filled_in(stated, path, options))
     if service.camera:
         check_stream(service.camera)
     if service.token and not re.fullmatch("[!-~]+", service.token):
         raise OptionError("The token must be ASCII, without spaces.")
-    current = CurrentModel(
-        Path(model), lambda path: load(path, **service.loading).with_min_score(service.min_score)
-    )
+
+    def load(path: Path) -> Scene:
+        scene = load_scene(path, **service.loading)
+        if not service.camera:  # with one, the page is where the first region is drawn
+            require_regions(scene)
+        return scene.with_min_score(options["min_score"]) if "min_score" in options else scene
+
+    current = CurrentModel(path, load)
     generated = "" if service.token or is_loopback(service.host) else secrets.token_urlsafe(24)
     routes = Routes(current, service).app()
     app = Guard(routes, service.host, service.allowed_hosts, service.token or generated)
@@ -43,7 +52,7 @@ def serve(model: str | os.PathLike[str], **options: Any) -> None:
         everywhere = service.host in ("0.0.0.0", "::", "")
         host = socket.gethostname() if everywhere else service.host
         address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
-        say(f"Serving {current.loaded.model.path} on {address}")
+        say(f"Serving {current.loaded.scene.path} on {address}")
         if generated:
             say(f"Its token is {generated}. Open {address}#token={generated}")
         header = " -H 'Authorization: Bearer TOKEN'" if service.token or generated else ""

@@ -4,7 +4,6 @@ from functools import cached_property
 from time import monotonic
 
 from edgecls.arrays import Pixels
-from edgecls.preprocessing.spec import InputSpec
 
 
 @dataclass
@@ -22,10 +21,3 @@ class Frame:
     def picture(self) -> bytes | Pixels:
         """JPEG bytes, or an RGB array."""
         return self.convert()
-
-
-def least_size(spec: InputSpec) -> tuple[float, float]:
-    """The width and height that a whole frame needs, to give `spec` all its pixels."""
-    _, _, across, down = spec.crop or (0, 0, 1, 1)
-    width, height = spec.width / across, spec.height / down
-    return (height, width) if spec.rotate in (90, 270) else (width, height)

@@ -1,60 +1,224 @@
 """Labelling a stream."""
 
+import math
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
+from time import monotonic
+from typing import TypeVar
 
 from edgecls.errors import OptionError
 from edgecls.model import Model
 from edgecls.preprocessing.unreadable import Unreadable, or_unreadable
+from edgecls.scene import Answers, Scene
 from edgecls.streams.frame import Frame
-from edgecls.streams.sighting import Sighting
+from edgecls.streams.sighting import HOLD_SECONDS, UNAVAILABLE, Sighting
 from edgecls.streams.sources import open_stream
+from edgecls.streams.states import State
+from edgecls.streams.stillness import unless_still
 from edgecls.streams.stream import Stream
-from edgecls.tasks import Result
 
 MOST_SMOOTHED = 1000
+STALE_SECONDS = 5  # after the next frame was due
+TICK_SECONDS = 0.25  # how often a silent camera is noticed
+_RECONNECTING_SECONDS = 2  # a connection that is back by then was not worth reporting
+_BUSY_SECONDS, _IDLE_SECONDS = 0.18, 2.0  # between looks, while a change is held and while none is
+_MOST_SKIPPED_BYTES = 32 << 20
+
+MaybeFrame = TypeVar("MaybeFrame", Frame, Frame | None)
 
 
 def watch(
-    model: Model,
-    source: Stream | str | os.PathLike[str],
+    model: Model | Scene,
+    source: Stream | str | os.PathLike[str] | None = None,
     fps: float | None = None,
-    smooth: int = 1,
-    min_score: float = 0.0,
+    smooth: int | None = None,
+    min_score: float | None = None,
+    hold: float | None = None,
+    always_run: bool | None = None,
 ) -> Iterator[Sighting]:
-    """Label up to `fps` frames a second, each by the mean scores of the last `smooth` frames."""
-    if not 1 <= smooth <= MOST_SMOOTHED or (fps is not None and not fps > 0):
-        raise OptionError(f"--smooth must be from 1 to {MOST_SMOOTHED}, and --fps above 0.")
-    opened = (
-        nullcontext(source)
-        if isinstance(source, Stream)
-        else open_stream(source, model.manifest.input)
-    )
-    model, last = model.with_min_score(min_score), object()
-    recent: deque[Result] = deque(maxlen=smooth)
-    with opened as stream:
-        for frame in thinned(stream, fps):
-            result = or_unreadable(model.predict, frame.picture)
-            if isinstance(result, Unreadable):
-                yield Sighting(stream.name, result, frame, changed=False, numbered=True)
-                continue
-            if smooth > 1:
-                recent.append(result)
-                result = model.task.smoothed(recent, min_score)
-            yield Sighting(stream.name, result, frame, result.label != last, numbered=True)
-            last = result.label
+    """A sighting for each frame and region. The options are `predict`'s flags, or the scene's."""
+    scene = Scene.of(model) if min_score is None else Scene.of(model).with_min_score(min_score)
+    flags = {"camera": source, "fps": fps, "smooth": smooth, "hold": hold, "always_run": always_run}
+    given = {name: value for name, value in flags.items() if value is not None}
+    options = scene.settings(given, unused=scene.options.keys() - flags.keys())
+    if not (camera := options.pop("camera", None)):
+        raise OptionError("watch needs a source, or a scene that names a camera.")
+    watcher = Watcher(scene, **options)
+    is_open = isinstance(camera, Stream)
+    with nullcontext(camera) if is_open else open_stream(camera, scene.camera_spec) as stream:
+        for sightings in watcher.follow(stream):
+            yield from sightings
 
 
-def thinned(frames: Iterable[Frame], fps: float | None, only_live: bool = False) -> Iterator[Frame]:
-    """By a recording's own clock, or by the wall's for a live source."""
+class Watcher:
+    """Turns frames into each region's state, which outlasts a stream and a model.
+
+    A change must hold for some seconds, so a live camera needs a look only that often. The frames
+    between are kept undecoded, and read only to find out when a change began.
+    """
+
+    def __init__(
+        self,
+        scene: Scene,
+        fps: float | None = None,
+        smooth: int = 1,
+        hold: float | None = None,
+        always_run: bool = False,
+    ) -> None:
+        if not 1 <= smooth <= MOST_SMOOTHED or (fps is not None and not fps > 0):
+            raise OptionError(f"--smooth must be from 1 to {MOST_SMOOTHED}, and --fps above 0.")
+        if hold is not None and not hold >= 0:
+            raise OptionError("--hold must be 0 or more seconds.")
+        self._fps, self._smooth, self._always_run = fps, smooth, always_run
+        self._hold = (0 if scene.lone else HOLD_SECONDS) if hold is None else hold
+        self.frame: Frame | None = None  # the newest, unless that is damaged
+        self.damage: str | None = None  # of the last frame that was looked at
+        self.states: dict[str | None, State] = {}
+        self._is_down, self._answered = False, monotonic()
+        self._gaps: deque[float] = deque([0.0] * 3, maxlen=3)
+        self._skipped: list[Frame] = []
+        self._kept = -math.inf  # the time of the last frame that was looked at or kept
+        self._clock, self._was_live = -math.inf, False
+        self.use(scene)
+
+    def use(self, scene: Scene) -> None:
+        """Go on with other models or regions."""
+        self.scene, self._due = scene, -math.inf
+        self._live_scene = scene if self._always_run else scene.through(unless_still)
+        holds = {r.name: self._hold if r.hold is None else r.hold for r in scene.regions}
+        self.states = {
+            name: State(model, self._smooth, holds[name], self.states.get(name))
+            for name, model, *_ in scene.regions
+        }
+        self._idle = 0 if self._always_run else min([*holds.values(), _IDLE_SECONDS])
+
+    def follow(
+        self, stream: Stream, frames: Iterable[Frame | None] | None = None, live: bool = False
+    ) -> Iterator[list[Sighting]]:
+        """The sightings of each frame, and of the camera going down.
+
+        `frames` replace the stream's own. If it is known to be `live`, its first can be overdue.
+        """
+        for frame in thinned(frames or stream.frames(TICK_SECONDS), self._fps):
+            sightings = self._see(stream.name, frame) if frame else []
+            if (live or self._was_live) and (self.damage or not frame) and self.is_overdue(stream):
+                sightings += self.lose(stream.name)
+            if sightings:
+                yield sightings
+
+    @property
+    def age_seconds(self) -> float:
+        """Since the last frame that was not damaged."""
+        return monotonic() - self._answered
+
+    def is_overdue(self, stream: Stream | None) -> bool:
+        if stream and stream.problem:
+            return self.age_seconds > _RECONNECTING_SECONDS
+        usual_gap = max(sorted(self._gaps)[1], 1 / self._fps if self._fps else 0)
+        return self.age_seconds > usual_gap + STALE_SECONDS
+
+    def lose(self, name: str) -> list[Sighting]:
+        """The camera is down, so no region has a state. That is said once."""
+        if self._is_down:
+            return []
+        self._is_down = True
+        self._interrupt()
+        for state in self.states.values():
+            state.result = UNAVAILABLE
+        return [
+            Sighting(name, UNAVAILABLE, self.frame, numbered=True, region=region)
+            for region in self.states
+        ]
+
+    def _see(self, name: str, frame: Frame) -> list[Sighting]:
+        now = _time_of(frame)
+        if now < self._clock or frame.live != self._was_live:
+            self._interrupt()
+        self._clock, self._was_live = now, frame.live
+        changed: set[str | None] = set()
+        if looked := not self._skip(frame, now):
+            answers = self._answers(frame)
+            if isinstance(answers, Unreadable):
+                self.damage = answers.error
+                return [Sighting(name, answers, frame, changed=False, numbered=True)]
+            changed = self._vote(frame, answers)
+        self._gaps.append(self.age_seconds)
+        self.frame, self.damage, self._is_down, self._answered = frame, None, False, monotonic()
+        return [
+            Sighting(
+                name,
+                state.result,
+                frame,
+                changed=region in changed,
+                numbered=True,
+                region=region,
+                repeated=not (looked and state.is_fresh),
+            )
+            for region, state in self.states.items()
+            if state.result is not UNAVAILABLE
+        ]
+
+    def _skip(self, frame: Frame, now: float) -> bool:
+        if not frame.live or now >= self._due:
+            return False
+        if now >= self._kept + _BUSY_SECONDS:
+            if frame.size * len(self._skipped) > _MOST_SKIPPED_BYTES:
+                return False
+            self._skipped.append(frame)
+            self._kept = now
+        return True
+
+    def _answers(self, frame: Frame) -> Answers | Unreadable:
+        return or_unreadable(
+            (self._live_scene if frame.live else self.scene).predict, frame.picture
+        )
+
+    def _vote(self, frame: Frame, answers: Answers) -> set[str | None]:
+        """The regions that change."""
+        looks, now, states = [(frame, answers)], _time_of(frame), self.states
+        while self._skipped and not self._agree(looks[-1][1]):
+            earlier = self._skipped.pop()
+            if not isinstance(found := self._answers(earlier), Unreadable):
+                looks.append((earlier, found))
+        self._skipped.clear()
+        changed = {
+            region
+            for each, found in reversed(looks)
+            for region, state in states.items()
+            if state.vote(found[region], _time_of(each), each.live)
+        }
+        self._kept, self._due = now, now + self._idle
+        if self._idle and not (self._agree(answers) and all(s.is_fresh for s in states.values())):
+            self._due = min(
+                self._due, now + _BUSY_SECONDS, *(s.decision_due for s in states.values())
+            )
+        return changed
+
+    def _agree(self, answers: Answers) -> bool:
+        return all(state.agrees(answers[region]) for region, state in self.states.items())
+
+    def _interrupt(self) -> None:
+        self._due = -math.inf
+        self._skipped.clear()
+        for state in self.states.values():
+            state.forget()
+
+
+def thinned(
+    frames: Iterable[MaybeFrame], fps: float | None, only_live: bool = False
+) -> Iterator[MaybeFrame]:
     due, was_live = 0.0, None
     for frame in frames:
-        now = frame.arrived if frame.live else frame.seconds or 0.0
-        if not fps or (only_live and not frame.live):
+        if frame is None or not fps or (only_live and not frame.live):
             yield frame
-        elif now >= due - 1e-6 or frame.live != was_live:
+        elif (now := _time_of(frame)) >= due - 1e-6 or frame.live != was_live:
             late = frame.live != was_live or now > due + 1 / fps
             due, was_live = (now if late else due) + 1 / fps, frame.live
             yield frame
+
+
+def _time_of(frame: Frame) -> float:
+    """By a recording's own clock, or by the wall's for a live source."""
+    return frame.arrived if frame.live else frame.seconds or 0.0

@@ -5,12 +5,13 @@ import sys
 from functools import partial
 
 from edgecls.preprocessing.spec import InputSpec
+from edgecls.scene import CAMERA_SIZE
 from edgecls.streams.names import check_stream
 from edgecls.streams.readers import mjpeg
 from edgecls.streams.stream import Stream
 from edgecls.system.passwords import well_formed, without_secrets
 
-PHOTO = InputSpec(480, 640, 3)  # enough to train any model here on
+PHOTO = InputSpec(*CAMERA_SIZE[::-1], 3)
 
 
 def open_stream(

@@ -41,14 +41,20 @@ class Stream:
         self.close()
 
     def __iter__(self) -> Iterator[Frame]:
+        return (frame for frame in self.frames(None) if frame)
+
+    def frames(self, patience: float | None) -> Iterator[Frame | None]:
+        """With a None each time that no frame has come for `patience` seconds."""
         while True:
+            frame = None
             with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._ended)
-                if not self._waiting:
+                self._changed.wait_for(lambda: self._waiting or self._ended, patience)
+                if self._waiting:
+                    frame = self._waiting.popleft()
+                    self._waiting_bytes -= frame.size
+                    self._changed.notify_all()
+                elif self._ended:
                     break
-                frame = self._waiting.popleft()
-                self._waiting_bytes -= frame.size
-                self._changed.notify_all()
             yield frame
         if self._error:
             raise self._error

@@ -69,3 +69,7 @@ def raise_if_disk_is_full(error: BaseException) -> None:
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         error.filename = error.filename or str(cache_folder())
         raise error
+
+
+def is_scene(path: str | os.PathLike[str]) -> bool:
+    return os.fspath(path).lower().endswith(".toml")

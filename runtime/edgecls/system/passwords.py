@@ -3,22 +3,45 @@
 import os
 import re
 from collections.abc import Iterable
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from edgecls.errors import OptionError
 
 # A mistyped address counts too, since it would otherwise be reported as a missing file.
-ADDRESS = r".*://.+|\W*(rts?p|rtmp|http)s?(:|;?/).+|\W*[\w.-]+:[^\\/].*@.+|.+/.*\?\w+=.*"
+ADDRESS = r".*://.+|\W*(rts?p|rtmp|http|mqtt)s?(:|;?/).+|\W*[\w.-]+:[^\\/].*@.+|.+/.*\?\w+=.*"
+_SECRET = re.compile(r"\{(env|file):([^{}]+)\}")
 _HOST = re.compile(r"(\[[\w:.%]+\]|[\w.-]+)(:\d*)?")
 
 
-def from_environment(address: str) -> str:
-    """`env:NAME` stands for that variable, which other users cannot see in the process list."""
-    if not (named := re.fullmatch(r"env:(\w+)", address)):
+def with_secrets(address: str, folder: Path = Path()) -> str:
+    """Fill in `env:NAME`, or each `{env:NAME}` and `{file:PATH}`.
+
+    That keeps a password out of the process list, and out of a scene file that is shared.
+    """
+    if whole := re.fullmatch(r"(env):(\w+)", address) or _SECRET.fullmatch(address):
+        return _secret(whole[1], whole[2], folder).strip("'\"")  # Docker keeps quotes
+    if "://" not in address:
         return address
-    if not (value := os.environ.get(named[1], "").strip().strip("'\"")):  # Docker keeps quotes
-        raise OptionError(f"The environment variable {named[1]} is not set.")
-    return value
+    from urllib.parse import quote
+
+    return _SECRET.sub(lambda part: quote(_secret(part[1], part[2], folder), safe=""), address)
+
+
+def names_a_secret(address: str) -> bool:
+    return address.startswith("env:") or bool(_SECRET.search(address))
+
+
+def _secret(kind: str, name: str, folder: Path) -> str:
+    if kind == "env":
+        value, missing = os.environ.get(name, ""), f"The environment variable {name} is not set."
+    else:
+        from edgecls.system.text import read_text
+
+        path = folder / os.path.expanduser(name)  # noqa: PTH111
+        value, missing = read_text(path) if path.is_file() else "", f"{path} is missing or empty."
+    if not value.strip():
+        raise OptionError(missing)
+    return value.strip()
 
 
 def well_formed(address: str) -> str:

@@ -26,6 +26,10 @@ class Autoencoder(Task):
     options = ("threshold", "normal", "noise", "heatmaps", "reconstruct")
     without_network = "Export its run again."
 
+    @property
+    def answers(self) -> list[str]:
+        return [NORMAL, ANOMALY]
+
     def check(self) -> None:
         if self.labels or not (self.threshold is None or self.threshold > 0):
             raise RecordError("has labels, or a threshold that is not above 0")

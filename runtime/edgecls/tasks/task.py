@@ -68,6 +68,11 @@ class Task(ABC):
         """Those of the network that `answer` reads."""
         return (SCORES,)
 
+    @property
+    def answers(self) -> list[str]:
+        """Every label that a result can have."""
+        return self.labels
+
     def accept(self, **given: object) -> None:
         """Refuse the options that were given and do not apply."""
         for name, value in given.items():

@@ -2,9 +2,16 @@
 
 from edgecls.datasets import Split
 from edgecls.errors import OptionError
-from edgecls.preprocessing.decode import Source, decode
+from edgecls.preprocessing.decode import decode
 from edgecls.preprocessing.orientation import rotated
-from edgecls.preprocessing.spec import NEAR_RULE, Crop, InputSpec, is_crop
+from edgecls.preprocessing.spec import (
+    NEAR_RULE,
+    Crop,
+    InputSpec,
+    as_fractions,
+    is_crop,
+    is_in_pixels,
+)
 from edgecls_train.architectures import Architecture
 from edgecls_train.data.examples import sample_of
 from edgecls_train.settings import Settings
@@ -37,24 +44,14 @@ def choose_input(
     return InputSpec(height, width, channels, NEAR_RULE, settings.rotate, crop), small
 
 
-def view_size(source: Source, spec: InputSpec) -> tuple[float, float]:
-    """The width and height, in the picture's own pixels, of the part that the model sees."""
-    _, orientation, size, *_ = decode(source, spec)
-    width, height = size[::-1] if rotated(orientation, spec.rotate) > 4 else size
-    _, _, across, down = spec.crop or (0, 0, 1, 1)
-    return width * across, height * down
-
-
 def _as_fractions(crop: Crop, sizes: set[tuple[int, int]]) -> Crop:
     """Fractions hold at whatever size the camera later gives."""
-    left, top, width, height = map(float, crop)
-    across, down = max(sizes) if max(crop) > 1 else (1, 1)
-    if max(crop) > 1 and len(sizes) > 1:
+    if is_in_pixels(crop) and len(sizes) > 1:
         raise OptionError(
             "The pictures differ in size, so give --crop as fractions, such as 0.25,0,0.5,1."
         )
-    fractions = left / across, top / down, width / across, height / down
-    if not is_crop(fractions):
+    if not is_crop(fractions := as_fractions(crop, max(sizes))):
+        across, down = max(sizes) if is_in_pixels(crop) else (1, 1)
         raise OptionError(
             f"--crop is LEFT,TOP,WIDTH,HEIGHT, and must lie within {across}×{down}, "
             f"not {','.join(f'{each:g}' for each in crop)}."

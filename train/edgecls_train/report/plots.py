@@ -14,11 +14,10 @@ from edgecls.arrays import Floats, Pixels
 from edgecls.display.montage import heat_map
 from edgecls.display.plots import save
 from edgecls.preprocessing.decode import encode
-from edgecls.preprocessing.resize import preprocess
+from edgecls.preprocessing.resize import preprocess, view_size
 from edgecls.preprocessing.spec import Crop, InputSpec
 from edgecls.tasks.scores.confusion import Confusion
 from edgecls_train.data.examples import Examples
-from edgecls_train.data.input_spec import view_size
 from edgecls_train.fit.loop import History, metric_in
 
 _MOST_NAMED_CLASSES = 40

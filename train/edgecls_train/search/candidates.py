@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from edgecls.preprocessing.resize import view_size
 from edgecls.preprocessing.spec import Crop, InputSpec
 from edgecls_devices import Estimate, NetworkWork, Speed
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras
-from edgecls_train.data.input_spec import view_size
 from edgecls_train.data.problem import Problem
 from edgecls_train.settings import Settings
 from edgecls_train.work import network_work, preprocessing_work, typical_photos

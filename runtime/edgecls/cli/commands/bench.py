@@ -56,8 +56,8 @@ def command(
     """Time MODEL from photo to label, and gate on the result.
 
     It uses PICTURES (files or folders), or a synthetic 640×480 camera frame. Given an export
-    folder, it compares every variant, engine and thread count. On an emulated --device, it counts
-    instructions.
+    folder, it compares every variant, engine and thread count. Given a scene, it times a frame
+    through all its regions. On an emulated --device, it counts instructions.
 
     \b
     Example:
@@ -110,7 +110,7 @@ def _timed(job: _Job) -> Report:
     # The gates judge what a program would get from loading MODEL, not the best row.
     loaded = load_to_time(job.model, job.threads, job.engine)
     if job.store:
-        say(f"On this CPU, {job.model} now gives {loaded}.")
+        say(f"On this CPU, {job.model} now gives {loaded.lone}.")
     comparison = None
     if job.against:
         paths = (job.model, job.against)
@@ -119,9 +119,7 @@ def _timed(job: _Job) -> Report:
     if job.max_ms is not None:
         in_use = [t for t in timings if (t.model, t.threads) == (str(loaded.path), loaded.threads)]
         # A stored thread count need not be among those that a folder is tried on.
-        (timing,) = in_use or bench(
-            loaded.path, job.pictures, loaded.threads, loaded.engine, seconds
-        )
+        (timing,) = in_use or bench(loaded.path, job.pictures, loaded.threads, job.engine, seconds)
         if (mean := timing.total_ms["mean"]) > job.max_ms:
             report["failures"].append(f"The mean is {mean:.3g} ms, over --max-ms {job.max_ms:g}.")
     return report

@@ -1,15 +1,21 @@
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from edgecls.cli import options
 from edgecls.display import printing
-from edgecls.errors import EdgeclsError
+from edgecls.errors import EdgeclsError, look_up
 from edgecls.outputs.options import OutputOptions
+from edgecls.system.files import is_scene
 from edgecls.system.passwords import without_secrets
 from edgecls.system.terminal import Progress, say
+
+if TYPE_CHECKING:
+    from edgecls.arrays import Pixels
+    from edgecls.preprocessing.spec import Crop, InputSpec
 
 _LIVE_FPS, _LIVE_COUNT = 2.0, 100
 
@@ -18,55 +24,63 @@ _LIVE_FPS, _LIVE_COUNT = 2.0, 100
 @click.argument("source", type=click.Path(), callback=options.address)
 @click.option("--label", required=True, metavar="NAME", help="The class that the camera sees.")
 @click.option("--out", type=options.path, default="photos", metavar="DATA", help="[photos]")
-@click.option("--count", type=click.IntRange(min=1), help="Photos to take [100; all of a video].")
+@click.option(
+    "--region", "regions", multiple=True, metavar="NAME", help="Of a scene: save this one's crop."
+)
+@click.option("--camera", metavar="SOURCE", callback=options.address, help="In place of a scene's.")
+@click.option("--count", type=click.IntRange(min=1), help="Frames to take [100; all of a video].")
 @options.fps
 @options.save_limit
 def command(
     source: str,
     label: str,
     out: Path,
+    regions: tuple[str, ...],
+    camera: str | None,
     count: int | None,
     fps: float | None,
     save_limit: float | None,
 ) -> None:
     """Collect training photos of one class, with the camera that the model will use.
 
-    SOURCE is as for predict. A camera gives two photos a second, so move things and change the
-    light meanwhile. Ctrl-C stops early. Photos are added to those in DATA/NAME.
+    SOURCE is as for predict, or a scene file. A camera gives two photos a second, so move things
+    and change the light meanwhile. Ctrl-C stops early. Photos are added to those in DATA/NAME.
 
     \b
     Example:
       edgecls capture picamera --label open
       edgecls capture walk.mp4 --label weeds --fps 1 --out garden/
+      edgecls capture garage.toml --region left --region right --label taken --out spaces/
     """
     from edgecls.datasets.collection import Collection, folder_name
-    from edgecls.preprocessing.decode import decode
-    from edgecls.preprocessing.spec import InputSpec
     from edgecls.preprocessing.unreadable import Unreadable, or_unreadable
     from edgecls.streams import open_stream
     from edgecls.streams.labelling import thinned
 
     if folder_name(label) != label:
         raise click.UsageError(f"--label names a folder. Try {folder_name(label)!r}.")
-    saved, collection = 0, None
+    name, spec, crops = _view(source, regions, camera)
+    taken, saved, collection = 0, 0, None
     limit = OutputOptions.save_limit if save_limit is None else save_limit
     with (
         suppress(KeyboardInterrupt),
-        open_stream(source) as stream,
+        open_stream(name, spec) as stream,
         Progress("Saved", count) as report,
     ):
         for frame in thinned(stream, fps or _LIVE_FPS, only_live=not fps):
-            seen = or_unreadable(partial(decode, spec=InputSpec(1, 1, 1)), frame.picture)
-            if isinstance(seen, Unreadable):
-                say(f"Frame {frame.index}: {seen.error}")
+            pictures = or_unreadable(partial(_pictures, crops), frame.picture)
+            if isinstance(pictures, Unreadable):
+                say(f"Frame {frame.index}: {pictures.error}")
                 continue
             collection = collection or Collection(out, limit)
-            if not collection.add(frame.picture, label):
-                raise EdgeclsError(
-                    f"Stopped after {saved} photos. Make room, or raise --save-limit."
-                )
-            report(saved := saved + 1)
-            if saved >= (count or (_LIVE_COUNT if frame.live else saved + 1)):
+            for picture in pictures:
+                if not collection.add(picture, label):
+                    raise EdgeclsError(
+                        f"Stopped after {saved} photos. Make room, or raise --save-limit."
+                    )
+                saved += 1
+            report(taken := taken + 1)
+            if taken >= (count or (_LIVE_COUNT if frame.live else taken + 1)):
                 break
     click.echo(f"{out / label}: {saved} new photos")
     if not saved:
@@ -77,8 +91,46 @@ def command(
         printing.print_next(
             "capture",
             source if without_secrets(source) == source else "SOURCE",
+            *(word for region in regions for word in ("--region", region)),
             "--label",
             "ANOTHER",
             "--out",
             out,
         )
+
+
+def _view(
+    source: str, regions: tuple[str, ...], camera: str | None
+) -> tuple[str, "InputSpec", dict[str, "Crop"]]:
+    """The camera, the size to ask of it, and the crops to save, if not whole frames."""
+    from edgecls.preprocessing.spec import InputSpec
+    from edgecls.scene import filled_in
+    from edgecls.scenefile import read_scene_file
+    from edgecls.streams.sources import PHOTO
+
+    if not is_scene(source):
+        if regions or camera:
+            raise click.UsageError("--region and --camera are for a scene file.")
+        return source, PHOTO, {}
+    file = read_scene_file(Path(source))
+    if not (camera or "camera" in file.options):
+        raise click.UsageError(f"Give --camera, or name a camera in {source}.")
+    camera = camera or filled_in({"camera": file.local_options["camera"]}, file.path, {})["camera"]
+    chosen = {name: look_up(file.regions, name, "region") for name in regions or file.regions}
+    crops = {name: keys["crop"] for name, keys in chosen.items() if "crop" in keys}
+    models = {keys.get("model", name) for name, keys in chosen.items()}
+    if (len(models) > 1 and not regions) or 0 < len(crops) < len(chosen):
+        raise click.UsageError(
+            f"Choose with --region which of these show the label: {', '.join(chosen)}. "
+            "They must all have a crop, or none."
+        )
+    return camera, InputSpec(*file.size[::-1], 3), crops
+
+
+def _pictures(crops: dict[str, "Crop"], frame: "bytes | Pixels") -> list["bytes | Pixels"]:
+    from edgecls.preprocessing.decode import decode
+    from edgecls.preprocessing.spec import InputSpec
+    from edgecls.scene import cut_out
+
+    decode(frame, InputSpec(1, 1, 1))  # which fails for a damaged frame
+    return [cut_out(frame, name, crop) for name, crop in crops.items()] or [frame]

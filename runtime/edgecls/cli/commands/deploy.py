@@ -54,13 +54,14 @@ def command(
 ) -> None:
     """Put MODEL on a board over SSH: install, check, time, and only then switch.
 
-    HOST is user@host, user@host:port, or a name from ~/.ssh/config. The board needs only Python.
-    If any step fails or is cut off, the old model stays in use. Outputs such as --webhook are the
-    service's, and their commands and folders are on the board.
+    MODEL may be a scene file. HOST is user@host, user@host:port, or a name from ~/.ssh/config. The
+    board needs only Python. If any step fails or is cut off, the old model stays in use. Outputs
+    such as --mqtt are the service's, and their commands and folders are on the board.
 
     \b
     Example:
       edgecls deploy model.int8.tflite pi@raspberrypi.local --service
+      edgecls deploy garage.toml pi@raspberrypi.local
       edgecls deploy pi@raspberrypi.local --rollback
     """
     from edgecls_devices.deployment import deploy, roll_back, write_bundle

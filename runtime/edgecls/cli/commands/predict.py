@@ -13,17 +13,20 @@ from edgecls.cli import emulated, options
 from edgecls.display import printing
 from edgecls.errors import StreamError
 from edgecls.outputs import Setting, open_outputs
-from edgecls.outputs.options import OutputOptions
+from edgecls.outputs.options import FOR_STREAMS, OutputOptions
 from edgecls.streams.names import stream_kind
+from edgecls.system.files import is_scene
 
 if TYPE_CHECKING:
-    from edgecls.model import Model
+    from edgecls.scene import Scene
     from edgecls.streams import Sighting
 
 
 @click.command("predict")
 @options.model
-@options.inputs
+@click.argument(
+    "inputs", metavar="[INPUT]...", nargs=-1, type=click.Path(), callback=options.address
+)
 @options.outputs
 @click.option("--frames", type=click.IntRange(min=1), metavar="N", help="Stop a stream after N.")
 @click.option("--live/--every-frame", default=None, help="Skip stale frames on stdin, or never.")
@@ -40,36 +43,47 @@ def command(
 ) -> None:
     """Label pictures, videos and cameras.
 
-    MODEL is a model file or an export folder. INPUT is a picture, a folder, a video, picamera, usb,
-    an rtsp:// or http:// address, or - for a picture or MJPEG on stdin. A bad picture is reported,
-    the rest go on, and the exit status is 1. An autoencoder answers normal or anomaly.
+    MODEL is a model file, an export folder or a scene file. INPUT is a picture, a folder, a video,
+    picamera, usb, an rtsp:// or http:// address, or - for a picture or MJPEG on stdin. A scene may
+    name its own camera. A bad picture is reported, the rest go on, and the exit status is 1. An
+    autoencoder answers normal or anomaly.
 
     \b
     Example:
       edgecls predict model.int8.tflite photo.jpg
       edgecls predict model.int8.tflite photos/ --csv > labels.csv
       edgecls predict model.int8.tflite picamera --smooth 5 --changes
+      edgecls predict garage.toml --changes
     """
-    from edgecls.model import load
+    from edgecls.scenefile import load_scene, require_regions
 
-    how, streams = OutputOptions(**options.given(flags)), any(map(stream_kind, inputs))
-    for_streams = how.fps, how.smooth > 1, frames, how.changes, how.on_change, how.webhook
-    if not streams and any(for_streams):
-        raise click.UsageError(
-            "--fps, --smooth, --frames, --changes, --on-change and --webhook are for streams."
-        )
+    flags = options.given(flags)
+    if not (inputs or is_scene(model)):
+        raise click.UsageError("Give an INPUT after MODEL: a picture, a folder or a camera.")
+    streams = not inputs or any(map(stream_kind, inputs))
+    asked = [name for name in FOR_STREAMS if name in flags] + (["frames"] if frames else [])
+    if asked and not streams:
+        raise click.UsageError(f"--{asked[0].replace('_', '-')} is for streams.")
+    emulated.continue_on(device)
+    scene, failed = require_regions(load_scene(model, **loading)), False
+    if not (inputs or "camera" in scene.options):
+        raise click.UsageError(f"Give an INPUT, or name a camera in {model}.")
+    # A scene's outputs are for its camera, and must not hear of a photo that is being tried.
+    unused = [*(["camera"] if inputs else ()), *(() if streams else FOR_STREAMS)]
+    settings = scene.settings(flags, unused)
+    inputs = inputs or (settings.pop("camera"),)
+    how = OutputOptions(**settings)
     if how.heatmaps:
         options.check_apart(Path(how.heatmaps), "--heatmaps", inputs)
-    emulated.continue_on(device)
-    loaded, failed = load(model, **loading).with_min_score(how.min_score), False
+    scene = scene.with_min_score(how.min_score)
     with ExitStack() as stack:
-        if how.on_change:  # leave as after Ctrl-C, so that no command outlives its time limit
+        if how.on_change or how.mqtt:  # leave as after Ctrl-C, so that they are closed
             import signal
 
             before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
             stack.callback(signal.signal, signal.SIGTERM, before)
-        send = stack.enter_context(open_outputs(Setting(how, loaded.task, streams)))
-        for seen in stack.enter_context(closing(_sightings(loaded, inputs, how, frames, live))):
+        send = stack.enter_context(open_outputs(Setting(how, lambda: scene, streams, {})))
+        for seen in stack.enter_context(closing(_sightings(scene, inputs, how, frames, live))):
             failed |= bool(seen.result.error)
             send(seen)
     if failed:
@@ -79,35 +93,40 @@ def command(
 
 
 def _sightings(
-    model: "Model", inputs: tuple[str, ...], how: OutputOptions, most: int | None, live: bool | None
+    scene: "Scene", inputs: tuple[str, ...], how: OutputOptions, most: int | None, live: bool | None
 ) -> Generator["Sighting", None, None]:
     for is_stream, names in groupby(inputs, lambda name: bool(stream_kind(name))):
         if not is_stream:
-            yield from _of_files(model, list(names), how)
+            yield from _of_files(scene, list(names), how)
         for name in names if is_stream else ():
-            yield from _of_stream(model, name, how, most, live)
+            yield from _of_stream(scene, name, how, most, live)
 
 
-def _of_files(model: "Model", files: list[str], how: OutputOptions) -> Iterator["Sighting"]:
+def _of_files(scene: "Scene", files: list[str], how: OutputOptions) -> Iterator["Sighting"]:
     from edgecls.streams.sighting import Sighting
 
     if any(map(os.path.isdir, files)):
         from edgecls.datasets.folders import expand_folders
 
         files = expand_folders(files, [Path(each) for each in (how.save, how.heatmaps) if each])
-    return map(Sighting, files, model.predict_many(files))
+    for file, answers in zip(files, scene.predict_many(files), strict=True):
+        if isinstance(answers, dict):
+            yield from (Sighting(file, result, region=name) for name, result in answers.items())
+        else:
+            yield Sighting(file, answers)
 
 
 def _of_stream(
-    model: "Model", name: str, how: OutputOptions, most: int | None, live: bool | None
+    scene: "Scene", name: str, how: OutputOptions, most: int | None, live: bool | None
 ) -> Iterator["Sighting"]:
     from edgecls.preprocessing.unreadable import Unreadable
-    from edgecls.streams import Sighting, open_stream, watch
+    from edgecls.streams import Sighting, open_stream
+    from edgecls.streams.labelling import Watcher
 
-    with open_stream(name, model.manifest.input, live) as stream:
+    with open_stream(name, scene.camera_spec, live) as stream:
         still = name == "-" and stream.is_one_picture()
         try:
-            for seen in islice(watch(model, stream, how.fps, how.smooth, how.min_score), most):
-                yield replace(seen, numbered=False) if still else seen
+            for sightings in islice(Watcher(scene, **how.watching).follow(stream), most):
+                yield from (replace(s, numbered=False) for s in sightings) if still else sightings
         except StreamError as error:
             yield Sighting(stream.name, Unreadable(str(error)))

@@ -37,14 +37,15 @@ from edgecls.serving.service import Service
 def command(model: Path, **flags: Any) -> None:
     """Answer POST /predict over HTTP, with a web page, /healthz and /metrics.
 
-    When the model file changes, the new one takes over without dropping a request. A bad one is
-    ignored. Outputs such as --webhook get the answers of --camera.
+    MODEL is a model file, an export folder or a scene file. When it changes, the new one takes over
+    without dropping a request. A bad one is ignored. Outputs such as --mqtt need a camera.
 
     \b
     Example:
       edgecls serve model.int8.tflite
       edgecls serve model.int8.tflite --host 0.0.0.0 --camera picamera
       edgecls serve model.int8.tflite --camera usb --smooth 5 --webhook http://hub.local/door
+      edgecls serve garage.toml
     """
     from edgecls.serving import serve
 

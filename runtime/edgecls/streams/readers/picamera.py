@@ -7,8 +7,8 @@ from importlib.util import find_spec
 from typing import Any
 
 from edgecls.errors import StreamError
-from edgecls.preprocessing.spec import InputSpec
-from edgecls.streams.frame import Frame, least_size
+from edgecls.preprocessing.spec import InputSpec, least_size
+from edgecls.streams.frame import Frame
 
 _TIMEOUT_SECONDS = 5.0
 _CONTINUOUS_FOCUS = 2  # libcamera's AfModeContinuous

@@ -8,8 +8,7 @@ import threading
 from linuxpy.video.device import FrameSizeType, PixelFormat, iter_read_frame_sizes
 
 from edgecls.errors import StreamError
-from edgecls.preprocessing.spec import InputSpec
-from edgecls.streams.frame import least_size
+from edgecls.preprocessing.spec import InputSpec, least_size
 from edgecls.streams.readers import usb, video
 
 Size = tuple[int, int]

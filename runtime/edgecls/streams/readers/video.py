@@ -1,6 +1,7 @@
 """Whatever FFmpeg reads, through PyAV: video files, RTSP, HTTP and USB cameras."""
 
 import struct
+import threading
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -12,8 +13,8 @@ from av.video.reformatter import VideoReformatter
 
 from edgecls.arrays import Pixels
 from edgecls.errors import StreamError
-from edgecls.preprocessing.spec import InputSpec
-from edgecls.streams.frame import Frame, least_size
+from edgecls.preprocessing.spec import InputSpec, least_size
+from edgecls.streams.frame import Frame
 from edgecls.streams.readers import hdr, mjpeg
 
 Frames = Generator[Frame, None, None]
@@ -90,6 +91,11 @@ def frames(container: Any, spec: InputSpec, live: bool) -> Frames:
     track.thread_type = "SLICE" if live or is_jpeg else "AUTO"
     converter, turn = VideoReformatter(), _Turn() if live else None
     count, reached, damaged, last_frame = 0, 0.0, False, monotonic()
+    converting = threading.Lock()  # a page's preview may want the converter at the same time
+
+    def upright_rgb(decoded: Any, turn: _Turn) -> Pixels:
+        with converting:
+            return _upright_rgb(decoded, converter, turn, spec)
 
     def frame(convert: Any, size: int, item: Any) -> Frame:
         nonlocal count, reached, last_frame
@@ -117,7 +123,7 @@ def frames(container: Any, spec: InputSpec, live: bool) -> Frames:
                 if is_jpeg and turn == _Turn():
                     yield frame(partial(bytes, bytes(packet)), packet.size, packet)
                 else:
-                    convert = partial(_upright_rgb, decoded, converter, turn, spec)
+                    convert = partial(upright_rgb, decoded, turn)
                     yield frame(convert, 2 * decoded.width * decoded.height, decoded)
         except av.InvalidDataError:  # one damaged packet is not the end
             damaged = True

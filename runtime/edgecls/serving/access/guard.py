@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from edgecls.serving.addresses import host_name, is_loopback
+from edgecls.serving.access.addresses import host_name, is_loopback
 
-_OPEN_PATHS = ("/", "/healthz")  # they show no picture and no label
+_OPEN_PATHS = ("/", "/page.css", "/page.js", "/healthz")  # they show no picture and no label
 
 
 class Guard:

@@ -1,0 +1,71 @@
+"""A region's state: the last label that has held."""
+
+import math
+from collections import deque
+from typing import Any
+
+from edgecls.model import Model
+from edgecls.streams.sighting import UNAVAILABLE, UNSTEADY
+from edgecls.tasks import Result
+
+_HOLDS_UNTIL_UNSTEADY = 3
+_ROUNDING = 1e-6
+
+
+class State:
+    """Having no label is a state like any other, and must hold as long."""
+
+    def __init__(self, model: Model, smooth: int, hold: float, before: "State | None") -> None:
+        """It carries on from the state `before` a new model, if that model has its label."""
+        self._model, self._hold = model, hold
+        self._recent: deque[Result] = deque(maxlen=smooth)
+        kept = before and before.result.label in (None, *model.task.answers)
+        self.result: Any = before.result if before and kept else UNAVAILABLE
+        self.is_fresh = False  # whether `result` is the last vote's
+        self.forget()
+
+    def forget(self) -> None:
+        """Earlier votes no longer count, as after a gap."""
+        self._recent.clear()
+        self._rival: str | None = None
+        self._rival_since: float | None = None
+        self._confirmed: float | None = None
+
+    def agrees(self, result: Result) -> bool:
+        return self.result is not UNAVAILABLE and result.label == self.result.label
+
+    @property
+    def decision_due(self) -> float:
+        """When another label will have held, if one is on its way."""
+        return math.inf if self._rival_since is None else self._rival_since + self._hold
+
+    def vote(self, seen: Result, now: float, live: bool) -> bool:
+        """Whether that changes the state."""
+        result, self.is_fresh = self._smoothed(seen), False
+        if self._confirmed is None:
+            self._confirmed = now
+        if self.agrees(result):
+            self._become(result, now)
+            return False
+        # The average of two clear labels is unsure, and that is no reason to pass through unknown.
+        if not (self._hold and result.label is None and seen.label is not None):
+            if self._rival_since is None or result.label != self._rival:
+                self._rival, self._rival_since = result.label, now
+            # A camera's first frames are often dark or grey.
+            is_first = self.result is UNAVAILABLE and not (live and result.label is None)
+            if is_first or now >= self.decision_due - _ROUNDING:
+                self._become(result, now)
+                return True
+        if self.result.label and now >= self._confirmed + _HOLDS_UNTIL_UNSTEADY * self._hold:
+            self.result = UNSTEADY
+            return True
+        return False
+
+    def _smoothed(self, seen: Result) -> Result:
+        if self._recent.maxlen == 1:
+            return seen
+        self._recent.append(seen)
+        return self._model.task.smoothed(self._recent, self._model.min_score)
+
+    def _become(self, result: Result, now: float) -> None:
+        self.result, self._confirmed, self._rival_since, self.is_fresh = result, now, None, True

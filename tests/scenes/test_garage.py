@@ -1,0 +1,124 @@
+"""From photos to a broker: trained models, H.264 over RTSP, and a bad day."""
+
+import shutil
+import threading
+import time
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import cycle, groupby, islice
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import garage
+from processes import wait_for
+from samples import encoded
+from servers import Mosquitto, rtsp_server
+from services import hook, served
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def models(data, tmp_path_factory):
+    from edgecls_export import export
+    from edgecls_train import train
+
+    folder = tmp_path_factory.mktemp("garage")
+    options = {"size": 48, "fast": True}
+    runs = [
+        train(
+            data / "garage/door/train", crop=garage.CROPS["door"], out=folder / "door", **options
+        ),
+        train(garage.write_spaces(data, folder / "crops"), out=folder / "spaces", **options),
+    ]
+    return [export(run, int8=True, formats=["tflite"]).folder for run in runs]
+
+
+@contextmanager
+def filming(start_server, showing):
+    """Ten frames a second, of whatever the list `showing` then holds."""
+    stop = threading.Event()
+
+    def film(pipe):
+        random = np.random.default_rng(0)
+        with suppress(BrokenPipeError):
+            while not stop.wait(0.09):
+                picture = showing.pop(0) if len(showing) > 1 else showing[0]
+                pipe.write(encoded(garage.with_noise(picture, random), "JPEG", quality=92))
+
+    with start_server() as server:
+        (thread := threading.Thread(target=film, args=[server.camera])).start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+
+
+def test_each_true_change_is_told_once_across_a_broker_restart_an_outage_and_a_swap(
+    data, models, tmp_path
+):
+    door, spaces = models
+    in_use = shutil.copy(spaces / "model.int8.tflite", tmp_path / "spaces.tflite")
+    views, truths = cycle(garage.views(data)), []
+    camera, start_camera = rtsp_server(None, tmp_path)
+    showing = [next(garage.views(data))[0]]
+
+    def is_told():
+        return all(broker.last(f"edgecls/g/{n}/state") == s for n, s in truths[-1].items())
+
+    def change(times=1):
+        """Each begins with a glimpse of something else, and a cross-fade."""
+        for picture, truth in islice(views, times):
+            before = showing[-1]
+            showing[:] = [before.rotate(180), before, Image.blend(before, picture, 0.5), picture]
+            truths.append(truth)
+            wait_for(is_told, 30)
+
+    def availability():
+        return {broker.last(f"edgecls/g/{name}/availability") for name in garage.CROPS}
+
+    with Mosquitto(tmp_path) as broker, hook(204) as (host, calls):
+        options = {"camera": camera, "mqtt": broker.address, "webhook": f"http://{host}"}
+        text = garage.scene_text(door, in_use, **options, mqtt_name="g", hold=1)
+        (scene := tmp_path / "garage.toml").write_text(text)
+        with ExitStack() as first_camera:
+            first_camera.enter_context(filming(start_camera, showing))
+            with served(scene) as service:
+                change(3)
+                before_restart, repeated = len(broker.heard), truths[-1]
+                broker.stop()
+                broker.start()
+                wait_for(
+                    lambda: sum("/state" in m.topic for m in broker.heard[before_restart:]) == 4
+                )
+                resent = [m for m in broker.heard[before_restart:] if m.topic.endswith("/state")]
+                assert {m.topic.split("/")[2]: m.payload.decode() for m in resent} == repeated
+                change(2)
+                first_camera.close()
+                wait_for(lambda: availability() == {"offline"})
+                with filming(start_camera, showing):
+                    wait_for(lambda: availability() == {"online"})
+                    after_outage = len(truths)
+                    change()
+                    shutil.copy(spaces / "model.fp32.tflite", in_use)
+                    wait_for(lambda: "Now serving" in "".join(service.log))
+                    change(2)
+                    time.sleep(1.5)  # in which a false change would show
+                    told = [call for call in calls if call != "POST"]
+
+    def changes(name, among):
+        return [state for state, _ in groupby(truth[name] for truth in among)]
+
+    for name in garage.CROPS:
+        states = [
+            m for m in broker.heard if m.topic == f"edgecls/g/{name}/state" and m not in resent
+        ]
+        assert [m.payload.decode() for m in states] == changes(name, truths)
+        assert [each["label"] or each["reason"] for each in told if each["region"] == name] == [
+            *changes(name, truths[:after_outage]),
+            "unavailable",
+            *changes(name, truths[after_outage - 1 :]),
+        ]
+        assert len(states) > 1
