@@ -14,7 +14,7 @@ from edgecls.model import Model, load
 from edgecls.outputs.options import PATHS, RANGES, OutputOptions
 from edgecls.preprocessing.spec import WHOLE, as_fractions, is_crop, is_in_pixels
 from edgecls.scene import CAMERA_SIZE, Region, Scene, Size
-from edgecls.streams.names import stream_kind
+from edgecls.streams.names import check_address, stream_kind
 from edgecls.system.files import is_scene
 from edgecls.system.passwords import names_a_secret
 from edgecls.system.text import read_text
@@ -156,16 +156,25 @@ def read_scene_file(path: Path) -> SceneFile:
                 f"regions has {len(tables)} entries, and {MOST_REGIONS} is the limit."
             )
         regions = {name: _region(name, table, size) for name, table in tables.items()}
-        camera = options.get("camera")
-        if camera and not (stream_kind(camera) or names_a_secret(camera)):
-            raise OptionError(
-                "camera must be picamera, usb, an rtsp:// or http:// address, or a video."
-            )
         plain = {n: v for n, v in options.items() if not (type(v) is str and names_a_secret(v))}
-        OutputOptions(**{name: value for name, value in plain.items() if name != "camera"})
+        if camera := plain.pop("camera", None):
+            _check_camera(camera)
+        OutputOptions(**plain)
     except OptionError as error:
         raise OptionError(f"{path}: {error}") from error
     return SceneFile(path, text, options, size and (int(size[0]), int(size[1])), regions)
+
+
+def _check_camera(camera: str) -> None:
+    if (kind := stream_kind(camera)) is None:
+        raise OptionError(
+            "camera must be picamera, usb, an rtsp:// or http:// address, or a video."
+        )
+    try:
+        if kind == "network":
+            check_address(camera)
+    except OptionError as error:
+        raise OptionError(f"camera: {error}") from error
 
 
 def _text_of(path: Path) -> str:

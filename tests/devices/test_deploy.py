@@ -243,7 +243,7 @@ def test_a_scene_is_deployed_swapped_and_rolled_back(
         monkeypatch.setenv("CAMERA", server.stdout.readline().strip() + "/before")
         process = deploy(model_file)
         wait_for(lambda: broker.last("edgecls/pi/all/state") == "green")
-        with pytest.raises(EdgeclsError, match='regions.a "b": Its labels differ'):
+        with pytest.raises(EdgeclsError, match='a "b": Its labels differ'):
             deploy(ROOT / "tests/stored/format-2/autoencoder")
         first = board.job()["sha256"]
         assert deploy(other_model_file) == process

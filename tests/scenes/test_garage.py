@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import edgecls
 import garage
 from processes import wait_for
 from samples import encoded
@@ -122,3 +123,9 @@ def test_each_true_change_is_told_once_across_a_broker_restart_an_outage_and_a_s
             *changes(name, truths[after_outage - 1 :]),
         ]
         assert len(states) > 1
+
+
+def test_an_empty_space_is_known_when_video_smooths_it_and_a_dead_frame_is_not(models):
+    model = edgecls.load(models[1])
+    labels = [model.predict(np.full((90, 70, 3), n, np.uint8)).label for n in (0, 80, 95, 255)]
+    assert labels == [None, "free", "free", None]

@@ -50,7 +50,7 @@ def test_each_region_is_announced_with_its_state_score_and_picture(cli, write_sc
     assert retained[entities["left"]["state_topic"]] == b"green"
     assert 0.5 < float(retained[entities["left score"]["state_topic"]]) <= 1
     picture = Image.open(io.BytesIO(retained[entities["left picture"]["image_topic"]]))
-    assert picture.size == (160, 120)
+    assert picture.size == (120, 160)  # the model turns what it sees
 
 
 def test_a_lone_model_holds_its_state_too_and_unknown_is_one(cli, model_file, photos, broker):
@@ -118,7 +118,7 @@ def test_a_broker_that_is_away_or_hung_never_holds_up_the_camera(write_scene, cl
 def test_tls_and_a_password(cli, model_file, photo, certificate, tmp_path, monkeypatch):
     password, port = "p@ss/#%41 é", free_port()
     subprocess.run(
-        [program("mosquitto_passwd"), "-cb", tmp_path / "users", "me", password], check=True
+        [program("mosquitto_passwd"), "-c", "-b", tmp_path / "users", "me", password], check=True
     )
     guarded = (
         f"listener {port} 127.0.0.1\npassword_file {tmp_path / 'users'}\n"

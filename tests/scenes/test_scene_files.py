@@ -130,7 +130,8 @@ def test_a_photo_that_is_tried_reaches_none_of_the_scenes_actions(cli, write_sce
     [
         ("camra = 'usb'", "", "camra is not a known key. Did you mean camera?"),
         ("camera = 0", "", "camera must be text"),
-        ("camera = 'me:secret@host'", "", "camera must be"),
+        ("camera = 'me:secret@host'", "", "camera: … is not a camera's address"),
+        ("camera = 'webcam'", "", "camera must be picamera"),
         ("mqtt = 'me:secret@hub'", "", "mqtt takes an address"),
         ("mqtt = “mqtt://me:secret@hub”", "", "The line for mqtt is not valid TOML"),
         ("hold = nan", "", "hold must be a number from 0 to 86,400"),
@@ -196,7 +197,8 @@ def test_any_file_is_read_or_refused(tmp_path_factory, lines):
 def test_capture_collects_crops_before_there_is_a_model(cli, frame, tmp_path, model_file):
     (tmp_path / "a.mjpeg").write_bytes(frame.read_bytes() * 3)
     (scene := tmp_path / "s.toml").write_text(
-        "camera = 'a.mjpeg'\n[regions.a]\ncrop = [0, 0, 160, 120]\n[regions.b]\ncrop = [0.5, 0, 0.5, 1]"
+        "camera = 'a.mjpeg'\n[regions.a]\ncrop = [0, 0, 160, 120]\n"
+        "[regions.b]\ncrop = [0.5, 0, 0.5, 1]"
     )
     words = "capture", scene, "--out", tmp_path / "photos", "--label", "blue"
     assert "Choose with --region" in cli(*words, status=2).stderr

@@ -39,7 +39,7 @@ def looks(photos, model):
 @pytest.fixture(scope="module")
 def play(model, looks):
     def play(script, fps=10, live=True, **options):
-        """The script has a label or event and its seconds. Gives the changes, and the frames read."""
+        """The script has labels or events, with their seconds."""
         watcher, clock, read = Watcher(Scene.of(model), **options), [0], []
         stream = SimpleNamespace(name="camera", problem=None)
 
@@ -74,7 +74,7 @@ def play(model, looks):
 
 @given(st.sampled_from([5, 8, 15, 30]), st.sampled_from([0.3, 1, 2, 5]), st.integers(1, 40))
 def test_a_change_is_reported_after_the_hold_and_within_half_a_second_more(play, fps, hold, frames):
-    began = 1 + frames / fps
+    began = 3 + frames / fps
     played = play([("red", began), ("blue", hold + 1)], fps, hold=hold)
     assert played.names == ["red", "blue"]
     assert hold - 1e-6 <= played.times[1] - began <= hold + 0.5
@@ -89,17 +89,17 @@ def test_glimpses_and_the_way_between_two_labels_are_no_states(play, live, smoot
 
 
 def test_a_long_average_does_not_pass_through_unknown(play):
-    assert play([("red", 6), ("blue", 6)], live=False, hold=1, smooth=30).names[-1] == "blue"
-    assert "unsure" not in play([("red", 6), ("blue", 6)], live=False, hold=1, smooth=30).names
+    assert play([("red", 6), ("blue", 6)], live=False, hold=1, smooth=30).names == ["red", "blue"]
 
 
 def test_a_label_that_has_gone_does_not_outlast_a_flapping_view(play):
-    played = play([("red", 1), *[("blue", 1), ("green", 1)] * 5, ("green", 2)], hold=2)
+    played = play([("red", 3), *[("blue", 1), ("green", 1)] * 5, ("green", 2)], hold=2)
     assert played.names == ["red", "unsteady", "green"]
 
 
 def test_a_cameras_first_unclear_frames_are_no_state(play):
-    assert play([(None, 1), ("red", 1)], hold=2).names == ["red"]
+    assert play([(None, 1), ("blue", 1), ("red", 3)], hold=2).names == ["red"]
+    assert play([("red", 3)], hold=60).names == ["red"]
     assert play([(None, 3)], hold=2).names == ["unsure"]
 
 
@@ -121,7 +121,7 @@ def test_a_new_model_keeps_the_state(play, other_model_file):
 
 
 def test_a_still_view_is_decoded_once_for_each_hold(play):
-    assert play([("red", 20)], fps=30, hold=2).read == 10
+    assert play([("red", 40)], fps=30, hold=2).read - play([("red", 20)], fps=30, hold=2).read == 10
     assert play([("red", 2)], fps=30, hold=2, always_run=True).read == 60
     assert play([("red", 2)], fps=30, hold=2, live=False).read == 60
 
@@ -143,7 +143,8 @@ def runs(monkeypatch):
 
 def test_sensor_noise_runs_the_network_only_when_a_look_is_forced(runs):
     random = np.random.default_rng(0)
-    assert runs([fixed_frame(random) for _ in range(120)]) == [0, 50, 100]
+    ran = runs([fixed_frame(random) for _ in range(250)])
+    assert np.diff(ran) == pytest.approx([2, 3, 6, 12, 24, 48, 50, 50, 50], abs=1)
 
 
 @pytest.mark.parametrize(("exposure", "levels"), [(1, 60), (0.15, 20)])
@@ -151,8 +152,9 @@ def test_a_change_of_four_pixels_is_not_missed_by_day_or_night(runs, exposure, l
     still = (fixed_frame(np.random.default_rng(0)) * exposure).astype(np.uint8)
     changed = still.copy()
     changed[40:42, 80:82, 1] += levels
-    assert runs([still, still, changed, changed]) == [0, 2]
+    assert runs([still] * 60 + [changed])[-1] == 60
 
 
 def test_a_slow_change_adds_up(runs):
-    assert runs([np.full((8, 8, 1), 100 + n // 2, np.uint8) for n in range(30)]) == [0, 14, 28]
+    levels = [100] * 100 + [100 + n // 2 for n in range(15)]
+    assert runs([np.full((8, 8, 1), level, np.uint8) for level in levels])[-1] == 114

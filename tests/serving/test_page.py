@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+import edgecls
 from processes import wait_for
 from samples import distance, encoded, pattern
 from services import figure, served
@@ -54,21 +55,21 @@ def test_the_page_shows_the_camera_with_its_live_label(model_file, photos, page,
 
 
 def test_the_same_photo_gets_a_new_models_answer_and_name(
-    model_file, stored_export, photo, page, tmp_path
+    model_file, other_model_file, photo, page, tmp_path
 ):
     with served(shutil.copy(model_file, tmp_path / "mine.tflite")) as service:
         page.goto(service.url)
         page.set_input_files("#file", photo)
         expect(page.locator("#label")).to_have_text("green")
         assert "mine.tflite, trained 20" in (name := page.inner_text("#model"))
-        shutil.copy(
-            next(stored_export.parent.glob("autoencoder/**/*.tflite")), tmp_path / "mine.tflite"
-        )
+        shutil.copy(other_model_file, tmp_path / "mine.tflite")
         wait_for(lambda: "Now serving" in "".join(service.log))
         assert page.input_value("#file") == ""  # or a browser would see no change
         page.set_input_files("#file", photo)
-        expect(page.locator("#scores")).to_contain_text("threshold")
-        assert page.inner_text("#model") != name
+        expect(page.locator("#model")).not_to_have_text(name)
+        expect(page.locator("#scores")).to_contain_text(
+            f"{edgecls.load(other_model_file).predict(photo).score:.1%}"
+        )
 
 
 def test_a_token_is_asked_for_at_once_and_taken_as_it_is_pasted(model_file, page):
@@ -88,7 +89,7 @@ def test_a_token_is_asked_for_at_once_and_taken_as_it_is_pasted(model_file, page
         assert "token" not in page.url
 
 
-def test_a_photo_is_shown_as_the_runtime_read_it(service, page, tmp_path):
+def test_a_photo_is_shown_as_the_runtime_read_it(service, page, model_file):
     (exif := Image.Exif())[0x0112] = 6
     upright = Image.fromarray(pattern(8, 12))
     page.goto(service.url)
@@ -97,7 +98,7 @@ def test_a_photo_is_shown_as_the_runtime_read_it(service, page, tmp_path):
         with page.expect_response("**/predict*") as reply:
             page.set_input_files("#file", {"name": "a", "mimeType": "image/x", "buffer": content})
         seen = Image.open(io.BytesIO(base64.b64decode(reply.value.json()["regions"][0]["png"])))
-        assert distance(seen, upright.resize(seen.size)).mean() < 4
+        assert distance(seen, edgecls.load(model_file).look(upright)[1]).max() <= 2
         expect(page.locator("#picture")).to_be_visible()
         shown = page.locator("#picture").bounding_box()
         assert shown["height"] > shown["width"] > 200

@@ -5,7 +5,7 @@ from collections import deque
 from typing import Any
 
 from edgecls.model import Model
-from edgecls.streams.sighting import UNAVAILABLE, UNSTEADY
+from edgecls.streams.sighting import HOLD_SECONDS, UNAVAILABLE, UNSTEADY
 from edgecls.tasks import Result
 
 _HOLDS_UNTIL_UNSTEADY = 3
@@ -37,7 +37,11 @@ class State:
     @property
     def decision_due(self) -> float:
         """When another label will have held, if one is on its way."""
-        return math.inf if self._rival_since is None else self._rival_since + self._hold
+        if self._rival_since is None:
+            return math.inf
+        # Even the first must hold a little, as a camera's first frames are often dark or grey.
+        is_first = self.result is UNAVAILABLE
+        return self._rival_since + (min(self._hold, HOLD_SECONDS) if is_first else self._hold)
 
     def vote(self, seen: Result, now: float, live: bool) -> bool:
         """Whether that changes the state."""
@@ -51,12 +55,11 @@ class State:
         if not (self._hold and result.label is None and seen.label is not None):
             if self._rival_since is None or result.label != self._rival:
                 self._rival, self._rival_since = result.label, now
-            # A camera's first frames are often dark or grey.
-            is_first = self.result is UNAVAILABLE and not (live and result.label is None)
-            if is_first or now >= self.decision_due - _ROUNDING:
+            if now >= self.decision_due - _ROUNDING or (self.result is UNAVAILABLE and not live):
                 self._become(result, now)
                 return True
-        if self.result.label and now >= self._confirmed + _HOLDS_UNTIL_UNSTEADY * self._hold:
+        is_unknown = self.result.label is None and self.result is not UNAVAILABLE
+        if not is_unknown and now >= self._confirmed + _HOLDS_UNTIL_UNSTEADY * self._hold:
             self.result = UNSTEADY
             return True
         return False

@@ -9,7 +9,7 @@ import numpy as np
 from edgecls.arrays import Floats, Pixels
 from edgecls.preprocessing.spec import Crop
 from edgecls_train.backend import tf
-from edgecls_train.data.conditions import relit, with_passers_by
+from edgecls_train.data.conditions import relit, smoothed_if_plain, with_passers_by
 
 Size = tuple[int, ...]  # the height and the width
 
@@ -33,12 +33,14 @@ class Augmentation:
     least_area: float = 1.0
     light: float = 0.0
     subject: Crop | None = None  # the one part that matters. Things may come and go elsewhere.
+    smoothing: bool = False  # of plain pictures, such as those of an empty parking space
 
     @property
     def warps(self) -> bool:
         return any((self.flip, self.zoom, self.shear, self.shift, self.least_area < 1))
 
     def repaint(self, pixels: Pixels, random: np.random.Generator) -> Pixels:
+        pixels = smoothed_if_plain(pixels) if self.smoothing else pixels
         pixels = with_passers_by(pixels, self.subject, random) if self.subject else pixels
         return relit(pixels, self.light, random) if self.light else pixels
 

@@ -9,6 +9,7 @@ from edgecls.preprocessing.spec import Crop
 _UNCHANGED_SHARE = 1 / 3
 _GREY_SHARE = 0.2
 _MOST_PASSERS_BY = 3
+_MOST_NOISE = 16  # levels
 
 
 def relit(pixels: Pixels, strength: float, random: np.random.Generator) -> Pixels:
@@ -30,6 +31,16 @@ def relit(pixels: Pixels, strength: float, random: np.random.Generator) -> Pixel
     x *= 1 - drawn(0, 0.45, share=0.5) * (20 * (side - offset)).clip(0, 1)
     x += drawn(0, 7, share=0.5) * random.standard_normal(pixels.shape[1:], np.float32)
     return (x.clip(0, 255) + 0.5).astype(np.uint8)
+
+
+def smoothed_if_plain(pixels: Pixels) -> Pixels:
+    """Every other picture that has nothing but sensor noise loses that, as in compressed video."""
+    smoothed = pixels.copy()
+    for picture in smoothed[::2]:
+        colour = picture.mean(axis=(0, 1))
+        if np.abs(picture - colour).max() <= _MOST_NOISE:
+            picture[:] = colour.round()
+    return smoothed
 
 
 def with_passers_by(pixels: Pixels, subject: Crop, random: np.random.Generator) -> Pixels:

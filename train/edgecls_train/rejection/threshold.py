@@ -101,7 +101,7 @@ def fit_rejection(
     Each set of `contradictions` is a kind of picture that must be rejected.
     """
     say(f"Learning which images are unfamiliar{' to the quick network' if quick else ''}")
-    variation = replace(variation, light=max(variation.light, _LEAST_LIGHT))
+    variation = replace(variation, light=max(variation.light, _LEAST_LIGHT), smoothing=True)
     shape, shortened = training.store.shape[1:], _FAST_SHARE if fast else 1
     network = _Network(Features(model), variation, contradictions, seed, shortened)
     own, made_up = network.see(training), network.see_made_up(shape)
