@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# TensorFlow, LiteRT and ONNX Runtime have no build for Python 3.15 yet.
+PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
@@ -31,3 +32,4 @@ pin: install
 	$(BIN)/uv pip compile pyproject.toml --all-extras --group dev --upgrade --universal \
 		--no-emit-package h5py --python-version 3.11 --no-header --no-annotate --quiet \
 		--output-file constraints.txt
+	sed -i -E "s/ and platform_machine != 'armv[78]l'//g; s/ ; python_full_version < '3.15'$$//" constraints.txt

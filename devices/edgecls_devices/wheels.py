@@ -21,7 +21,10 @@ class Platform:
         return self.machine == "armv7l"
 
     def requirements(self, extras: Sequence[str] = ()) -> list[str]:
-        """Those of the plain install and `extras`: where it can be, each as installed here."""
+        """Those of the plain install and `extras`: each no newer than here.
+
+        A board's older Python may have no wheel of the very same version.
+        """
         from packaging.requirements import Requirement
         from packaging.specifiers import SpecifierSet
 
@@ -37,7 +40,7 @@ class Platform:
         for name, versions in allowed.items():
             with suppress(metadata.PackageNotFoundError):
                 if (here := metadata.version(name)) in versions:
-                    allowed[name] = SpecifierSet(f"=={here}")
+                    allowed[name] &= f"<={here}"
         return [f"{name}{versions}" for name, versions in allowed.items()]
 
     def pip_calls(self, extras: Sequence[str], numpy: str | None) -> list[list[str]]:

@@ -61,7 +61,8 @@ def test_the_same_photo_gets_a_new_models_answer_and_name(
         page.goto(service.url)
         page.set_input_files("#file", photo)
         expect(page.locator("#label")).to_have_text("green")
-        assert "mine.tflite, trained 20" in (name := page.inner_text("#model"))
+        name = page.inner_text("#model")
+        assert "mine.tflite, trained 20" in name
         shutil.copy(other_model_file, tmp_path / "mine.tflite")
         wait_for(lambda: "Now serving" in "".join(service.log))
         assert page.input_value("#file") == ""  # or a browser would see no change

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edgecls.arrays import Pixels
 from edgecls.datasets.arrays.conversion import from_arrays
 from edgecls.datasets.arrays.idx import read_idx_folder
 from edgecls.datasets.arrays.numpy_files import read_npz
@@ -65,7 +66,7 @@ def _cifar10() -> Dataset:
         for member in archive:
             if member.name.endswith(".bin") and (file := archive.extractfile(member)):
                 batches[Path(member.name).name] = np.frombuffer(file.read(), np.uint8)
-    arrays = {}
+    arrays: dict[str, Pixels] = {}
     for split, prefix in {"train": "data_batch", "test": "test_batch"}.items():
         chosen = [batches[name] for name in sorted(batches) if name.startswith(prefix)]
         records = np.concatenate(chosen).reshape(-1, 1 + 3 * 32 * 32)

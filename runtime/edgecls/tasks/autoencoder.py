@@ -86,7 +86,7 @@ class Reconstruction:
         """From 0 to 1 for each pixel. The threshold sets the scale, so a normal picture is cold."""
         errors = ((self.output - self.original / 255) ** 2).mean(axis=2, keepdims=True)
         at_threshold = self.mse * (self.threshold or self.score) / max(self.score, 1e-9)
-        return (errors / max(12 * at_threshold, 1e-9)).clip(0, 1)
+        return (errors / max(12 * at_threshold, 1e-9)).clip(0, 1).astype(np.float32)
 
     def to_json(self, top: int = 0) -> dict[str, Any]:
         figures = {"score": round(self.score, 6), "threshold": self.threshold}

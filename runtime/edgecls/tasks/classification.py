@@ -77,7 +77,9 @@ class Classification(Task):
         voters = [each for each in recent if each.reason != UNFAMILIAR] or recent
         mean = np.mean([each.probabilities for each in voters], axis=0)
         middle = sorted(each.unfamiliarity or 0.0 for each in recent)[len(recent) // 2]
-        return self.answer({SCORES: mean, UNFAMILIARITY: np.array(middle)}, None, min_score)
+        return self.answer(
+            {SCORES: mean, UNFAMILIARITY: np.array(middle, np.float32)}, None, min_score
+        )
 
     def columns(self, top: int) -> list[str]:
         ranks = range(2, min(top, len(self.labels)) + 1)

@@ -102,7 +102,8 @@ def _adapted_stem(kernel: Floats, bias: Floats, channels: int) -> tuple[Floats, 
     offset = (_GREY / 255 - IMAGENET_MEAN) / IMAGENET_STD
     scaled = kernel * scale[:, None]
     shift = (kernel * offset[:, None]).sum(axis=(0, 1, 2))
-    return scaled if channels == 3 else scaled.sum(axis=2, keepdims=True), bias + shift
+    scaled = scaled if channels == 3 else scaled.sum(axis=2, keepdims=True)
+    return scaled.astype(np.float32), (bias + shift).astype(np.float32)
 
 
 def _apply(unit: Unit, x: keras.KerasTensor, kernel: Floats, bias: Floats) -> keras.KerasTensor:

@@ -55,7 +55,7 @@ def plot_confusion(scores: Confusion, split: str, path: Path) -> None:
         ]
         axes.set_xticks(range(classes), numbers)
         axes.set_yticks(range(classes), names, parse_math=False)
-        for row, column in np.argwhere(counts):
+        for row, column in np.argwhere(counts).tolist():
             colour = "white" if shares[row, column] > 0.5 else "black"
             axes.text(column, row, counts[row, column], ha="center", va="center", color=colour)
     save(figure, path)
