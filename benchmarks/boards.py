@@ -48,11 +48,16 @@ def labels(model, photos, *flags):
     return np.array([json.loads(line)["label"] for line in lines])
 
 
-def expert_instructions(emulator, model, photos, wheels, how=("IMREAD_COLOR_RGB", "INTER_LINEAR")):
+def opencv_for_arm(wheels):
     if not wheels.exists():
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", wheels]
         arm = ["--only-binary=:all:", "--platform=manylinux2014_aarch64", "--python-version=3.11"]
         subprocess.run([*pip, *arm, "opencv-python-headless<4.12"], check=True)  # for NumPy 1
+    return wheels
+
+
+def expert_instructions(emulator, model, photos, wheels, how=("IMREAD_COLOR_RGB", "INTER_LINEAR")):
+    wheels = opencv_for_arm(wheels)
     _, marks = run_marked(emulator, ["-c", EXPERT, *map(str, (wheels, model, *how, *photos))])
     return np.diff(marks)[2::2].mean()
 

@@ -51,6 +51,47 @@ def label_folder(model, folder):
         print(path, run(cv2.resize(picture, size, interpolation=cv2.INTER_AREA)).argmax())
 
 
+def region_labeller(regions):
+    """`regions` is JSON: a model and a crop in pixels for each."""
+    import json
+
+    import cv2
+
+    cv2.setNumThreads(1)
+    engines = [(*bare_engine(model), crop) for model, crop in json.loads(regions)]
+
+    def label(frame, is_rgb=True):
+        labels = []
+        for run, size, (left, top, width, height) in engines:
+            small = cv2.resize(frame[top : top + height, left : left + width], size)
+            labels.append(run(small if is_rgb else cv2.cvtColor(small, cv2.COLOR_BGR2RGB)).argmax())
+        return labels
+
+    return label
+
+
+def watch_regions(regions, address):
+    """For MJPEG, `imdecode` is faster than `VideoCapture`."""
+    from urllib.request import urlopen
+
+    import cv2
+    import numpy as np
+
+    label, last = region_labeller(regions), None
+    is_mjpeg = address.startswith("http")
+    camera = urlopen(address) if is_mjpeg else cv2.VideoCapture(address)
+    while True:
+        if is_mjpeg:
+            while not (line := camera.readline()).startswith(b"Content-Length"):
+                pass
+            content = np.frombuffer(camera.read(2 + int(line.split()[1]))[2:], np.uint8)
+            labels = label(cv2.imdecode(content, cv2.IMREAD_COLOR_RGB))
+        else:
+            labels = label(camera.read()[1], is_rgb=False)
+        if labels != last:
+            print(last := labels, flush=True)
+
+
 def label_video(model, path):
     import cv2
 

@@ -68,7 +68,8 @@ def test_32_bit_bookworm_gets_a_pyav_that_has_a_wheel(monkeypatch):
 @pytest.mark.parametrize("resolution", ["highest", "lowest-direct"])
 @pytest.mark.slow
 def test_the_device_extras_work_at_their_newest_and_oldest(resolution, data, tmp_path):
-    subprocess.run([*UV, "venv", "--python", sys.executable, tmp_path / "env"], check=True)
+    python = sys.executable if resolution == "highest" else f"3.{PYTHONS[1]}"
+    subprocess.run([*UV, "venv", "--python", python, tmp_path / "env"], check=True)
     install = [*UV, "pip", "install", "--python", tmp_path / "env", "--resolution", resolution]
     extras = f"{ROOT}[camera,serve,heic,png,onnx,mqtt]"
     subprocess.run([*install, extras], check=True)

@@ -32,12 +32,18 @@ def flat_pixels(image: Image.Image) -> NDArray[np.uint8]:
         deep = np.asarray(image)
         clear = deep == image.info.get("transparency", -1)
         image = Image.fromarray(np.where(clear, 255, deep >> 8).astype(np.uint8))
-    elif image.mode in ("LA", "La", "PA", "RGBA", "RGBa") or "transparency" in image.info:
+    elif _has_transparency(image):
         backdrop = Image.new("RGBA", image.size, BACKGROUND)
         image = Image.alpha_composite(backdrop, image.convert("RGBA"))
     if image.mode not in ("L", "RGB"):
         image = image.convert("RGB")
     return np.atleast_3d(np.asarray(image))
+
+
+def _has_transparency(image: Image.Image) -> bool:
+    """Pillow's own `has_transparency_data` is newer than Bookworm's Pillow."""
+    mode = image.palette.mode if image.mode == "P" and image.palette else image.mode
+    return mode.endswith(("A", "a")) or "transparency" in image.info
 
 
 def flat_and_lowered(image: Image.Image, spec: InputSpec, orientation: int) -> NDArray[np.uint8]:

@@ -16,6 +16,7 @@ from edgecls.system.terminal import say
 Weights = Mapping[str, Floats]
 
 _FILE = "model.safetensors"
+_LONGEST_WAIT = 3600  # seconds
 
 
 class Published(NamedTuple):
@@ -34,11 +35,13 @@ def hub_weights(published: Published) -> Weights:
     repository, revision, sha256 = published
     path = hub.try_to_load_from_cache(repository, _FILE, revision=revision)
     if not isinstance(path, str):
+        # Behind a mirror, this may be set to years, on which the hub's HTTP client overflows.
+        timeout = min(hub.constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
+        hub.constants.HF_HUB_ETAG_TIMEOUT = timeout
         try:
             # Offline, this fails at once, where the download would try for half a minute.
-            hub.get_hf_file_metadata(
-                hub.hf_hub_url(repository, _FILE, revision=revision), token=False
-            )
+            address = hub.hf_hub_url(repository, _FILE, revision=revision)
+            hub.get_hf_file_metadata(address, token=False, timeout=timeout)
             say(f"Downloading {repository} from huggingface.co")
             path = hub.hf_hub_download(repository, _FILE, revision=revision, token=False)
         except Exception as error:  # the hub's errors and its HTTP client's share no base
