@@ -10,7 +10,7 @@ env:
 jobs:
   gate:
     runs-on: ubuntu-latest
-    container: python:3.11-bookworm # emulation takes its packages from Debian
+    container: python:3.14-bookworm # emulation takes its packages from Debian
     defaults:
       run:
         shell: bash

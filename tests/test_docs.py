@@ -15,6 +15,7 @@ from PIL import Image
 
 import edgecls_train
 from edgecls.cli import COMMANDS, main
+from edgecls.scenefile import read_scene_file
 from processes import program
 from samples import write_channel_means
 
@@ -49,6 +50,12 @@ def belongings(photos, photo, exported, run, tmp_path_factory):
     )
     clip = ["-loop", "1", "-i", photo, "-t", "1", "-s", "64x48", folder / "clip.mp4"]
     subprocess.run([program("ffmpeg"), "-v", "error", *clip], check=True)
+    spaces = (
+        f"[regions.{side}-space]\nmodel = 'model.int8.onnx'\ncrop = [0, 0, 40, 40]\n"
+        for side in ("left", "right")
+    )
+    door = "camera = 'clip.mp4'\n[regions.door]\nmodel = 'model.int8.tflite'\n"
+    (folder / "garage.toml").write_text(door + "".join(spaces))
     write_channel_means(folder / "theirs.onnx", [1, 3, 8, 8])
     return folder
 
@@ -78,9 +85,18 @@ def test_a_pages_commands_and_examples_work(
             command, _, target = line.partition("#")[0].partition(">")
             words = shlex.split(command.partition("edgecls ")[2])
             parse(words)
-            if not ONLY_PARSED.search(line):
+            if not (ONLY_PARSED.search(line) or page.name == "home-assistant.md"):
                 printed = cli(*words).stdout
                 Path(target.strip() or os.devnull).write_text(printed)
+
+
+def test_the_manuals_scene_files_are_valid(tmp_path):
+    pages = (ROOT / "docs" / name for name in ("scenes.md", "home-assistant.md"))
+    texts = [t for page in pages for t in re.findall(r"(?s)```toml\n(.*?)```", page.read_text())]
+    assert len(texts) == 3
+    for text in texts:
+        (tmp_path / "a.toml").write_text(text)
+        assert read_scene_file(tmp_path / "a.toml").options["camera"]
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -8,6 +8,7 @@ from edgecls.arrays import Floats
 from edgecls.engines import Session
 from edgecls.tasks.classification import UNFAMILIARITY
 from edgecls_train.backend import keras
+from edgecls_train.data.conditions import is_plain
 from edgecls_train.data.examples import Examples
 from edgecls_train.fit.confidence import moved_limit
 from edgecls_train.rejection import Detector, synthetic
@@ -16,6 +17,7 @@ from edgecls_train.tasks.training import MIN_AGREEMENT
 
 _MADE_UP = 48
 _CLOSE_CALL = 0.1  # a score this near the limit may fall either way
+_BLACK, _WHITE = 8, 247
 FP32_SLACK = 0.01
 
 
@@ -26,6 +28,10 @@ class Verdicts:
         shape, features = model.input_shape[1:], Features(model, detector.taps)
         made = [kind(shape, _MADE_UP, 1) for kind in (synthetic.clutter, synthetic.blanks)]
         self._made_up = np.concatenate(made)
+        if any(is_plain(part.store[row]) for part in parts for row in part.rows):
+            # A plain view is then familiar, and only its brightness sets a dead frame apart.
+            lit = [_BLACK < each.mean() < _WHITE and is_plain(each) for each in self._made_up]
+            self._made_up = self._made_up[np.logical_not(lit)]
         others = Examples.of(self._made_up, np.zeros(len(self._made_up), np.intp))
         self.scores = np.concatenate([detector.scores(features(p)) for p in (*parts, others)])
 

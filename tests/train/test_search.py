@@ -98,7 +98,7 @@ def test_a_quick_network_goes_first_if_it_knows_when_it_is_unsure():
     field = (2, 0.9), (20, 0.99)
     plan = choose(trials(2000, *field), seeks_speed=True, two_stages=True)
     assert (plan.quick.candidate.ms, plan.main.candidate.ms) == (2, 20)
-    assert 0.1 <= plan.passed_on < 0.25
+    assert 0.1 <= plan.passed_on <= 0.3  # its mistakes, and those that score nearly as low
     assert (plan.ms, plan.worst_ms) == (pytest.approx(2 + 20 * plan.passed_on), 22)
     assert plan.accuracy(np.ones(2000, bool)) == pytest.approx(0.99, abs=0.002)
     assert chosen_ms(trials(2000, *field, sure=True), two_stages=True) == [20]

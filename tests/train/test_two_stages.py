@@ -126,8 +126,8 @@ def test_an_emulated_board_counts_both_stages(pair, files):
 def test_a_board_checks_the_quick_network_too(model, tmp_path):
     (tmp_path / "samples").mkdir()
     shutil.copy(model.path, tmp_path / "model")
-    (tmp_path / "job.json").write_text('{"loading": {}}')
-    for name, content in record_samples(model, []).items():
+    (tmp_path / "job.json").write_text('{"file": "model", "loading": {}}')
+    for name, content in record_samples(edgecls.Scene.of(model), []).items():
         (tmp_path / "samples" / name).write_bytes(content)
     expected = dict(np.load(tmp_path / "samples/expected.npz"))
     wrong = {"quick_scores": expected["quick_scores"] + 0.3}

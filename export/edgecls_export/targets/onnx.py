@@ -5,6 +5,7 @@ import tempfile
 import warnings
 from collections import Counter
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 
 import onnx
@@ -21,6 +22,7 @@ _ATTACHMENTS_FIELD, _LENGTH_DELIMITED = 10_000, 2
 
 
 def from_tflite(content: bytes, precision: str) -> bytes:
+    import_module("edgecls.engines.onnxruntime")  # with its telemetry off, before tf2onnx does
     import tf2onnx
 
     logging.getLogger("tf2onnx").setLevel(logging.ERROR)

@@ -33,13 +33,16 @@ def relit(pixels: Pixels, strength: float, random: np.random.Generator) -> Pixel
     return (x.clip(0, 255) + 0.5).astype(np.uint8)
 
 
+def is_plain(picture: Pixels) -> bool:
+    """Whether it has nothing but one colour and sensor noise."""
+    return bool(np.abs(picture - picture.mean(axis=(0, 1))).max() <= _MOST_NOISE)
+
+
 def smoothed_if_plain(pixels: Pixels) -> Pixels:
-    """Every other picture that has nothing but sensor noise loses that, as in compressed video."""
+    """Every other plain picture loses its noise, as in compressed video."""
     smoothed = pixels.copy()
-    for picture in smoothed[::2]:
-        colour = picture.mean(axis=(0, 1))
-        if np.abs(picture - colour).max() <= _MOST_NOISE:
-            picture[:] = colour.round()
+    for picture in filter(is_plain, smoothed[::2]):
+        picture[:] = picture.mean(axis=(0, 1)).round()
     return smoothed
 
 
