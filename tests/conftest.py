@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -25,10 +26,12 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(items):
-    """Whatever uses a trained model is slow."""
+    """Whatever uses a trained model is slow. Quick files go last, so the workers end together."""
     for item in items:
         if {"run", "autoencoder"} & set(item.fixturenames):
             item.add_marker("slow")
+    slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
+    items.sort(key=lambda item: -slow[item.path])
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -29,7 +29,8 @@ def rtsp_server(video, tmp_path, transport="tcp", more=""):
 
     def start():
         stack = ExitStack()
-        server = stack.enter_context(running(program("mediamtx"), config, stdout=subprocess.PIPE))
+        with (log := tmp_path / "mediamtx.log").open("w") as file:
+            stack.enter_context(running(program("mediamtx"), config, stdout=file))
         wait_for(lambda: is_listening(port))
         source = ["-nostdin", "-re", "-stream_loop", -1, "-i", video, "-c", "copy"]
         if not video:
@@ -40,9 +41,7 @@ def rtsp_server(video, tmp_path, transport="tcp", more=""):
         stack.camera = stack.enter_context(
             running(*command, stdin=subprocess.PIPE, bufsize=0)
         ).stdin
-        if video:
-            next(line for line in server.stdout if b"is publishing" in line)
-        threading.Thread(target=server.stdout.raw.readall, daemon=True).start()
+        wait_for(lambda: not video or "is publishing" in log.read_text())
         return stack
 
     return address, start
@@ -74,7 +73,9 @@ class Mosquitto:
         self.stop()
 
     def start(self):
-        self.process = self._stack.enter_context(running(program("mosquitto"), "-c", self._config))
+        self.process = self._stack.enter_context(
+            running(program("mosquitto"), "-c", self._config, stderr=subprocess.DEVNULL)
+        )
         wait_for(lambda: is_listening(self.port))
         self.client = self._stack.enter_context(self._subscriber(self.heard))
 

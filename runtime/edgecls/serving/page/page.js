@@ -173,7 +173,7 @@ function pointed(event) {
 }
 
 function writeLines() {
-  const name = $("name").value.trim() || "door";
+  const name = $("name").value.trim() || "new";
   const key = /^[\w-]+$/.test(name) ? name : JSON.stringify(name);
   const usable = drawn && drawn[2] > 0 && drawn[3] > 0;
   $("lines").value = usable
