@@ -183,7 +183,7 @@ def systemd(out):
         before = process()
         time.sleep(70)
         check("The watchdog leaves a healthy one alone", lambda: process() == before, 1)
-        deploy(OTHER, "pi", config, threads=2)
+        deploy(OTHER, "pi", config, min_score=0.1)
         check("A new release", lambda: serves(OTHER) and process() != before, 1)
         roll_back("pi", config)
         check("Its rollback", lambda: serves(MODEL), 1)

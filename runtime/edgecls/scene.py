@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,6 +33,7 @@ Answers = dict[str | None, Result]
 CAMERA_SIZE = 640, 480  # enough to train any model here on
 ADDRESSES = ("camera", "mqtt", "webhook")  # the options that may hold a password
 _FORMATS = ("json", "csv")  # either flag replaces both
+_MOST_LAYOUTS = 16
 _UPRIGHT = InputSpec(1, 1, 3)
 
 
@@ -67,7 +67,7 @@ class Scene:
         self.regions, self.path, self.options = list(regions), path, dict(options or {})
         self.size, self.text = size, text  # what a camera is asked for, and what the file says
         self.lone = regions[0].model if regions and regions[0].name is None else None
-        self._layout = lru_cache(16)(self._lay_out)
+        self._layouts: dict[Size, _Layout] = {}
         deep = any(region.model.manifest.input.channels == 3 for region in regions)
         self._covering = InputSpec(1, 1, 3 if deep else 1)  # that of the last picture
 
@@ -143,6 +143,13 @@ class Scene:
     def _with(self, model_of: Callable[[Region], Model]) -> "Scene":
         regions = [region._replace(model=model_of(region)) for region in self.regions]
         return Scene(regions, self.path, self.options, self.size, self.text)
+
+    def _layout(self, size: Size) -> _Layout:
+        if not (layout := self._layouts.get(size)):
+            if len(self._layouts) >= _MOST_LAYOUTS:
+                self._layouts.clear()
+            layout = self._layouts[size] = self._lay_out(size)
+        return layout
 
     def _lay_out(self, size: Size) -> _Layout:
         models = {

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from edgecls.outputs.mqtt.topics import Topics, state_of
+from edgecls_devices.deployment.bundle import _certificate
 from processes import free_port, program, wait_for
 from servers import Mosquitto
 from services import figure, served
@@ -80,6 +81,20 @@ def test_a_service_announces_again_and_leaves_a_will(write_scene, still, broker)
         assert len(configs(broker.retained())) == 3
 
 
+def test_a_bad_crop_a_closed_stdout_and_the_last_region_going_leave_nothing_stale(
+    write_scene, still, broker, model_file
+):
+    above = f"camera = '{still}'\nmqtt = '{broker.address}'\nmqtt_name = 'pi'\njson = true"
+    with served(write_scene(above), stdout=subprocess.PIPE) as service:
+        service.process.stdout.close()
+        wait_for(lambda: broker.last("edgecls/pi/left/state") == "red")
+        assert "json output failed" in service.get("/camera").json()["warnings"][0]
+        write_scene(above, f"[regions.far]\nmodel = '{model_file}'\ncrop = [300, 0, 90, 90]")
+        wait_for(lambda: "Keeping the old scene. regions.far.crop" in "".join(service.log))
+        write_scene(above, regions=())
+        wait_for(lambda: list(broker.retained()) == ["edgecls/pi/availability"])
+
+
 def test_new_labels_are_announced_before_they_are_used(write_scene, still, broker, stored_export):
     above = f"camera = '{still}'\nmqtt = '{broker.address}'\nmqtt_name = 'pi'\n"
     with served(write_scene(above, regions=["left"])):
@@ -139,6 +154,8 @@ def test_tls_and_a_password(cli, model_file, photo, certificate, tmp_path, monke
         assert broker.heard == []
         cli(*words, address, *trust, stdin=photo.read_bytes() * 2)
         assert broker.retained()["edgecls/pi/label/state"] == b"green"
+        as_deployed = _certificate({"mqtt_ca": certificate[0]})["mqtt_ca"]
+        cli(*words, address, f"--mqtt-ca={as_deployed}", stdin=photo.read_bytes() * 2)
 
 
 @pytest.mark.parametrize("address", ["hub", "mqtt://hub:99999", "mqtt://a..b", "mqtt://hub/topic"])

@@ -119,10 +119,17 @@ def test_passwords_come_from_the_environment_or_a_file(write_scene, tmp_path, mo
         scene.settings({})
 
 
-def test_a_photo_that_is_tried_reaches_none_of_the_scenes_actions(cli, write_scene, frame):
+def test_what_is_tried_in_place_of_the_camera_reaches_none_of_the_scenes_actions(
+    cli, write_scene, frame, tmp_path
+):
+    (clip := tmp_path / "a.mjpeg").write_bytes(frame.read_bytes() * 2)
     with hook(204) as (host, calls):
-        cli("predict", write_scene(f'webhook = "http://{host}"\nmqtt = "env:UNSET"'), frame)
-    assert calls == []
+        scene = write_scene(f'camera = "usb"\nwebhook = "http://{host}"\nmqtt = "env:UNSET"')
+        cli("predict", scene, frame)
+        assert "mqtt, webhook: not used" in cli("predict", scene, clip).stderr
+        assert calls == []
+        cli("predict", write_scene(f'webhook = "http://{host}"'), clip)
+        assert [call["region"] for call in calls[::2]] == ["left", "right"]
 
 
 @pytest.mark.parametrize(

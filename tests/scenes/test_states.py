@@ -12,7 +12,7 @@ import edgecls
 from edgecls.scene import Scene
 from edgecls.streams import Frame, labelling, stillness
 from edgecls.streams.labelling import Watcher
-from samples import fixed_frame
+from samples import encoded, fixed_frame
 
 SURE = 0.6
 
@@ -158,3 +158,31 @@ def test_a_change_of_four_pixels_is_not_missed_by_day_or_night(runs, exposure, l
 def test_a_slow_change_adds_up(runs):
     levels = [100] * 100 + [100 + n // 2 for n in range(15)]
     assert runs([np.full((8, 8, 1), level, np.uint8) for level in levels])[-1] == 114
+
+
+def test_only_the_old_label_comes_back_quickly_after_an_outage(play):
+    played = play([("red", 3), ("lost", 3), ("blue", 5), ("red", 3)], hold=8)
+    assert played.names == ["red", "unavailable", "red"]
+
+
+def test_a_reload_does_not_start_a_hold_again(play, model):
+    assert play([("red", 3), *[("blue", 3), (model, 0)] * 4], hold=8).names == ["red", "blue"]
+
+
+def test_a_glimpse_that_gets_no_label_is_saved(cli, model_file, looks, tmp_path):
+    frames = (
+        encoded(looks[name], "JPEG", quality=100, subsampling=0) for name in ("red", None, "red")
+    )
+    (clip := tmp_path / "a.mjpeg").write_bytes(b"".join(frames))
+    cli(
+        "predict",
+        model_file,
+        clip,
+        "--hold",
+        2,
+        "--min-score",
+        SURE + 0.03,
+        "--save",
+        tmp_path / "kept",
+    )
+    assert len(list(tmp_path.glob("kept/*/*"))) == 1

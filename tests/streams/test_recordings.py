@@ -220,7 +220,7 @@ def test_a_video_is_turned_and_mirrored_as_it_says(codec, degrees, mirrored, tmp
     stored = pattern(64, 48)
     with av.open(tmp_path / "a.mov", "w") as file:
         track = file.add_stream(codec, 10, width=64, height=48, bit_rate=5_000_000)
-        track.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        track.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         track.set_display_rotation(degrees, hflip=mirrored)
         for frame in [av.VideoFrame.from_ndarray(stored) for _ in range(2)] + [None]:
             file.mux(track.encode(frame))

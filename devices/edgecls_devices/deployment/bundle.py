@@ -15,6 +15,7 @@ from edgecls.latency.photos import read_photos
 from edgecls.modelfile.container import ModelFile
 from edgecls.modelfile.manifest import GUESSING
 from edgecls.outputs import check_outputs
+from edgecls.outputs.options import PEM
 from edgecls.scene import Scene, filled_in
 from edgecls.scenefile import read_scene_file
 from edgecls.serving.access.addresses import is_loopback
@@ -22,6 +23,7 @@ from edgecls.serving.service import Service
 from edgecls.streams.names import NEED_FFMPEG, check_address, stream_kind
 from edgecls.system.files import atomic_write, is_scene
 from edgecls.system.terminal import say
+from edgecls.system.text import read_text
 from edgecls_devices.deployment.environment import Environment, zipped
 from edgecls_devices.deployment.files import file_for, files_of_model, files_of_scene
 from edgecls_devices.deployment.samples import record_samples
@@ -64,6 +66,7 @@ def make_bundle(model: Path, board: dict[str, Any], how: Deployment) -> bytes:
     if is_scene(model):
         scene_file, loading = read_scene_file(model), _loading(None, present, how)
         files, stated = files_of_scene(scene_file, board, loading), scene_file.options
+        stated = stated | _certificate(scene_file.local_options)
     else:
         file = file_for(board, model, how.loading.get("engine"))
         model, loading = file.path, _loading(file, present, how)
@@ -168,7 +171,18 @@ def _flags(present: dict[str, Any], stated: dict[str, Any], how: Deployment) -> 
     """The service's flags, and those of the last deploy that no scene file now states."""
     kept = {} if how.reset else present.get("flags", present.get("service")) or {}
     dropped = {"needs_token", *stated}
-    return {name: value for name, value in kept.items() if name not in dropped} | how.serving
+    kept = {name: value for name, value in kept.items() if name not in dropped}
+    return kept | how.serving | _certificate(how.serving)
+
+
+def _certificate(options: dict[str, Any]) -> dict[str, str]:
+    """The broker's travels with the options, since the board lacks its file."""
+    if "mqtt_ca" not in options:
+        return {}
+    _, start, rest = read_text(Path(options["mqtt_ca"])).partition(PEM)
+    if not start:
+        raise OptionError(f"{options['mqtt_ca']} is not a PEM certificate.")
+    return {"mqtt_ca": start + rest}
 
 
 def _service(board: dict[str, Any], options: dict[str, Any], scene: Scene) -> dict[str, Any]:

@@ -43,20 +43,20 @@ def equalize(network: Network, training: Examples) -> None:
         if mixing := [reader for reader in stream.readers if not reader.depthwise]:
             reach = np.max([_input_reach(reader) for reader in mixing], axis=0)
             factor = factor**_SHARE / np.maximum(reach, _QUIETEST) ** (1 - _SHARE)
-        factor = (factor / factor.mean()).astype(np.float32)
+        scale = (factor / factor.mean()).astype(np.float32)
         for position in stream.positions:
             step = network.steps[position]
-            step.divisor = step.divisor * factor
+            step.divisor = step.divisor * scale
             if isinstance(step, Linear):
-                step.scale_outputs(1 / factor, np.zeros_like(factor))
+                step.scale_outputs(np.reciprocal(scale), np.zeros_like(scale))
         for reader in stream.readers:
-            reader.kernel = reader.kernel * factor[:, None]
+            reader.kernel = reader.kernel * scale[:, None]
 
 
 def _input_reach(step: Linear) -> Floats:
     """How near each input channel's weights come to the largest of their filters."""
     relative = np.abs(step.kernel) / (127 * step.kernel_scales())
-    return relative.reshape(-1, *step.kernel.shape[-2:]).max(axis=(0, 2))
+    return relative.reshape(-1, *step.kernel.shape[-2:]).max(axis=(0, 2)).astype(np.float32)
 
 
 def _streams(steps: list[Step]) -> list[_Stream]:

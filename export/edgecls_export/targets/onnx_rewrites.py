@@ -34,7 +34,9 @@ def _use_unsigned_activations(graph: GraphProto) -> None:
                 node.input[2] = f"zero_point_{level}"
                 added.add(level)
     for level in sorted(added):
-        graph.initializer.append(numpy_helper.from_array(np.uint8(level), f"zero_point_{level}"))
+        graph.initializer.append(
+            numpy_helper.from_array(np.array(level, np.uint8), f"zero_point_{level}")
+        )
 
 
 def _skip_round_trips(graph: GraphProto) -> None:

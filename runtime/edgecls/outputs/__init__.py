@@ -5,8 +5,9 @@ from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
-from edgecls.errors import OptionError
+from edgecls.errors import EdgeclsError, OptionError
 from edgecls.outputs.options import OutputOptions
+from edgecls.system.terminal import say
 
 if TYPE_CHECKING:
     from edgecls.scene import Scene
@@ -22,10 +23,11 @@ class Setting(NamedTuple):
     scene: Callable[[], "Scene"]  # the one in use, which a service may replace
     from_stream: bool
     problems: dict[str, str]  # where an output notes, under its name, what it cannot reach
+    on_new_scene: list[Callable[[], None]]  # and where it asks to be told of a replacement
 
 
 def _printed(seen: "Sighting", options: OutputOptions) -> bool:
-    return seen.changed or bool(seen.result.error) or not options.changes
+    return seen.changed or bool(seen.result.error and not seen.repeated) or not options.changes
 
 
 def _answers(seen: "Sighting", _: OutputOptions) -> bool:
@@ -73,7 +75,8 @@ def check_outputs(options: OutputOptions, scene: "Scene") -> None:
 
 
 @contextmanager
-def open_outputs(setting: Setting) -> Iterator[Send]:
+def open_outputs(setting: Setting, lenient: bool = False) -> Iterator[Send]:
+    """If it is `lenient`, an output that fails is noted as a problem, and the others go on."""
     options = setting.options
     check_outputs(options, setting.scene())
     with ExitStack() as stack:
@@ -81,11 +84,18 @@ def open_outputs(setting: Setting) -> Iterator[Send]:
         for name, output in OUTPUTS.items():
             if getattr(options, name):
                 opener = getattr(import_module(f"{__name__}.{output.module}"), f"open_{name}")
-                opened.append((stack.enter_context(opener(setting)), output.takes))
+                opened.append((name, stack.enter_context(opener(setting)), output.takes))
 
         def send(seen: "Sighting") -> None:
-            for output, takes in opened:
-                if takes(seen, options):
-                    output(seen)
+            for name, output, takes in opened:
+                try:
+                    if takes(seen, options):
+                        output(seen)
+                except (OSError, EdgeclsError) as error:
+                    if not lenient:
+                        raise
+                    if name not in setting.problems:
+                        setting.problems[name] = f"The {name} output failed: {error}."
+                        say(setting.problems[name])
 
         yield send

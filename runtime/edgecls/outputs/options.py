@@ -13,6 +13,8 @@ RANGES: dict[str, tuple[Any, Any]] = {
     "save_limit": (0, 1e9),
 }
 PATHS = ("save", "heatmaps", "mqtt_ca")
+PEM = "-----BEGIN CERTIFICATE-----"
+ACTIONS = ("on_change", "webhook", "mqtt", "save", "heatmaps")
 FOR_STREAMS = ("fps", "smooth", "hold", "always_run", "changes", "on_change", "webhook", "mqtt")
 
 

@@ -21,14 +21,14 @@ def open_save(setting: Setting) -> Iterator[Send]:
     is_due = _pacer()
 
     def send(seen: Sighting) -> None:
-        if not (seen.result.is_worth_saving and is_due(seen)):
+        if not ((result := seen.unheld or seen.result).is_worth_saving and is_due(seen)):
             return
         picture = seen.frame.picture if seen.frame else Path(seen.input).read_bytes()
         if crop := setting.scene().region(seen.region).crop:
             picture = cut_out(picture, seen.region, crop)
         if seen.frame or not (isinstance(picture, bytes) and collection.holds(picture)):
             suffix = ("" if seen.frame else Path(seen.input).suffix) or ".png"
-            collection.add(picture, seen.result.guess, suffix, under=seen.region)
+            collection.add(picture, result.guess, suffix, under=seen.region)
 
     yield send
 
@@ -41,10 +41,11 @@ def open_heatmaps(setting: Setting) -> Iterator[Send]:
     def send(seen: Sighting) -> None:
         if "heatmaps" not in setting.scene().region(seen.region).model.task.options:
             return
-        if seen.numbered and not (seen.result.is_worth_saving and is_due(seen)):
+        result = seen.unheld or seen.result
+        if seen.numbered and not (result.is_worth_saving and is_due(seen)):
             return
         stem = Path(seen.input).stem + (f"-{seen.origin['frame']}" if seen.numbered else "")
-        picture = heat_map(seen.result.original, seen.result.heat())
+        picture = heat_map(result.original, result.heat())
         collection.add(encode(picture, "PNG"), None, stem=stem, under=seen.region)
 
     yield send

@@ -40,8 +40,9 @@ class Camera:
         self._said: str | None = None  # the damage that was last logged
         self._changes: deque[dict[str, Any]] = deque(maxlen=_RECENT_CHANGES)
         self._outputs = ExitStack()
-        setting = Setting(service, lambda: watcher.scene, True, self.output_problems)
-        self._send = self._outputs.enter_context(open_outputs(setting))
+        self._setting = Setting(service, lambda: watcher.scene, True, self.output_problems, [])
+        self._send = self._outputs.enter_context(open_outputs(self._setting, lenient=True))
+        current.check = self._check
         self._pipe = open_stream(source) if source == "-" else None  # which cannot be opened again
 
     @property
@@ -98,7 +99,8 @@ class Camera:
         }
 
     def _watch(self, stop: threading.Event, count: Count) -> None:
-        self.last_step, spec = monotonic(), _wanted(self.current.loaded.scene)
+        self._take_new_scene()
+        self.last_step, spec = monotonic(), _wanted(self._watcher.scene)
         with nullcontext(self._pipe) if self._pipe else open_stream(self.source, spec) as stream:
             self._stream = stream
             for sightings in self._watcher.follow(stream, self._frames(stream, spec, stop), True):
@@ -114,13 +116,27 @@ class Camera:
             self.last_step = monotonic()
             if stop.is_set():
                 return
-            if (scene := self.current.loaded.scene) is not self._watcher.scene:
-                self._watcher.use(scene)
-                if _wanted(scene) != spec and stream_kind(self.source) in ("picamera", "usb"):
-                    return
+            if self._take_new_scene() and self._must_reopen(self._watcher.scene, spec):
+                return
             if frame:
                 self._failure = None
             yield frame
+
+    def _take_new_scene(self) -> bool:
+        if is_new := (scene := self.current.loaded.scene) is not self._watcher.scene:
+            self._watcher.use(scene)
+            for tell in self._setting.on_new_scene:
+                tell()
+        return is_new
+
+    def _must_reopen(self, scene: Scene, asked: InputSpec) -> bool:
+        return _wanted(scene) != asked and stream_kind(self.source) in ("picamera", "usb")
+
+    def _check(self, scene: Scene) -> None:
+        """A crop that misses the picture would take every region down."""
+        frame, asked = self._watcher.frame, _wanted(self._watcher.scene)
+        if frame and not scene.lone and not self._must_reopen(scene, asked):
+            scene.models_for(frame.picture)
 
     def _report(self, sightings: list[Sighting], count: Count) -> None:
         for seen in sightings:

@@ -27,6 +27,7 @@ class Loaded(NamedTuple):
 class CurrentModel:
     def __init__(self, path: Path, load: Callable[[Path], Scene]) -> None:
         self._path, self._load = path, load
+        self.check: Callable[[Scene], None] = lambda scene: None  # which may refuse a new one
         self.loaded = self._prepare()
 
     def follow(self, stop: threading.Event, count: Callable[[str], None]) -> None:
@@ -61,6 +62,7 @@ class CurrentModel:
         scene = self._load(self._path)
         for _, model, *_ in scene.regions:
             model.predict(np.zeros(model.manifest.input.shape, np.uint8))
+        self.check(scene)
         return Loaded(scene, digest(scene))
 
     def _signature(self) -> object:

@@ -49,4 +49,8 @@ class Metrics:
 
         gauge("camera_up", "1 while the camera gives fresh frames.", lambda: not camera.problem)
         gauge("camera_frame_age_seconds", "The age of the last frame.", lambda: camera.age_seconds)
-        gauge("outputs_down", "Brokers that are away.", lambda: len(camera.output_problems))
+        gauge(
+            "outputs_down",
+            "Outputs that fail, such as a broker.",
+            lambda: len(camera.output_problems),
+        )

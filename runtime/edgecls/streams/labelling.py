@@ -126,7 +126,7 @@ class Watcher:
         self._is_down = True
         self._interrupt()
         for state in self.states.values():
-            state.result = UNAVAILABLE
+            state.lose()
         return [
             Sighting(name, UNAVAILABLE, self.frame, numbered=True, region=region)
             for region in self.states
@@ -141,8 +141,8 @@ class Watcher:
         if looked := not self._skip(frame, now):
             answers = self._answers(frame)
             if isinstance(answers, Unreadable):
-                self.damage = answers.error
-                return [Sighting(name, answers, frame, changed=False, numbered=True)]
+                same, self.damage = answers.error == self.damage, answers.error
+                return [Sighting(name, answers, frame, changed=False, numbered=True, repeated=same)]
             changed = self._vote(frame, answers)
         self._gaps.append(self.age_seconds)
         self.frame, self.damage, self._is_down, self._answered = frame, None, False, monotonic()
@@ -154,7 +154,8 @@ class Watcher:
                 changed=region in changed,
                 numbered=True,
                 region=region,
-                repeated=not (looked and state.is_fresh),
+                repeated=not looked,
+                unheld=state.latest if looked else None,
             )
             for region, state in self.states.items()
             if state.result is not UNAVAILABLE
@@ -190,7 +191,9 @@ class Watcher:
             if state.vote(found[region], _time_of(each), each.live)
         }
         self._kept, self._due = now, now + self._idle
-        if self._idle and not (self._agree(answers) and all(s.is_fresh for s in states.values())):
+        if self._idle and not (
+            self._agree(answers) and all(s.result is s.latest for s in states.values())
+        ):
             self._due = min(
                 self._due, now + _BUSY_SECONDS, *(s.decision_due for s in states.values())
             )

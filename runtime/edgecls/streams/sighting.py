@@ -41,7 +41,8 @@ class Sighting:
     changed: bool = True  # since the last readable frame. The first counts as a change.
     numbered: bool = False  # it is one frame of many, and not a photo
     region: str | None = None
-    repeated: bool = False  # the result is an earlier frame's, and still stands
+    repeated: bool = False  # the frame was skipped, or has the same error as the last
+    unheld: Any = None  # the frame's own result, which may differ from the one that has held
 
     @property
     def label(self) -> str | None:

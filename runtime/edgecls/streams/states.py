@@ -19,17 +19,28 @@ class State:
         """It carries on from the state `before` a new model, if that model has its label."""
         self._model, self._hold = model, hold
         self._recent: deque[Result] = deque(maxlen=smooth)
-        kept = before and before.result.label in (None, *model.task.answers)
-        self.result: Any = before.result if before and kept else UNAVAILABLE
-        self.is_fresh = False  # whether `result` is the last vote's
-        self.forget()
+        self.result: Any = UNAVAILABLE
+        self.latest: Result | None = None  # the last vote
+        self._lost: Any = None  # the result before the camera went down
+        self._rival: str | None = None  # another label, which has been seen without a break
+        self._rival_since: float | None = None
+        self._confirmed: float | None = None  # when `result` was last seen
+        if before and before.result.label in (None, *model.task.answers):
+            self.result, self._lost, self._confirmed = (
+                before.result,
+                before._lost,
+                before._confirmed,
+            )
+            self._rival, self._rival_since = before._rival, before._rival_since
+
+    def lose(self) -> None:
+        if self.result is not UNAVAILABLE:
+            self._lost, self.result = self.result, UNAVAILABLE
 
     def forget(self) -> None:
         """Earlier votes no longer count, as after a gap."""
         self._recent.clear()
-        self._rival: str | None = None
-        self._rival_since: float | None = None
-        self._confirmed: float | None = None
+        self._rival_since = self._confirmed = None
 
     def agrees(self, result: Result) -> bool:
         return self.result is not UNAVAILABLE and result.label == self.result.label
@@ -40,12 +51,13 @@ class State:
         if self._rival_since is None:
             return math.inf
         # Even the first must hold a little, as a camera's first frames are often dark or grey.
-        is_first = self.result is UNAVAILABLE
+        is_no_change = not self._lost or self._lost.label == self._rival
+        is_first = self.result is UNAVAILABLE and is_no_change
         return self._rival_since + (min(self._hold, HOLD_SECONDS) if is_first else self._hold)
 
     def vote(self, seen: Result, now: float, live: bool) -> bool:
         """Whether that changes the state."""
-        result, self.is_fresh = self._smoothed(seen), False
+        result = self.latest = self._smoothed(seen)
         if self._confirmed is None:
             self._confirmed = now
         if self.agrees(result):
@@ -71,4 +83,4 @@ class State:
         return self._model.task.smoothed(self._recent, self._model.min_score)
 
     def _become(self, result: Result, now: float) -> None:
-        self.result, self._confirmed, self._rival_since, self.is_fresh = result, now, None, True
+        self.result, self._confirmed, self._rival_since = result, now, None

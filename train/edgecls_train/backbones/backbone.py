@@ -93,7 +93,7 @@ def _folded(unit: Unit, weights: Weights) -> tuple[Floats, Floats]:
     gamma, beta, mean, variance = (
         weights[f"{unit.norm}.{name}"] for name in ("weight", "bias", "running_mean", "running_var")
     )
-    gain = gamma / np.sqrt(variance + _BATCH_NORM_EPSILON)
+    gain = (gamma / np.sqrt(variance + _BATCH_NORM_EPSILON)).astype(np.float32)
     return weights[f"{unit.name}.weight"].transpose(2, 3, 1, 0) * gain, beta - gain * mean
 
 

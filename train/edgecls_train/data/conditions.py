@@ -1,6 +1,7 @@
 """What changes in front of a camera from one day to the next: the light, and what passes by."""
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from edgecls.arrays import Floats, Pixels
@@ -21,7 +22,7 @@ def relit(pixels: Pixels, strength: float, random: np.random.Generator) -> Pixel
         return (values * (random.random((count, 1, 1, 1)) < share)).astype(np.float32)
 
     amounts = strength * (random.random((count, 1, 1, 1)) > _UNCHANGED_SHARE)
-    x = pixels * np.exp(drawn(-1.1, 0.5) + drawn(-0.18, 0.18, depth=channels))
+    x: NDArray[np.floating] = pixels * np.exp(drawn(-1.1, 0.5) + drawn(-0.18, 0.18, depth=channels))
     grey = drawn(1, 1, _GREY_SHARE).ravel() > 0.5  # as from a camera's night mode
     x[grey] = x[grey].mean(axis=3, keepdims=True)
     x += drawn(-0.1, 0.25, share=0.5) * (x.mean(axis=(1, 2), keepdims=True) - x)

@@ -110,7 +110,7 @@ def consensus(trials: Sequence[Trial]) -> Floats:
         [trial.scores for trial in ranked if trial.candidate.network == network][:_OPINIONS]
         for network in {trial.candidate.network for trial in trials}
     )
-    return np.min([np.median(each, axis=0) for each in opinions], axis=0)
+    return np.stack([np.median(each, axis=0) for each in opinions]).min(axis=0)
 
 
 def mean_and_error(values: Floats, targets: Indices) -> tuple[float, float]:

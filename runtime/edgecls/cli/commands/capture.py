@@ -119,11 +119,10 @@ def _view(
     chosen = {name: look_up(file.regions, name, "region") for name in regions or file.regions}
     crops = {name: keys["crop"] for name, keys in chosen.items() if "crop" in keys}
     models = {keys.get("model", name) for name, keys in chosen.items()}
-    if (len(models) > 1 and not regions) or 0 < len(crops) < len(chosen):
-        raise click.UsageError(
-            f"Choose with --region which of these show the label: {', '.join(chosen)}. "
-            "They must all have a crop, or none."
-        )
+    if len(models) > 1 and not regions:
+        raise click.UsageError(f"Choose with --region which show the label: {', '.join(chosen)}.")
+    if crops and (whole := [name for name in chosen if name not in crops]):
+        raise click.UsageError(f"{whole[0]} has no crop, and gives whole frames. Capture it apart.")
     return camera, InputSpec(*file.size[::-1], 3), crops
 
 

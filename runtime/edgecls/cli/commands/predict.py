@@ -13,9 +13,10 @@ from edgecls.cli import emulated, options
 from edgecls.display import printing
 from edgecls.errors import StreamError
 from edgecls.outputs import Setting, open_outputs
-from edgecls.outputs.options import FOR_STREAMS, OutputOptions
+from edgecls.outputs.options import ACTIONS, FOR_STREAMS, OutputOptions
 from edgecls.streams.names import stream_kind
 from edgecls.system.files import is_scene
+from edgecls.system.terminal import say
 
 if TYPE_CHECKING:
     from edgecls.scene import Scene
@@ -68,8 +69,11 @@ def command(
     scene, failed = require_regions(load_scene(model, **loading)), False
     if not (inputs or "camera" in scene.options):
         raise click.UsageError(f"Give an INPUT, or name a camera in {model}.")
-    # A scene's outputs are for its camera, and must not hear of a photo that is being tried.
-    unused = [*(["camera"] if inputs else ()), *(() if streams else FOR_STREAMS)]
+    unused = [] if streams else [*FOR_STREAMS]
+    if inputs and "camera" in scene.options:  # something is being tried, and nobody must act on it
+        unused += ["camera", *ACTIONS]
+        if streams and (silent := sorted(scene.options.keys() & set(ACTIONS) - flags.keys())):
+            say(f"The scene's {', '.join(silent)}: not used, since INPUT replaces its camera.")
     settings = scene.settings(flags, unused)
     inputs = inputs or (settings.pop("camera"),)
     how = OutputOptions(**settings)
@@ -82,7 +86,7 @@ def command(
 
             before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
             stack.callback(signal.signal, signal.SIGTERM, before)
-        send = stack.enter_context(open_outputs(Setting(how, lambda: scene, streams, {})))
+        send = stack.enter_context(open_outputs(Setting(how, lambda: scene, streams, {}, [])))
         for seen in stack.enter_context(closing(_sightings(scene, inputs, how, frames, live))):
             failed |= bool(seen.result.error)
             send(seen)

@@ -19,7 +19,6 @@ from edgecls.outputs.mqtt.topics import (
 )
 from edgecls.preprocessing.decode import encode
 from edgecls.preprocessing.resize import view
-from edgecls.scene import Scene
 from edgecls.streams.sighting import UNAVAILABLE, NoAnswer, Sighting
 
 if TYPE_CHECKING:
@@ -50,12 +49,11 @@ class _Device:
         self._setting, self._topics, self._broker = setting, topics, broker
         self._configs: dict[str, str] = {}
         self._scored: dict[str | None, float] = {}
-        self._announce(setting.scene())
+        self._announce()
+        setting.on_new_scene.append(self._announce)
         broker.set(topics.availability, ONLINE)
 
     def send(self, seen: Sighting) -> None:
-        if (scene := self._setting.scene()) is not self._scene:
-            self._announce(scene)
         if seen.changed:
             if seen.frame and not seen.is_live:
                 self._broker.wait_for_first_try()  # or a short recording would be over by then
@@ -74,8 +72,9 @@ class _Device:
         if payload and topic not in self._configs:
             self._remove(topic)
 
-    def _announce(self, scene: Scene) -> None:
-        before, self._scene, self._configs = self._configs, scene, self._topics.configs(scene)
+    def _announce(self) -> None:
+        scene = self._setting.scene()
+        before, self._configs = self._configs, self._topics.configs(scene)
         for topic in before.keys() - self._configs.keys():
             self._remove(topic)
         for name, model, *_ in scene.regions:
@@ -102,7 +101,7 @@ class _Device:
             publish("availability", OFFLINE)
             return
         # An automation that the state sets off may want the rest, so that goes first.
-        spec = self._scene.models_for(seen.frame.picture)[seen.region].manifest.input
+        spec = self._setting.scene().models_for(seen.frame.picture)[seen.region].manifest.input
         publish("picture", encode(view(seen.frame.picture, spec, _LONGEST_SIDE), "JPEG"))
         publish("answer", json.dumps(seen.result.to_json(self._setting.options.labels_listed)))
         self._score(seen)

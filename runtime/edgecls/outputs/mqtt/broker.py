@@ -1,10 +1,12 @@
 """A connection that keeps a broker's retained messages equal to ours."""
 
+import math
 import ssl
 import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from time import monotonic
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -13,6 +15,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from edgecls.errors import EdgeclsError, OptionError
 from edgecls.outputs import Setting
+from edgecls.outputs.options import PEM
 from edgecls.system.passwords import well_formed, without_secrets
 from edgecls.system.terminal import say
 
@@ -21,6 +24,7 @@ Listener = Callable[
 ]  # takes a topic, a payload, and whether it is retained
 
 _KEEPALIVE_SECONDS, _LONGEST_RETRY, _PATIENCE = 20, 5, 5.0
+_SOON = 10  # seconds
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 
@@ -34,6 +38,7 @@ class Broker:
         self._listeners: Mapping[str, Listener] = {}
         self._lock, self._tried = threading.RLock(), threading.Event()
         self._connected = self._was_reached = self._closing = False
+        self._hung_up = -math.inf
         # With a fixed id, a new connection ends the old one, whose will cannot then come late.
         self._client = client = Client(CallbackAPIVersion.VERSION2, client_id)
         parts = urlsplit(well_formed(address))
@@ -70,7 +75,7 @@ class Broker:
         self._client.disconnect()
         self._client.loop_stop()
         if not (self._was_reached or failure):
-            raise EdgeclsError(f"Nothing was published: {self._name} was never reached.")
+            raise EdgeclsError(f"Nothing was published to {self._name}, for the reason above.")
 
     def listen(self, listeners: Mapping[str, Listener]) -> None:
         self._listeners = listeners
@@ -126,9 +131,9 @@ class Broker:
         with self._lock:
             was_connected, self._connected = self._connected, False
         if was_connected and not self._closing:
-            self._complain(
-                "has hung up. If that repeats, another program may have this --mqtt-name"
-            )
+            before, self._hung_up = self._hung_up, monotonic()
+            again = " again. Does another program have this --mqtt-name? If so, change it"
+            self._complain("has hung up" + (again if self._hung_up < before + _SOON else ""))
         elif not (self._closing or "mqtt" in self._problems):
             self._complain("did not answer as an MQTT broker. Check the port, and mqtts:// for TLS")
 
@@ -140,7 +145,10 @@ class Broker:
 
 
 def _trusting(certificate: str | None) -> ssl.SSLContext:
+    """`deploy` gives a board the certificate itself, in place of its path."""
     try:
+        if certificate and certificate.startswith(PEM):
+            return ssl.create_default_context(cadata=certificate)
         return ssl.create_default_context(cafile=certificate)
     except OSError as error:
         raise OptionError(f"{certificate} is missing, or is not a PEM certificate.") from error

@@ -13,6 +13,7 @@ ONLINE, OFFLINE = "online", "offline"
 UNKNOWN = "None"  # which Home Assistant shows as unknown
 VALUES = ("state", "score", "answer", "picture", "availability")  # each region has these topics
 _RESERVED = (UNKNOWN, "unknown", "unavailable")
+_LONE = "label"  # the name of a lone model's region
 _LONGEST_STATE = 255
 
 
@@ -24,7 +25,7 @@ class Topics:
         self.all_configs = f"homeassistant/+/{self.node}/+/config"
 
     def of(self, region: str | None, value: str) -> str:
-        return f"{self._base}/{_slug(region or 'label')}/{value}"
+        return f"{self._base}/{_slug(region or _LONE)}/{value}"
 
     def region_of(self, config_topic: str) -> str:
         """What the topics of that entity's region start with."""
@@ -34,7 +35,7 @@ class Topics:
         """Three entities for each region, by their topics."""
         configs = {}
         for name, model, *_ in scene.regions:
-            title, slug = name or "label", _slug(name or "label")
+            slug = _slug(title := name or _LONE)
             available = self.availability, self.of(name, "availability")
             shared = {
                 "availability": [{"topic": topic} for topic in available],

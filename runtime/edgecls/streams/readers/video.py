@@ -88,7 +88,7 @@ def frames(container: Any, spec: InputSpec, live: bool) -> Frames:
         raise StreamError("FFmpeg has no decoder for its video")
     is_jpeg = track.codec_context.name == "mjpeg"
     # Decoding several frames at once delays them.
-    track.thread_type = "SLICE" if live or is_jpeg else "AUTO"
+    track.codec_context.thread_type = "SLICE" if live or is_jpeg else "AUTO"
     converter, turn = VideoReformatter(), _Turn() if live else None
     count, reached, damaged, last_frame = 0, 0.0, False, monotonic()
     converting = threading.Lock()  # a page's preview may want the converter at the same time
