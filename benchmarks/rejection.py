@@ -6,15 +6,14 @@ Runs that are already in --out are used again, and `auto.py` shares them.
 """
 
 import shutil
-from dataclasses import replace
 from time import perf_counter
 
 import numpy as np
 from PIL import Image
 
 from edgecls import evaluate, load, read_dataset
-from edgecls.engines import ENGINES
-from edgecls.model import Model
+from edgecls.engines.litert import open_session
+from edgecls.model import Stage
 from edgecls_export.targets import tflite
 from fixed_cameras import CASES, write_case
 from harness import FASHION, data_folder, described, exported, print_header, print_row, run_cases
@@ -48,18 +47,26 @@ def blank_frames():
 
 
 def without_rejection(model):
-    """The same file, less the operations that only the unfamiliarity needs."""
-    unpacked = tflite.unpack(model.file.content)
-    graph = unpacked.subgraphs[0]
-    graph.outputs, kept = graph.outputs[:1], []
-    needed = set(graph.outputs)
-    for operator in reversed(graph.operators):
-        if needed & set(operator.outputs):
-            kept.insert(0, operator)
-            needed.update(operator.inputs)
-    graph.operators = kept
-    manifest = load(model.path, always_label=True).manifest
-    return Model(replace(model.file, content=tflite.pack(unpacked)), manifest, ENGINES["litert"], 1)
+    """The same networks, less the operations that only the unfamiliarity needs."""
+
+    def scores_alone(content):
+        unpacked = tflite.unpack(content)
+        graph = unpacked.subgraphs[0]
+        graph.outputs, kept = graph.outputs[:1], []
+        needed = set(graph.outputs)
+        for operator in reversed(graph.operators):
+            if needed & set(operator.outputs):
+                kept.insert(0, operator)
+                needed.update(operator.inputs)
+        graph.operators = kept
+        return open_session(tflite.pack(unpacked), 1)
+
+    plain = load(model.path, always_label=True)
+    plain.infer = scores_alone(model.file.content)
+    if model.quick:  # which then passes on only what it is unsure of
+        first, familiar = scores_alone(model.file.attachment("quick.tflite")), np.zeros(1)
+        plain.quick = Stage(model.quick.input, lambda x: first(x) | {"unfamiliarity": familiar})
+    return plain
 
 
 def cost(model, pictures):

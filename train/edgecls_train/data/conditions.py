@@ -22,7 +22,8 @@ def relit(pixels: Pixels, strength: float, random: np.random.Generator) -> Pixel
         return (values * (random.random((count, 1, 1, 1)) < share)).astype(np.float32)
 
     amounts = strength * (random.random((count, 1, 1, 1)) > _UNCHANGED_SHARE)
-    x: NDArray[np.floating] = pixels * np.exp(drawn(-1.1, 0.5) + drawn(-0.18, 0.18, depth=channels))
+    x: NDArray[np.floating] = pixels.astype(np.float32)
+    x *= np.exp(drawn(-1.1, 0.5) + drawn(-0.18, 0.18, depth=channels))
     grey = drawn(1, 1, _GREY_SHARE).ravel() > 0.5  # as from a camera's night mode
     x[grey] = x[grey].mean(axis=3, keepdims=True)
     x += drawn(-0.1, 0.25, share=0.5) * (x.mean(axis=(1, 2), keepdims=True) - x)
