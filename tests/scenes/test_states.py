@@ -186,3 +186,8 @@ def test_a_glimpse_that_gets_no_label_is_saved(cli, model_file, looks, tmp_path)
         tmp_path / "kept",
     )
     assert len(list(tmp_path.glob("kept/*/*"))) == 1
+
+
+def test_a_camera_that_comes_back_only_for_moments_stays_unavailable(play):
+    played = play([("red", 3), *[("lost", 3), ("red", 0.5)] * 4, ("red", 3)], hold=2)
+    assert played.names == ["red", "unavailable", "red"]

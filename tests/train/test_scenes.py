@@ -180,7 +180,7 @@ def test_light_is_not_varied_where_it_is_the_class(tmp_path):
 @pytest.fixture
 def frozen(monkeypatch):
     """No fine-tuning, which would take a minute."""
-    monkeypatch.setattr("edgecls_train.search.tuner._OUTPUTS_PER_FIT", 1)
+    monkeypatch.setattr("edgecls_train.search.tuning.tuner._OUTPUTS_PER_FIT", 1)
 
 
 @pytest.mark.usefixtures("frozen")

@@ -21,9 +21,7 @@ from edgecls_train.fit.confidence import calibrate
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.search import PICTURES
 from edgecls_train.search.candidates import Candidate, list_candidates
-from edgecls_train.search.finishing import finish
 from edgecls_train.search.heads import fit_head
-from edgecls_train.search.lessons import make_lessons
 from edgecls_train.search.plans import Plan, choose
 from edgecls_train.search.pool import make_pool
 from edgecls_train.search.rounds import _extractor
@@ -33,7 +31,9 @@ from edgecls_train.search.trials import (
     frontier,
     most_accurate,
 )
-from edgecls_train.search.tuner import Tuner
+from edgecls_train.search.tuning.finishing import finish
+from edgecls_train.search.tuning.lessons import make_lessons
+from edgecls_train.search.tuning.tuner import Tuner
 from edgecls_train.tasks import training_for
 from samples import write_photos
 

@@ -76,7 +76,7 @@ class Watcher:
         self.frame: Frame | None = None  # the newest, unless that is damaged
         self.damage: str | None = None  # of the last frame that was looked at
         self.states: dict[str | None, State] = {}
-        self._is_down, self._answered = False, monotonic()
+        self._answered = monotonic()
         self._gaps: deque[float] = deque([0.0] * 3, maxlen=3)
         self._skipped: list[Frame] = []
         self._kept = -math.inf  # the time of the last frame that was looked at or kept
@@ -121,15 +121,11 @@ class Watcher:
 
     def lose(self, name: str) -> list[Sighting]:
         """The camera is down, so no region has a state. That is said once."""
-        if self._is_down:
-            return []
-        self._is_down = True
         self._interrupt()
-        for state in self.states.values():
-            state.lose()
         return [
             Sighting(name, UNAVAILABLE, self.frame, numbered=True, region=region)
-            for region in self.states
+            for region, state in self.states.items()
+            if state.lose()
         ]
 
     def _see(self, name: str, frame: Frame) -> list[Sighting]:
@@ -145,7 +141,7 @@ class Watcher:
                 return [Sighting(name, answers, frame, changed=False, numbered=True, repeated=same)]
             changed = self._vote(frame, answers)
         self._gaps.append(self.age_seconds)
-        self.frame, self.damage, self._is_down, self._answered = frame, None, False, monotonic()
+        self.frame, self.damage, self._answered = frame, None, monotonic()
         return [
             Sighting(
                 name,
@@ -172,9 +168,8 @@ class Watcher:
         return True
 
     def _answers(self, frame: Frame) -> Answers | Unreadable:
-        return or_unreadable(
-            (self._live_scene if frame.live else self.scene).predict, frame.picture
-        )
+        scene = self._live_scene if frame.live else self.scene
+        return or_unreadable(scene.predict, frame.picture)
 
     def _vote(self, frame: Frame, answers: Answers) -> set[str | None]:
         """The regions that change."""
@@ -191,12 +186,9 @@ class Watcher:
             if state.vote(found[region], _time_of(each), each.live)
         }
         self._kept, self._due = now, now + self._idle
-        if self._idle and not (
-            self._agree(answers) and all(s.result is s.latest for s in states.values())
-        ):
-            self._due = min(
-                self._due, now + _BUSY_SECONDS, *(s.decision_due for s in states.values())
-            )
+        if not (self._agree(answers) and all(s.result is s.latest for s in states.values())):
+            decisions = (state.decision_due for state in states.values())
+            self._due = min(self._due, now + _BUSY_SECONDS, *decisions)
         return changed
 
     def _agree(self, answers: Answers) -> bool:

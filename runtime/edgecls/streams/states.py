@@ -26,16 +26,15 @@ class State:
         self._rival_since: float | None = None
         self._confirmed: float | None = None  # when `result` was last seen
         if before and before.result.label in (None, *model.task.answers):
-            self.result, self._lost, self._confirmed = (
-                before.result,
-                before._lost,
-                before._confirmed,
-            )
+            self.result, self._lost = before.result, before._lost
             self._rival, self._rival_since = before._rival, before._rival_since
+            self._confirmed = before._confirmed
 
-    def lose(self) -> None:
-        if self.result is not UNAVAILABLE:
+    def lose(self) -> bool:
+        """The camera is down. Whether that is news."""
+        if is_news := self.result is not UNAVAILABLE or not self._lost:
             self._lost, self.result = self.result, UNAVAILABLE
+        return is_news
 
     def forget(self) -> None:
         """Earlier votes no longer count, as after a gap."""
@@ -51,7 +50,7 @@ class State:
         if self._rival_since is None:
             return math.inf
         # Even the first must hold a little, as a camera's first frames are often dark or grey.
-        is_no_change = not self._lost or self._lost.label == self._rival
+        is_no_change = self._lost in (None, UNAVAILABLE) or self._lost.label == self._rival
         is_first = self.result is UNAVAILABLE and is_no_change
         return self._rival_since + (min(self._hold, HOLD_SECONDS) if is_first else self._hold)
 

@@ -16,14 +16,14 @@ from edgecls_train.backend import keras
 from edgecls_train.data.problem import Fitted, Problem, Quick
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.search.candidates import FROM_SCRATCH, Candidate, list_candidates
-from edgecls_train.search.finishing import finish
-from edgecls_train.search.lessons import make_lessons
 from edgecls_train.search.plans import Plan, choose
 from edgecls_train.search.pool import make_pool
 from edgecls_train.search.probes import probe
 from edgecls_train.search.summary import present
 from edgecls_train.search.trials import Trial, consensus
-from edgecls_train.search.tuner import Tuner
+from edgecls_train.search.tuning.finishing import finish
+from edgecls_train.search.tuning.lessons import make_lessons
+from edgecls_train.search.tuning.tuner import Tuner
 from edgecls_train.settings import Settings
 from edgecls_train.tasks.answers import Answers
 

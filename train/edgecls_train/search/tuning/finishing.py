@@ -12,7 +12,7 @@ from edgecls_train.fit.confidence import calibrate
 from edgecls_train.fit.loop import logits_of
 from edgecls_train.rejection import Rehearsal
 from edgecls_train.search.trials import Trial
-from edgecls_train.search.tuner import Fit, Tuner
+from edgecls_train.search.tuning.tuner import Fit, Tuner
 
 
 class Finished(NamedTuple):

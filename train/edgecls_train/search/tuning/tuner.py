@@ -24,12 +24,12 @@ from edgecls_train.fit.recipe import Recipe
 from edgecls_train.rejection import Rehearsal
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.search.candidates import Candidate
-from edgecls_train.search.distillation import features_of, make_objective, make_student
 from edgecls_train.search.heads import fit_head
-from edgecls_train.search.lessons import Lessons
 from edgecls_train.search.pool import Pool
 from edgecls_train.search.probes import held_out_logits
 from edgecls_train.search.trials import Trial
+from edgecls_train.search.tuning.distillation import features_of, make_objective, make_student
+from edgecls_train.search.tuning.lessons import Lessons
 from edgecls_train.settings import Settings
 
 _RECIPE = Recipe(

@@ -1,0 +1,1 @@
+"""Fine-tuning the candidates that the search chooses."""
