@@ -29,10 +29,11 @@ from edgecls.serving.metrics import Metrics
 from edgecls.serving.page import previews
 from edgecls.serving.service import Service
 from edgecls.serving.watchdog import feed_watchdog
-from edgecls.system.memory import free_bytes
+from edgecls.system.memory import free_bytes, give_back
 
 BODY_SECONDS = 30
 _LONGEST_STEP = 20  # seconds. The camera's thread takes several steps a second, or waits to retry.
+_SECONDS_BETWEEN_TRIMS = 10
 BODIES_IN_MEMORY = 4  # of the largest size. Smaller ones share that room.
 _NO_QUERY = QueryParams()
 _BUSY = 503, "The queue is full. Try again shortly.", {"Retry-After": "1"}
@@ -177,15 +178,22 @@ class Routes:
         ]
         for thread in threads:
             thread.start()
-        watchdog = asyncio.create_task(feed_watchdog(self._is_working))
+        chores = [*map(asyncio.create_task, (feed_watchdog(self._is_working), _keep_lean()))]
         yield
-        watchdog.cancel()
+        for chore in chores:
+            chore.cancel()
         stop.set()
         for thread in threads:
             thread.join(3)
         if self.camera:
             self.camera.close()
         self.workers.shutdown()
+
+
+async def _keep_lean() -> None:
+    while True:
+        await asyncio.sleep(_SECONDS_BETWEEN_TRIMS)
+        give_back()
 
 
 async def _uploaded_file(request: Request, body: bytes) -> tuple[str, bytes]:

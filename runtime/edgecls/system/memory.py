@@ -78,3 +78,11 @@ def _under_cgroups() -> Iterator[int]:
 def _figure(file: Path, name: str) -> int:
     (figure,) = re.findall(rf"(?m)^{name}:?\s+(\d+)", file.read_text())
     return int(figure)
+
+
+def give_back() -> None:
+    """glibc keeps what each thread has freed, so old models and connections would add up."""
+    import ctypes
+
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

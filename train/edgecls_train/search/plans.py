@@ -104,8 +104,8 @@ def choose(
     if evidence_is_thin(best.main.targets):
         return best
     plans = [best, *map(Plan, frontier(alone) if seeks_speed else ())]
-    # Shallow features take a cat for a cloud. So the main network, which alone rejects, has all its
-    # layers, and the time that a shallow one would save is saved by a quick network.
+    # The main network, which alone rejects, keeps all its layers. The time that a shallow one
+    # would save is saved by a quick network.
     if two_stages and (deep := [trial for trial in alone if trial.candidate.is_whole]):
         mains = [most_accurate(deep), *(frontier(deep) if seeks_speed else ())]
         plans = [*map(Plan, mains)] if seeks_speed else plans
