@@ -18,6 +18,7 @@ from PIL import Image
 
 EDGECLS = [str(Path(sys.executable).with_name("edgecls"))]
 FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
+DOOR = "455,170,90,80"  # the crop of garage/door
 BY_HAND = [sys.executable, str(Path(__file__).with_name("by_hand.py"))]
 
 

@@ -16,11 +16,19 @@ from edgecls.engines.litert import open_session
 from edgecls.model import Stage
 from edgecls_export.targets import tflite
 from fixed_cameras import CASES, write_case
-from harness import FASHION, data_folder, described, exported, print_header, print_row, run_cases
+from harness import (
+    DOOR,
+    FASHION,
+    data_folder,
+    described,
+    exported,
+    print_header,
+    print_row,
+    run_cases,
+)
 from peers import as_bytes
 
 PHOTO_SETS = "weather", "catsdogs", "grocery"
-DOOR = "455,170,90,80"
 
 
 def percent(share):

@@ -22,7 +22,9 @@ from samples import write_channel_means
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These wait for hardware, a host or Ctrl-C, and have tests of their own. Here they are only parsed.
-ONLY_PARSED = re.compile(r"picamera|rpicam|edgecls (serve|deploy)|--prepare|--device pi(4|-32bit)")
+ONLY_PARSED = re.compile(
+    r"picamera|rpicam|edgecls (serve|deploy|label|fetch)|--from|--prepare|--device pi(4|-32bit)"
+)
 
 
 def blocks(page):

@@ -12,7 +12,7 @@ from edgecls_train.backend import keras
 from edgecls_train.data.augmentation import Augmentation
 from edgecls_train.data.examples import Examples
 from edgecls_train.rejection import Detector
-from edgecls_train.run.record import Run
+from edgecls_train.run.record import COMPARED, Run
 from edgecls_train.tasks import training_for
 from edgecls_train.work import network_work
 
@@ -53,6 +53,7 @@ def from_run(run: Run) -> Subject:
         metrics={
             name if name.startswith("expected") else f"keras_{name}": value
             for name, value in run.metrics.items()
+            if not name.startswith(COMPARED)
         },
         provenance=run.provenance,
         warnings=run.warnings,

@@ -20,7 +20,7 @@ from edgecls_export.verdicts import FP32_SLACK, Verdicts
 from edgecls_train.fit.loop import outputs_of
 from edgecls_train.rejection import LIMIT, QUICK_LIMIT
 from edgecls_train.tasks import Answers, training_for
-from edgecls_train.tasks.classification import kept_by_quick
+from edgecls_train.tasks.classifiers import kept_by_quick
 from edgecls_train.tasks.training import MIN_AGREEMENT
 
 AGREEMENT_PICTURES = 2000

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgecls.arrays import Floats, Outputs, Pixels
-from edgecls.engines import Engine, Session, choose_engine
+from edgecls.engines import ENGINES, Engine, Session, choose_engine
 from edgecls.errors import ModelError, OptionError
 from edgecls.modelfile.container import ModelFile, read_model_file
 from edgecls.modelfile.manifest import QUICK, Manifest
@@ -133,18 +133,26 @@ class Model:
         return self._networks[name]
 
     def encode(self, source: Source) -> Floats:
-        """An autoencoder's code for a picture. Only the encoder runs."""
-        return self.network(ENCODER)(preprocess(source, self._spec))[CODE]
+        """A picture as numbers: an autoencoder's code, or the main network's features."""
+        return self._encoder(preprocess(source, self._spec))[CODE]
+
+    @cached_property
+    def _encoder(self) -> Session:
+        if not self.task.scores_classes:
+            return self.network(ENCODER)
+        from edgecls.modelfile.features import open_features
+
+        return _shared(partial(open_features, self.file, ENGINES[self.engine], self.threads))
 
     def decode(self, code: ArrayLike) -> Pixels:
         """The picture that an autoencoder makes of a code."""
-        values = np.asarray(code, np.float32)
+        values, decoder = np.asarray(code, np.float32), self.network(DECODER)
         if values.shape != (self.code_size,) or not np.isfinite(values).all():
             raise OptionError(
                 f"A code for this model is {self.code_size} finite numbers, and this one has "
                 f"shape {values.shape}."
             )
-        return as_pixels(self.network(DECODER)(values)[SCORES])
+        return as_pixels(decoder(values)[SCORES])
 
     @cached_property
     def code_size(self) -> int:

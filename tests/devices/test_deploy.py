@@ -377,3 +377,23 @@ def test_a_pi_gets_arm_wheels_and_keeps_its_own_numpy(machine, engine):
         "installer/pip",
     } <= packages
     assert not packages & versions.keys()
+
+
+def test_saved_frames_are_fetched_once_and_left_on_the_board_unless_moved(board, cli, tmp_path):
+    job, out = board.home / "deployed/other/current/job.json", tmp_path / "photos"
+    fetch = ["fetch", board.name, "--ssh-config", board.config, "--name", "other", "--out", out]
+    assert "fetch failed" in cli(*fetch, status=1).stderr
+    job.parent.mkdir(parents=True)
+    regions = {"door": [], "bin": []}
+    job.write_text(json.dumps(board.job() | {"service": {"save": "kept"}, "regions": regions}))
+    frames = {"door/open/$(a) 'b\n.jpg": b"1", "door/shut/c.jpg": b"2", "door/open/c.jpg": b"3"}
+    for name, content in (frames | {"bin/full/d.jpg": b"4"}).items():
+        (board.home / "kept" / name).parent.mkdir(parents=True, exist_ok=True)
+        (board.home / "kept" / name).write_bytes(content)
+    cli(*fetch, status=1)  # which region?
+    assert "3 new frames" in cli(*fetch, "--region", "door").stdout
+    assert sorted(p.read_bytes() for p in out.glob("unlabelled/**/*.jpg")) == [*frames.values()]
+    shutil.move(out / "unlabelled", out / "open")
+    assert len([*board.home.glob("kept/*/*/*")]) == 4
+    assert "0 new frames" in cli(*fetch, "--region", "door", "--move").stdout
+    assert [path.name for path in board.home.glob("kept/*/*/*")] == ["d.jpg"]

@@ -88,7 +88,6 @@ def test_wrong_codes_and_classifiers_are_refused(detector, model_file, photo, cl
     assert (
         "5 finite numbers" in cli("reconstruct", detector, tmp_path / "wide.npy", status=2).stderr
     )
-    assert "is a classifier" in cli("encode", model_file, photo, status=1).stderr
 
 
 @FORMATS

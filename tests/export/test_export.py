@@ -11,6 +11,7 @@ import edgecls
 from edgecls.engines.onnxruntime import open_session
 from edgecls.modelfile.targets import VARIANTS
 from edgecls.modelfile.variants import store_ranking
+from edgecls.preprocessing.resize import preprocess
 from edgecls_devices.deployment.bundle import Deployment, make_bundle
 from edgecls_export import ExportError, export
 from edgecls_export.graph.fusion import fuse
@@ -255,3 +256,14 @@ def test_standard_metadata_alone_gives_the_labels_and_the_normalisation(
     model = edgecls.load(tmp_path / "a.tflite")
     assert model.manifest.normalization == "from its metadata"
     assert model.predict(photo).scores == edgecls.load(ours).predict(photo).scores
+
+
+@pytest.mark.parametrize(
+    "name", ["fp32.tflite", "fp32.onnx", "int8.tflite", "int8.onnx", "fp16.tflite"]
+)
+def test_a_classifiers_code_is_what_its_last_layer_reads(name, run, exported, photo):
+    model, network = edgecls.load(exported / f"model.{name}"), run.load_model()
+    pixels = preprocess(photo, run.input)[None].astype(np.float32)
+    wanted = keras.Model(network.input, network.layers[-1].input).predict_on_batch(pixels)[0]
+    assert np.corrcoef(model.encode(photo), wanted)[0, 1] > (0.9 if "int8" in name else 0.999)
+    assert model.predict(photo).label == "green"

@@ -114,3 +114,13 @@ def test_a_manifest_needs_every_field_and_a_known_version(model_file):
         Manifest.from_json(stored | {"format_version": 4})
     with pytest.raises(RecordError, match="unsupported input"):
         Manifest.from_json(stored | {"input": stored["input"] | {"resize": "letterbox"}})
+
+
+@pytest.mark.parametrize("suffix", ["tflite", "onnx"])
+def test_a_released_classifier_encodes_like_with_like(suffix, cli, stored_export, photos, tmp_path):
+    out = tmp_path / "codes.npy"
+    cli("encode", stored_export / f"model.int8.{suffix}", photos / "test", "--out", out)
+    codes = np.load(out)
+    distances = np.linalg.norm(codes[:, None] - codes, axis=2) + np.diag([np.inf] * len(codes))
+    assert codes.shape[1] > 3
+    assert (distances.argmin(axis=1) // 8 == np.arange(24) // 8).all()

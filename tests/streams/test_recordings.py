@@ -1,6 +1,5 @@
 import io
 import json
-import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -161,18 +160,6 @@ def test_a_change_runs_the_command_and_calls_the_webhook(
     assert not (tmp_path / "hacked").exists()
 
 
-def test_unsure_frames_are_filed_by_label_up_to_a_limit(cli, model_file, frames, tmp_path):
-    model = edgecls.load(model_file)
-    limit = float(np.median([model.predict(frame).score for frame in frames]))
-    flags = ["predict", model_file, "-", "--min-score", limit, "--save", tmp_path]
-    cli(*flags, stdin=b"".join(frames))
-    saved = {path.read_bytes(): path.parent.name for path in tmp_path.glob("*/*.jpg")}
-    answers = {frame: model.predict(frame) for frame in frames}
-    assert saved == {frame: each.label for frame, each in answers.items() if each.score < limit}
-    cli(*flags, "--save-limit", (used := sum(map(len, saved))) * 1.5e-6, stdin=b"".join(frames))
-    assert used < sum(path.stat().st_size for path in tmp_path.glob("*/*")) <= 1.5 * used
-
-
 @pytest.mark.parametrize("label", ["../up", "/etc", "..", "a\\..\\b", "x" * 300])
 def test_a_label_never_leads_out_of_the_folder(label, frames, tmp_path):
     assert (
@@ -227,16 +214,6 @@ def test_a_video_is_turned_and_mirrored_as_it_says(codec, degrees, mirrored, tmp
     expected = np.rot90(stored, degrees // 90)[:, :: -1 if mirrored else 1]
     shown = [preprocess(f.picture, InputSpec(8, 8, 3)) for f in open_stream(tmp_path / "a.mov")]
     assert distance(shown, [preprocess(expected, InputSpec(8, 8, 3))] * 2).mean() < 6
-
-
-@pytest.mark.parametrize("folder", [".", "unsure"])
-def test_saving_never_copies_its_own_input(folder, cli, model_file, photos, tmp_path):
-    root = shutil.copytree(photos / "test", tmp_path / "photos")
-    counts = []
-    for _ in range(3):
-        cli("predict", model_file, root, "--min-score", 1, "--save", root / folder)
-        counts.append(len(list(root.rglob("*.jpg"))))
-    assert counts == [24 if folder == "." else 48] * 3
 
 
 def test_a_whole_video_may_start_at_any_time(video, ffmpeg, tmp_path):

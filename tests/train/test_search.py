@@ -287,7 +287,7 @@ def tuner(photos, tmp_path_factory, monkeypatch):
     def make(**options):
         settings, kept = Settings(size=32, **options), Checkpoints(tmp_path_factory.mktemp("run"))
         kept.folder.mkdir()
-        dataset, task = read_data(photos / "train", "classification", settings)
+        dataset, task = read_data([photos / "train"], "classification", settings)
         problem = make_problem(checked(dataset)[0], task, PICTURES, settings)
         pool, weights = make_pool(problem, 0), load_weights(["mobilenetv4"])
         extractors = {name: _extractor(name, each, SMALL) for name, each in weights.items()}

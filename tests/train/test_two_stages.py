@@ -161,3 +161,15 @@ def test_a_wrong_quick_network_is_tried_again_and_never_shipped(
             export(pair, **options)
     assert (tmp_path / "model.int8.tflite").exists() == repairable
     assert asked == [False, True, True][: 2 + repairable]
+
+
+def test_a_pairs_code_is_its_main_networks_features(model, files):
+    assert model.encode(files[0]).shape == (192,)
+
+
+def test_a_pair_goes_on_without_a_search(pair, photos, tmp_path, monkeypatch):
+    monkeypatch.delattr(rounds, "probe")
+    new = train(photos, start_from=pair.folder, fast=True, epochs=1, out=tmp_path / "run")
+    assert (new.about, new.quick.input) == (pair.about, pair.quick.input)
+    assert new.task.pass_on_below == pair.task.pass_on_below
+    assert new.metrics["compared_after"] > 0.9 < new.metrics["test_accuracy"]

@@ -1,12 +1,10 @@
 """Training: from a data set to a run folder. `training.train` is the outline."""
 
+import lazy_loader
+
 from edgecls.errors import require_extra
 
-require_extra("train", "Training or exporting", "tensorflow", "matplotlib", "jinja2")
+require_extra("train", "Labelling, training or exporting", "tensorflow", "matplotlib", "jinja2")
 
-from edgecls_train.run.folders import unused_run_folder  # noqa: E402
-from edgecls_train.run.record import Run, open_run  # noqa: E402
-from edgecls_train.settings import Settings  # noqa: E402
-from edgecls_train.training import train  # noqa: E402
-
-__all__ = ["Run", "Settings", "open_run", "train", "unused_run_folder"]
+# Imported on first use, so that `label` does not wait for TensorFlow.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

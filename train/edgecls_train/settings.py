@@ -27,6 +27,7 @@ class Settings:
     """The flags of `edgecls train`. None leaves the choice to the architecture and the data."""
 
     arch: str = "auto"
+    start_from: str | None = None  # the flag --from
     device: str = "pi4"
     budget_ms: float | None = None
     prefer: str = "speed"

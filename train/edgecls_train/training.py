@@ -12,26 +12,29 @@ from typing import Any
 
 import edgecls
 from edgecls.datasets.quality.findings import Findings
+from edgecls.display.numbers import listed
 from edgecls.errors import DataError, EdgeclsError, OptionError, look_up
 from edgecls.modelfile.manifest import GUESSING, AttachedNetwork, ModelWarning
 from edgecls.preprocessing.normalizations import NORMALIZATIONS
 from edgecls.system.terminal import say
 from edgecls.tasks import TASKS
-from edgecls_devices import Estimate, all_profiles, find_speed
+from edgecls_devices import all_profiles
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras, tf
-from edgecls_train.data.problem import Fitted, Problem, Quick, checked, make_problem, read_data
-from edgecls_train.fit.loop import fit
-from edgecls_train.normalization.layer import find_normalization, normalization_layer
+from edgecls_train.data.input_spec import drawn_crop
+from edgecls_train.data.problem import Problem, Quick, checked, make_problem, read_data
+from edgecls_train.fit.from_scratch import fit_architecture
 from edgecls_train.report.page import REPORT, write_report
 from edgecls_train.run.checkpoints import Checkpoints
+from edgecls_train.run.earlier import after, including, kept_settings
 from edgecls_train.run.folders import RECORD, claimed, newest_unfinished, unused_run_folder
 from edgecls_train.run.record import Run, open_run
 from edgecls_train.search import PICTURES, search
+from edgecls_train.search.refit import refit
 from edgecls_train.settings import Settings
 from edgecls_train.tasks import TRAININGS, Answers
-from edgecls_train.work import network_work, preprocessing_work, typical_photos
+from edgecls_train.work import network_work
 
 PathLike = str | os.PathLike[str]
 
@@ -40,42 +43,58 @@ _ENOUGH_TO_JUDGE = 20
 
 
 def train(
-    data: PathLike | None = None,
+    data: PathLike | Sequence[PathLike] | None = None,
     *,
     out: PathLike | None = None,
     resume: bool = False,
     **options: Any,
 ) -> Run:
-    """Fit a model to `data` and write its run folder. `options` are the fields of `Settings`.
+    """Fit a model to one data set or several, and write its run. `options` are `Settings`'s.
 
     With `resume`, go on with the unfinished run in `out`, or else the newest, as it was begun.
     """
-    place = data and _anywhere(data)
-    for name in options.keys() & {"test", "unlabelled", "weights", "normalize", "device"}:
+    given = [data] if isinstance(data, str | os.PathLike) else list(data or ())
+    places = [*map(_anywhere, given)]
+    for name in options.keys() & {
+        "start_from",
+        "test",
+        "unlabelled",
+        "weights",
+        "normalize",
+        "device",
+    }:
         options[name] = options[name] and _anywhere(options[name])
-    folder = Path(out) if out else newest_unfinished(place or None) if resume else None
+    folder = Path(out) if out else newest_unfinished(places or None) if resume else None
     job = Checkpoints(folder).read_job() if folder and resume else {}
     if folder and resume and (folder / RECORD).exists():
         say(f"{folder} is finished already.")
         return _unless_useless(open_run(folder))
-    if not (data := data or job.get("data")):
+    if not (given := given or job.get("data", [])):
         raise OptionError("No run here can be resumed. Give DATA." if resume else "Give DATA.")
     if job.get("by", edgecls.__version__) != edgecls.__version__:
         raise OptionError(
             f"{folder} was begun by edgecls {job['by']}. Train again without --resume."
         )
+    if start := not job and options.get("start_from"):
+        options = kept_settings(open_run(start), options)
+    elif not job and "crop" not in options and (crop := drawn_crop(given, options.get("rotate"))):
+        options["crop"] = crop
     settings = _settings(options, job.get("settings"))
-    data_name = Path(data).absolute().stem
+    data_name = Path(given[0]).absolute().stem
     with claimed(
         folder or unused_run_folder(f"{data_name}-{settings.arch}"), resume
     ) as checkpoints:
-        job |= {"data": place or data, "settings": asdict(settings), "by": edgecls.__version__}
-        run = _train(data, data_name, settings, checkpoints, job)
+        job |= {"data": places or given, "settings": asdict(settings), "by": edgecls.__version__}
+        run = _train(given, data_name, settings, checkpoints, job)
     return _unless_useless(run)
 
 
 def _train(
-    data: PathLike, name: str, settings: Settings, checkpoints: Checkpoints, job: dict[str, Any]
+    data: Sequence[PathLike],
+    name: str,
+    settings: Settings,
+    checkpoints: Checkpoints,
+    job: dict[str, Any],
 ) -> Run:
     architecture = _CHOICES[settings.arch]
     if "pictures" not in job:
@@ -84,11 +103,13 @@ def _train(
     seen, findings = checked(dataset)
     if job.setdefault("pictures", seen.digest) != seen.digest:
         raise DataError(
-            f"The pictures in {data} have changed since {checkpoints.run_folder} was "
-            "begun. Put them back, or train again without --resume."
+            f"The pictures in {listed([*map(str, data)])} have changed since "
+            f"{checkpoints.run_folder} was begun. Put them back, or train again without --resume."
         )
     checkpoints.write_job(job)
-    problem = make_problem(seen, task, architecture, settings)
+    earlier = open_run(settings.start_from) if settings.start_from else None
+    past = earlier.load_past() if earlier else None
+    problem = make_problem(seen, task, architecture, settings, past)
     digest = zlib.crc32(problem.training.scenes.tobytes() + problem.training.rows.tobytes())
     if job.setdefault("split", digest) != digest:
         raise DataError(
@@ -107,8 +128,12 @@ def _train(
     keras.backend.clear_session()
     keras.utils.set_random_seed(settings.seed)
     tf.config.experimental.enable_op_determinism()
-    solve = _from_scratch if settings.arch in ARCHITECTURES else search
-    fitted = solve(problem, settings, checkpoints)
+    if settings.arch in ARCHITECTURES:
+        fitted = fit_architecture(earlier, problem, settings, checkpoints)
+    elif earlier:
+        fitted = refit(earlier, problem, settings, checkpoints)
+    else:
+        fitted = search(problem, settings, checkpoints)
 
     model, problem = fitted.model, fitted.problem
     splits = {"validation": problem.validation, "test": problem.test}
@@ -120,6 +145,7 @@ def _train(
     metrics = dict[str, float]()
     for split, each in review.answers.items():
         metrics |= each.headline(split) | {f"{split}_count": len(each.examples)}
+    recipe = asdict(fitted.recipe) | {"epochs": len(fitted.history)} if fitted.recipe else {}
     run = Run(
         folder=checkpoints.run_folder,
         task=review.task,
@@ -134,14 +160,18 @@ def _train(
         light=problem.variation.light,
         fast=settings.fast,
         settings=asdict(settings),
-        recipe=asdict(fitted.recipe) | {"epochs": len(fitted.history)} if fitted.recipe else {},
+        recipe=recipe or (earlier.recipe if earlier else {}),
         provenance=_provenance(name, settings.seed),
     )
-    write_report(run, fitted, review.answers, own, findings, review.shown)
     run.save_network(model, review.detector, problem, settings.seed, checkpoints.folder)
     if (quick := fitted.quick) and (part := run.quick_part):
         detector = review.quick_detector
         part.save_network(quick.model, detector, quick.problem, settings.seed, checkpoints.folder)
+    learned = problem.training.digests()
+    if earlier and past:
+        run, learned = after(earlier, past, run, problem), including(past, learned)
+    run.save_learned(learned)
+    write_report(run, fitted, review.answers, own, findings, review.shown)
     run.save(fitted.history)
     return run
 
@@ -203,39 +233,6 @@ def _unless_useless(run: Run) -> Run:
             "epochs."
         )
     return run
-
-
-def _from_scratch(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fitted:
-    architecture, task = ARCHITECTURES[settings.arch], problem.task
-    normalize = settings.normalize or architecture.normalize
-    samples = problem.training.balanced_sample(8, settings.seed).pixels()
-    normalization = normalization_layer(find_normalization(normalize), samples, normalize)
-    model = architecture.model(settings.arch, problem.spec, task.width(settings), normalization)
-    estimate, device = _estimate(model, problem, settings)
-
-    recipe = architecture.recipe.adjusted(settings, problem.mirror, problem.variation)
-    recipe = recipe.longer(settings.effort)
-    objective, stage = task.objective(recipe, settings), checkpoints.stage("Training")
-    history = fit(
-        model, objective, recipe, problem.training, problem.validation, settings.seed, stage
-    )
-    task.finish(model, problem.validation)
-    return Fitted(
-        model, settings.arch, Path(normalize).name, problem, recipe, history, estimate, device
-    )
-
-
-def _estimate(model: keras.Model, problem: Problem, settings: Settings) -> tuple[Estimate, str]:
-    speed, spec = find_speed(settings.device), problem.spec
-    photo = preprocessing_work(typical_photos(problem.validation.originals()), spec)
-    estimate = speed.estimate(network_work(model, spec.height, spec.width), photo)
-    say(f"Photo to label on {speed.device}, in int8: {estimate}, from {speed.method}.")
-    if settings.budget_ms is not None and estimate.ms > settings.budget_ms:
-        raise EdgeclsError(
-            f"{settings.arch} at {spec} takes {estimate}, over --budget-ms {settings.budget_ms:g}. "
-            "Use a smaller --size, or --arch auto."
-        )
-    return estimate, speed.device
 
 
 def _describe(problem: Problem) -> None:

@@ -1,25 +1,21 @@
-"""`deploy`, over the system's own OpenSSH, so the user's config, keys and known hosts all hold."""
+"""`deploy`, step by step, on this side."""
 
 import json
 import os
-import re
 import shlex
-import shutil
 import subprocess
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from edgecls.display.numbers import file_size
-from edgecls.errors import EdgeclsError, OptionError
 from edgecls.modelfile.variants import read_chosen
 from edgecls.scenefile import read_scene_file
 from edgecls.system.files import is_scene
 from edgecls.system.terminal import say
 from edgecls_devices.deployment.bundle import Deployment, bundled, make_bundle
+from edgecls_devices.deployment.ssh import RUN_STDIN, check_status, ssh_command
 
-# The board's shell sees only these two commands. Every name travels inside what they read.
-_PROBE = "python3 -I -"
 # The bundle comes after its length, and stdin then stays open for as long as this side lives.
 _RUN_BUNDLE = "python3 -I -c " + shlex.quote(
     "import runpy, sys, tempfile\n"
@@ -31,8 +27,6 @@ _RUN_BUNDLE = "python3 -I -c " + shlex.quote(
     "    file.flush()\n"
     "    runpy.run_path(file.name, {'WATCHED': True}, '__main__')"
 )
-_HOST = re.compile(r"(ssh://)?(\w[\w.-]*@)?(\w[\w.-]*|\[?[0-9a-fA-F:]+\]?)(:\d+)?", re.ASCII)
-_SSH_FAILED = 255
 
 
 def deploy(
@@ -54,42 +48,19 @@ def roll_back(host: str, ssh_config: Path | None = None, **options: Any) -> None
 def _describe(host: str, config: Path | None) -> dict[str, Any]:
     probe = Path(__file__).with_name("probe.py").read_bytes()
     done = subprocess.run(
-        _ssh(host, config, _PROBE), input=probe, stdout=subprocess.PIPE, check=False
+        ssh_command(host, config, RUN_STDIN), input=probe, stdout=subprocess.PIPE, check=False
     )
-    _check(done.returncode, host)
+    check_status(done.returncode, host)
     return json.loads(done.stdout.splitlines()[-1])  # a login script may have spoken first
 
 
 def _run_bundle(host: str, config: Path | None, bundle: bytes) -> None:
     """However this process ends, the board sees its stdin close, and gives up."""
-    command = _ssh(host, config, _RUN_BUNDLE)
+    command = ssh_command(host, config, _RUN_BUNDLE)
     with subprocess.Popen(command, stdin=subprocess.PIPE, bufsize=0) as ssh:
         assert ssh.stdin
         with suppress(BrokenPipeError):  # its status says why
             left = memoryview(b"%d\n%b" % (len(bundle), bundle))
             while left:
                 left = left[ssh.stdin.write(left) :]
-        _check(ssh.wait(), host)
-
-
-def _ssh(host: str, config: Path | None, command: str) -> list[str]:
-    # A ProxyCommand in the user's config would hand odd characters to a shell here.
-    if not _HOST.fullmatch(host):
-        raise OptionError(f"{host!r} is not a host. Give user@host, or a name from ~/.ssh/config.")
-    if not shutil.which("ssh"):
-        raise EdgeclsError("Deploying needs OpenSSH's ssh, which is not installed.")
-    options = ["-T", "-o", "ServerAliveInterval=15", *(["-F", str(config)] if config else [])]
-    return ["ssh", *options, "--", _address(host), command]
-
-
-def _address(host: str) -> str:
-    return f"ssh://{host}" if re.fullmatch(r"[^:]+:\d+", host) else host
-
-
-def _check(status: int, host: str) -> None:
-    if status == _SSH_FAILED:
-        raise EdgeclsError(
-            f"The connection to {host} failed. Check that `ssh {_address(host)}` works."
-        )
-    if status:
-        raise EdgeclsError(f"The deploy failed on {host}, for the reason above.")
+        check_status(ssh.wait(), host)

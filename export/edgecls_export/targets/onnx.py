@@ -12,13 +12,14 @@ import onnx
 
 from edgecls.modelfile.container import METADATA_KEY, manifest_record, with_attachments
 from edgecls.modelfile.manifest import Manifest
+from edgecls.modelfile.protobuf import field_opening
 from edgecls.system.native_logs import native_logs_silenced
 from edgecls_export.targets import onnx_rewrites
 from edgecls_train import backend  # noqa: F401 (loads TensorFlow quietly, before tf2onnx does)
 
 FORMAT = "onnx"
 OPSET = 17
-_ATTACHMENTS_FIELD, _LENGTH_DELIMITED = 10_000, 2
+_ATTACHMENTS_FIELD = 10_000
 
 
 def from_tflite(content: bytes, precision: str) -> bytes:
@@ -46,12 +47,7 @@ def with_manifest(content: bytes, manifest: Manifest, attachments: Mapping[str, 
         return content
     # As a protobuf field that ONNX does not define, the archive is skipped by every reader.
     size = len(with_attachments(b"", attachments))
-    opening = _varint(_ATTACHMENTS_FIELD << 3 | _LENGTH_DELIMITED) + _varint(size)
-    return with_attachments(content + opening, attachments)
-
-
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+    return with_attachments(content + field_opening(_ATTACHMENTS_FIELD, size), attachments)
 
 
 def count_operations(content: bytes) -> dict[str, int]:

@@ -17,6 +17,7 @@ from edgecls.system.terminal import as_the_program
 COMMANDS = (
     "demo",
     "capture",
+    "label",
     "check",
     "train",
     "export",
@@ -28,6 +29,7 @@ COMMANDS = (
     "reconstruct",
     "serve",
     "deploy",
+    "fetch",
     "devices",
     "doctor",
 )

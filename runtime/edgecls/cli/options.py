@@ -155,7 +155,7 @@ _OUTPUTS = [
     click.option("--mqtt-name", metavar="NAME", help="The device's name there [host and scene]."),
     click.option("--mqtt-ca", metavar="FILE", help="Trust this certificate for mqtts://."),
     click.option(
-        "--save", type=_folder, metavar="DIR", help="Keep images that get no label, or anomalies."
+        "--save", type=_folder, metavar="DIR", help="Keep a few images that are worth labelling."
     ),
     save_limit,
     click.option("--heatmaps", type=_folder, metavar="DIR", help="Draw where anomalies are."),

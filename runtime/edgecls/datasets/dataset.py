@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from edgecls.arrays import Indices, Pixels
-from edgecls.display.numbers import listed
+from edgecls.datasets.sorting import is_model_labelled
+from edgecls.display.numbers import listed, natural_order
 from edgecls.errors import DataError, OptionError
 from edgecls.preprocessing.decode import Source
+from edgecls.system.terminal import say
 
 _NORMAL_NAMES = ("normal", "good", "ok")
 SPLIT_NAMES = {
@@ -59,6 +61,17 @@ class Split:
         some = np.asarray(pictures)[positions] if is_array else [pictures[p] for p in positions]
         return Split(some, None if self.targets is None else self.targets[positions])
 
+    def without_model_labels(self) -> "Split":
+        """A model's own suggestions cannot show how right a model is."""
+        if isinstance(self.pictures, np.ndarray):
+            return self
+        checked = np.flatnonzero([not is_model_labelled(each) for each in self.pictures])
+        if not len(checked):
+            raise DataError("Every image is model-labelled. Check some with `edgecls label`.")
+        if left_out := len(self) - len(checked):
+            say(f"Not measuring on {left_out:,} model-labelled images.")
+        return self.take(checked)
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -92,7 +105,8 @@ class Dataset:
             raise DataError(
                 f"A classifier needs two classes or more, and {name} has "
                 f"{'no labels' if targets is None else 'only ' + repr(self.labels[0])}. "
-                "Put the pictures in one folder for each class, or use --arch autoencoder."
+                "Put the pictures in one folder for each class, as `edgecls label` helps you to, "
+                "or use --arch autoencoder."
             )
         if empty := absent(self.labels, targets):
             raise DataError(
@@ -112,7 +126,7 @@ class Dataset:
         return (labelled or held_out or ["train"])[0]
 
     def to_evaluate(self) -> Split:
-        return self.splits[self.evaluated_split]
+        return self.splits[self.evaluated_split].without_model_labels()
 
     def check_classes_readable(self, split: Split, kept: Indices) -> None:
         """A small class can be lost among few unreadable pictures. `kept` are the readable ones."""
@@ -168,6 +182,22 @@ class Dataset:
             for name, split in self.splits.items()
         }
         return Dataset(list(labels), splits)
+
+
+def joined(datasets: Sequence[Dataset]) -> Dataset:
+    """Each split of them all. Either every one has labels, or none. Classes are matched by name."""
+    names: list[str] = []
+    for label in (label for each in datasets for label in each.labels):
+        names += [] if same_class(label, names) in names else [label]
+    names.sort(key=natural_order)
+    matched, splits = [each.matched_to(names) for each in datasets], {}
+    for name in dict.fromkeys(name for each in matched for name in each.splits):
+        parts = [each.splits[name] for each in matched if name in each.splits]
+        parts = [part for part in parts if part.targets is not None] or parts
+        targets = [part.targets for part in parts if part.targets is not None]
+        pictures = [picture for part in parts for picture in part.pictures]
+        splits[name] = Split(pictures, np.concatenate(targets) if targets else None)
+    return Dataset(names, splits, all(each.numbered for each in datasets))
 
 
 def absent(labels: Sequence[str], targets: Indices) -> list[str]:

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from edgecls.datasets.dataset import Dataset, Split, folded, same_class, split_named_in
+from edgecls.datasets.sorting import MODEL_LABELLED, is_being_sorted, means_no_class
 from edgecls.display.numbers import listed, natural_order
 from edgecls.errors import DataError
 from edgecls.system.files import VIDEO_SUFFIXES
@@ -67,7 +68,7 @@ def written_to(outputs: Sequence[Path], inputs: Sequence[str | Path]) -> Callabl
 def read_folders(root: Path) -> Dataset | None:
     if not root.is_dir():
         return None
-    places = _split_folders(root)
+    places = split_folders(root)
     classes = {name: _classes(places[name]) for name in ("train", "val", "test") if name in places}
     known = list(classes.get("train", ()))
     classes = {name: _spelled_as(known, found) for name, found in classes.items()}
@@ -76,7 +77,7 @@ def read_folders(root: Path) -> Dataset | None:
     for name, found in classes.items():
         pictures = [path for paths in found.values() for path in paths]
         targets = np.repeat([labels.index(label) for label in found], [*map(len, found.values())])
-        split = Split(pictures, targets) if found else Split(entries(places[name])[0], None)
+        split = Split(pictures, targets) if found else Split(_loose(places[name]), None)
         if len(split):
             splits[name] = split
     if not splits:
@@ -86,22 +87,29 @@ def read_folders(root: Path) -> Dataset | None:
     return Dataset(labels, splits)
 
 
+def is_class_name(name: str) -> bool:
+    """False for one whose folder would be skipped, or taken for something else."""
+    reserved = means_no_class(name) or name in ("runs", MODEL_LABELLED)
+    return not (reserved or _SYSTEM_FOLDERS.fullmatch(name))
+
+
 def class_folders(root: Path) -> list[Path]:
     """Those of the training split that are not empty."""
     try:
-        place = _split_folders(root).get("train")
+        place = split_folders(root).get("train")
     except DataError:
         return []
     return [each for each in entries(place)[1] if any(entries(each))] if place else []
 
 
-def _split_folders(root: Path) -> dict[str, Path]:
+def split_folders(root: Path) -> dict[str, Path]:
     _, folders = entries(root)
     by_name = {folder: _split_name(folder) for folder in folders}
     splits = {name: folder for folder, name in by_name.items() if name}
-    others = [folder for folder in folders if folder not in splits.values()]
+    others = [f for f in folders if f not in splits.values() and not means_no_class(f.name)]
     # "train" and "test" can be the names of classes too, beside "bus" and "car".
-    if splits and not (others and all(not entries(folder)[1] for folder in folders)):
+    are_flat = others and all(not entries(folder)[1] for folder in folders)
+    if splits and not are_flat and not (is_being_sorted(root) and (others or _loose(root))):
         strays = [folder.name for folder in others if find_pictures(folder)]
         inside = [{folded(f.name) for f in entries(_unwrapped(s))[1]} for s in splits.values()]
         surely_splits = len(inside) > 1 and set.intersection(*inside)
@@ -116,14 +124,15 @@ def _split_folders(root: Path) -> dict[str, Path]:
             )
         return {name: _unwrapped(folder) for name, folder in splits.items()}
     if (inner := wrapped_folder(root)) and entries(inner)[1]:
-        return _split_folders(inner)
+        return split_folders(inner)
     return {"train": root}
 
 
 def wrapped_folder(root: Path) -> Path | None:
     """The one folder that an archive wraps around its contents."""
     files, folders = entries(root)
-    return folders[0] if len(folders) == 1 and not files and not folders[0].is_symlink() else None
+    alone = len(folders) == 1 and not files and not is_being_sorted(root)
+    return folders[0] if alone and not folders[0].is_symlink() else None
 
 
 def _split_name(folder: Path) -> str | None:
@@ -145,26 +154,35 @@ def _unwrapped(folder: Path) -> Path:
     return folder / folder.name if entries(folder) == ([], [folder / folder.name]) else folder
 
 
+def _loose(folder: Path) -> list[Path]:
+    """The pictures that are in no class."""
+    files, folders = entries(folder)
+    waiting = [each for each in folders if means_no_class(each.name)]
+    return files + [path for each in waiting for path in find_pictures(each)]
+
+
+def class_name(folder_name: str) -> str:
+    """macOS stores an accent apart from its letter, and Linux as it was typed."""
+    return unicodedata.normalize("NFC", os.fsencode(folder_name).decode(errors="replace"))
+
+
 def _classes(folder: Path) -> dict[str, list[Path]]:
     loose, folders = entries(folder)
+    folders = [each for each in folders if not means_no_class(each.name)]
     if lost := [path for path in loose if folders and not path.suffix and not path.exists()]:
         raise DataError(f"{lost[0]} is a link to {lost[0].readlink()}, which does not exist.")
-    # macOS stores an accent apart from its letter, and Linux as it was typed.
-    names = (
-        unicodedata.normalize("NFC", os.fsencode(f.name).decode(errors="replace")) for f in folders
-    )
-    classes = dict(zip(names, map(find_pictures, folders), strict=True))
+    classes = {class_name(each.name): find_pictures(each) for each in folders}
     if len(classes) < len(folders):
         raise DataError(f"Two folders in {folder} have names that read the same. Rename one.")
-    if loose and len(loose) >= sum(map(len, classes.values())):
-        if any(classes.values()):
-            raise DataError(
-                f"{folder} has {len(loose)} pictures outside its class folders. "
-                "Move each into a class, or all into one flat folder."
-            )
+    if (unlabelled := _loose(folder)) and not any(classes.values()):
         return {}
-    if loose:
-        say(f"Left out, as in no class folder: {listed([path.name for path in loose], 3)}")
+    if loose and len(loose) >= sum(map(len, classes.values())) and not is_being_sorted(folder):
+        raise DataError(
+            f"{folder} has {len(loose)} pictures outside its class folders. Move each into a "
+            "class, as `edgecls label` helps you to, or all into one flat folder."
+        )
+    if unlabelled:
+        say(f"Left out, as in no class folder: {listed([path.name for path in unlabelled], 3)}")
     return classes
 
 

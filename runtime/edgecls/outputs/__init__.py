@@ -55,8 +55,8 @@ OUTPUTS = {
     "on_change": Output("command", _changes),
     "webhook": Output("webhook", _changes),
     "mqtt": Output("mqtt", _answers),
-    "save": Output("pictures", _new_answers),
-    "heatmaps": Output("pictures", _new_answers),
+    "save": Output("saving", _new_answers),
+    "heatmaps": Output("heatmaps", _new_answers),
 }
 
 
@@ -66,8 +66,6 @@ def check_outputs(options: OutputOptions, scene: "Scene") -> None:
     for _, model, *_ in scene.regions:
         try:
             model.task.accept(heatmaps=options.heatmaps)
-            if options.save:
-                model.task.check_saving(model.min_score)
         except OptionError as error:
             refusals.append(error)
     if refusals and len(refusals) == len(scene.regions):

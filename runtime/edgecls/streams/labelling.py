@@ -151,7 +151,7 @@ class Watcher:
                 numbered=True,
                 region=region,
                 repeated=not looked,
-                unheld=state.latest if looked else None,
+                own=state.seen if looked else None,
             )
             for region, state in self.states.items()
             if state.result is not UNAVAILABLE

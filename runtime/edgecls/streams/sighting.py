@@ -11,7 +11,7 @@ class NoAnswer:
     """A region's result while there is nothing to say of it."""
 
     label = guess = error = None
-    score, is_worth_saving = 0.0, False
+    score = 0.0
 
     def __init__(self, reason: str) -> None:
         self.reason = reason
@@ -42,7 +42,7 @@ class Sighting:
     numbered: bool = False  # it is one frame of many, and not a photo
     region: str | None = None
     repeated: bool = False  # the frame was skipped, or has the same error as the last
-    unheld: Any = None  # the frame's own result, which may differ from the one that has held
+    own: Any = None  # the frame's result, before it was smoothed and held
 
     @property
     def label(self) -> str | None:

@@ -20,7 +20,8 @@ class State:
         self._model, self._hold = model, hold
         self._recent: deque[Result] = deque(maxlen=smooth)
         self.result: Any = UNAVAILABLE
-        self.latest: Result | None = None  # the last vote
+        self.seen: Result | None = None  # the last vote
+        self.latest: Result | None = None  # and the same, smoothed
         self._lost: Any = None  # the result before the camera went down
         self._rival: str | None = None  # another label, which has been seen without a break
         self._rival_since: float | None = None
@@ -56,6 +57,7 @@ class State:
 
     def vote(self, seen: Result, now: float, live: bool) -> bool:
         """Whether that changes the state."""
+        self.seen = seen
         result = self.latest = self._smoothed(seen)
         if self._confirmed is None:
             self._confirmed = now

@@ -41,6 +41,9 @@ class Autoencoder(Task):
     def smoothed(self, recent: Sequence["Reconstruction"], min_score: float) -> "Reconstruction":
         return replace(recent[-1], score=sum(each.score for each in recent) / len(recent))
 
+    def reason_to_save(self, result: "Reconstruction", min_score: float) -> str | None:
+        return ANOMALY if result.label == ANOMALY else None
+
     def columns(self, top: int) -> list[str]:
         return ["label", "score", "mse"]
 
@@ -73,10 +76,6 @@ class Reconstruction:
         return ANOMALY if self.score > self.threshold else NORMAL
 
     guess = label
-
-    @property
-    def is_worth_saving(self) -> bool:
-        return self.label == ANOMALY
 
     @property
     def pixels(self) -> Pixels:

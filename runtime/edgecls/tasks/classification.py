@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecls.arrays import Floats, Outputs, Pixels
-from edgecls.errors import OptionError
 from edgecls.system.records import RecordError
 from edgecls.tasks.task import SCORES, Exam, Task
 
 UNFAMILIARITY = "unfamiliarity"  # the output that says how unlike the training pictures one is
 UNFAMILIAR, UNSURE = "unfamiliar", "unsure"
+_SURE = 0.7  # `--save` keeps what scores less, unless `--min-score` is given
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,8 @@ class Classification(Task):
         if not self.labels:
             raise RecordError("has no labels")
 
-    def check_saving(self, min_score: float) -> None:
-        if not min_score and self.unfamiliar_above is None:
-            raise OptionError(
-                "--save keeps what gets no label, and here all would. Try --min-score 0.8."
-            )
+    def reason_to_save(self, result: "Prediction", min_score: float) -> str | None:
+        return result.reason or (UNSURE if result.score < (min_score or _SURE) else None)
 
     def passes_on(self, outputs: Outputs) -> bool:
         probabilities = outputs[SCORES]
@@ -116,10 +113,6 @@ class Prediction:
     def guess(self) -> str:
         """The best class, even where there is no label."""
         return self.labels[self.probabilities.argmax()]
-
-    @property
-    def is_worth_saving(self) -> bool:
-        return self.label is None
 
     @property
     def scores(self) -> dict[str, float]:

@@ -51,8 +51,8 @@ class Exam(NamedTuple):
 class Task(ABC):
     """A subclass's own fields are its section of the manifest.
 
-    Its results have `label`, `reason`, `guess`, `score`, `error` (None), `is_worth_saving`, and
-    `to_json`, `text` and `cells`, which each take the number of labels to list.
+    Its results have `label`, `reason`, `guess`, `score`, `error` (None), and `to_json`, `text` and
+    `cells`, which each take the number of labels to list.
     """
 
     labels: list[str]  # of the classes that its scores stand for, if they do
@@ -83,8 +83,9 @@ class Task(ABC):
         if name not in self.options:
             raise OptionError(f"{name} is not for {self.noun}. Train with --arch conv-autoencoder.")
 
-    def check_saving(self, min_score: float) -> None:  # noqa: B027
-        """Refuse `--save` if no result could be worth saving."""
+    @abstractmethod
+    def reason_to_save(self, result: Any, min_score: float) -> str | None:
+        """Why a person should look at the picture that gave `result`, if there is a reason."""
 
     def passes_on(self, outputs: Outputs) -> bool:
         """Whether a quick network's outputs leave the picture to the main network."""

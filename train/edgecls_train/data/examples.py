@@ -1,5 +1,6 @@
 """Decoded pictures with their classes."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,6 +17,8 @@ from edgecls.preprocessing.spec import Crop, InputSpec
 from edgecls.preprocessing.unreadable import each_readable
 from edgecls.system.files import scratch_file
 from edgecls_train.data.augmentation import Augmentation, warp
+
+Digests = NDArray[np.uint64]
 
 _VARIED_AT_ONCE = 16
 
@@ -53,6 +56,23 @@ class Examples:
 
     def originals(self) -> list[Source]:
         return [self.sources[row] for row in self.rows]
+
+    def followed_by(self, others: "Examples") -> "Examples":
+        sources, spec = [*self.originals(), *others.originals()], self.spec
+        with scratch_file() as file:
+            for batch in [*self.batches(64), *others.batches(64)]:
+                file.write(batch.pixels().tobytes())
+            store = _mapped(file, (len(sources), *self.store.shape[1:]))
+        targets, groups, scenes = (
+            np.concatenate([getattr(self, name), getattr(others, name)])
+            for name in ("targets", "groups", "scenes")
+        )
+        return Examples(store, np.arange(len(store)), targets, sources, groups, scenes, spec)
+
+    def digests(self) -> Digests:
+        """Of each picture's pixels."""
+        hashes = (hashlib.sha256(self.store[row].tobytes()).digest()[:8] for row in self.rows)
+        return np.frombuffer(b"".join(hashes), "<u8")
 
     def at(self, spec: InputSpec) -> "Examples":
         """The same pictures, preprocessed from their originals for another input."""

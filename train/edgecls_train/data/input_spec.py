@@ -1,9 +1,14 @@
 """Choosing a model's input: flags decide first, then the pictures, then the architecture."""
 
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
 from edgecls.datasets import Split
-from edgecls.errors import OptionError
+from edgecls.datasets.sorting import CROP_FILE, WORKSPACE
+from edgecls.errors import DataError, OptionError
 from edgecls.preprocessing.decode import decode
-from edgecls.preprocessing.orientation import rotated
+from edgecls.preprocessing.orientation import rotated, turned_crop
 from edgecls.preprocessing.spec import (
     NEAR_RULE,
     Crop,
@@ -12,6 +17,7 @@ from edgecls.preprocessing.spec import (
     is_crop,
     is_in_pixels,
 )
+from edgecls.system.terminal import say
 from edgecls_train.architectures import Architecture
 from edgecls_train.data.examples import sample_of
 from edgecls_train.settings import Settings
@@ -42,6 +48,21 @@ def choose_input(
     small = max(width, height) <= architecture.largest_native_size if settings.size else native
     channels = settings.channels or (3 if colour else 1)
     return InputSpec(height, width, channels, NEAR_RULE, settings.rotate, crop), small
+
+
+def drawn_crop(data: Sequence[str | os.PathLike[str]], rotate: int | None) -> Crop | None:
+    """The one that was drawn in `edgecls label`, for the first of the folders that has one."""
+    for root in filter(Path.is_dir, map(Path, data)):
+        for path in sorted(
+            [*root.glob(place := f"{WORKSPACE}/{CROP_FILE}"), *root.glob(f"*/{place}")]
+        ):
+            try:
+                left, top, width, height = map(float, path.read_text().split(","))
+            except ValueError as error:
+                raise DataError(f"{path} is damaged. Remove it, or give --crop.") from error
+            say(f"Using the crop that was drawn in {root}. For whole images, give --crop 0,0,1,1.")
+            return turned_crop((left, top, width, height), rotate or 0)
+    return None
 
 
 def _as_fractions(crop: Crop, sizes: set[tuple[int, int]]) -> Crop:

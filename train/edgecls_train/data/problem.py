@@ -1,6 +1,7 @@
 """From DATA and the settings to the examples that a network is fitted on."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecls.datasets import Dataset, read_dataset
-from edgecls.datasets.dataset import absent
+from edgecls.datasets.dataset import absent, joined
 from edgecls.datasets.folders import expand_folders
 from edgecls.datasets.quality.findings import Findings
 from edgecls.datasets.quality.survey import Survey, survey
@@ -25,7 +26,7 @@ from edgecls_train.backend import keras
 from edgecls_train.data.augmentation import Augmentation, safe_to_mirror
 from edgecls_train.data.examples import Examples, sample_of
 from edgecls_train.data.input_spec import choose_input
-from edgecls_train.data.splits import hold_out, without_leaks
+from edgecls_train.data.splits import Past, hold_out, without_leaks
 from edgecls_train.fit.loop import History
 from edgecls_train.fit.recipe import Recipe
 from edgecls_train.rejection import Rehearsal
@@ -52,6 +53,7 @@ class Problem:
     variation: Augmentation = field(default_factory=Augmentation)  # that no answer should depend on
     parts: list[Crop] = field(default_factory=list)  # of a fixed view, in which the classes differ
     unlabelled: list[Source] = field(default_factory=list)
+    learned_scenes: list[int] = field(default_factory=list)  # by the run that it starts from
 
     @property
     def labels(self) -> list[str]:
@@ -65,7 +67,7 @@ class Problem:
     @property
     def unseen(self) -> NDArray[np.bool_]:
         """For each validation picture, whether training has nothing of its scene."""
-        known = np.isin(self.validation.scenes, self.training.scenes)
+        known = np.isin(self.validation.scenes, [*self.training.scenes, *self.learned_scenes])
         return ~known & ~np.isin(self.validation.targets, self.scenery.lone)
 
 
@@ -101,14 +103,15 @@ class Fitted:
 
 
 def read_data(
-    data: str | os.PathLike[str], task: str, settings: Settings
+    data: Sequence[str | os.PathLike[str]], task: str, settings: Settings
 ) -> tuple[Dataset, Training]:
     """The splits that training uses, and how it learns from them."""
-    dataset = _read(data, settings)
-    training = TRAININGS[task].for_data(dataset, str(data), settings)
+    dataset, name = _read_all(data, settings), " with ".join(map(str, data))
+    training = TRAININGS[task].for_data(dataset, name, settings)
     splits = training.usable(dataset)
     if "train" not in splits:
-        raise DataError(f"{data} has no pictures to train {training.task.noun} on.")
+        raise DataError(f"{name} has no pictures to train {training.task.noun} on.")
+    splits |= {name: splits[name].without_model_labels() for name in splits.keys() - {"train"}}
     if settings.test:
         splits |= training.test_split(_read(settings.test, settings), settings.test)
     if settings.fast:
@@ -130,18 +133,24 @@ def checked(dataset: Dataset) -> tuple[Survey, Findings]:
 
 
 def make_problem(
-    seen: Survey, task: Training, architecture: Architecture, settings: Settings
+    seen: Survey,
+    task: Training,
+    architecture: Architecture,
+    settings: Settings,
+    past: Past | None = None,
 ) -> Problem:
     dataset = seen.readable_part()
     task.check_survey(seen, dataset)
     spec, small = choose_input(dataset.splits["train"], architecture, settings)
+    if past:
+        spec = replace(spec, resize=past.spec.resize)
     grouping = task.grouping(seen, spec, settings)
     decoded = grouping.decoded(seen, dataset, spec)
     labels, seed = dataset.labels, settings.seed
     if "val" in decoded:
-        training, validation = without_leaks(decoded["train"], decoded["val"], labels, seed)
+        training, validation = without_leaks(decoded["train"], decoded["val"], labels, seed, past)
     else:
-        training, validation = hold_out(decoded["train"], labels, seed)
+        training, validation = hold_out(decoded["train"], labels, seed, past)
     if unchecked := absent(labels, validation.targets):
         say(f"Validation has no pictures of, and so says nothing about: {listed(unchecked)}.")
     fixed = grouping.scenery.fixed_camera and "light" in task.settings
@@ -152,8 +161,9 @@ def make_problem(
         variation, parts = _variation(views, settings), views.parts
     splits = training, validation, decoded.get("test")
     unlabelled = _unlabelled(settings)
+    learned = np.unique(training.scenes[past.of(training)[0]]).tolist() if past else []
     return Problem(
-        task, spec, mirror, *splits, small, grouping.scenery, variation, parts, unlabelled
+        task, spec, mirror, *splits, small, grouping.scenery, variation, parts, unlabelled, learned
     )
 
 
@@ -182,6 +192,17 @@ def _variation(views: ClassViews, settings: Settings) -> Augmentation:
         told = "so training varies the light" if light else "but the classes differ only in light"
         say(f"The images come from a fixed camera, {told}. --light sets how much it is varied.")
     return replace(_NUDGES, light=light, subject=views.parts[0] if len(views.parts) == 1 else None)
+
+
+def _read_all(data: Sequence[str | os.PathLike[str]], settings: Settings) -> Dataset:
+    datasets = [_read(each, settings) for each in data]
+    flat = [name for name, each in zip(data, datasets, strict=True) if not each.labels]
+    if 0 < len(flat) < len(data):
+        raise DataError(
+            f"{flat[0]} has no labels, and the other data has. Sort it with `edgecls label`, or "
+            "give it as --unlabelled."
+        )
+    return joined(datasets) if len(datasets) > 1 else datasets[0]
 
 
 def _read(data: str | os.PathLike[str], settings: Settings) -> Dataset:

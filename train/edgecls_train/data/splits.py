@@ -1,37 +1,83 @@
 """Keeping validation honest: it shares no scene with training, where the data allows that."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from edgecls.datasets.sorting import is_model_labelled
 from edgecls.errors import DataError
+from edgecls.preprocessing.spec import InputSpec
 from edgecls.system.terminal import say
-from edgecls_train.data.examples import Examples
+from edgecls_train.data.examples import Digests, Examples
+
+Mask = NDArray[np.bool_]
 
 VALIDATION_SHARE = 0.1
 MOST_VALIDATION = 5000
 
 
-def hold_out(examples: Examples, labels: Sequence[str], seed: int) -> tuple[Examples, Examples]:
-    """Split into training and validation, class by class.
+class Past(NamedTuple):
+    """What an earlier run has seen, as digests of the pixels at its input."""
 
-    A class with no small scene gives groups instead: the model should not lack one of its few days.
+    spec: InputSpec
+    learned: Digests | None  # None if it is not known, so that any picture may be among them
+    held: Digests
+
+    def of(self, examples: Examples) -> tuple[Mask, Mask]:
+        """Which pictures it learned from, and which it was validated on."""
+        digests = examples.at(self.spec).digests()
+        held = np.isin(digests, self.held)
+        return ~held if self.learned is None else np.isin(digests, self.learned), held
+
+
+def hold_out(
+    examples: Examples, labels: Sequence[str], seed: int, past: Past | None = None
+) -> tuple[Examples, Examples]:
+    """Split into training and validation, which gets no model-labelled picture.
+
+    After an earlier run, validation is that run's own and a part of what is new.
     """
+    checked = ~np.array([*map(is_model_labelled, examples.originals())])
+    free, held, share = checked, np.zeros(len(examples), bool), VALIDATION_SHARE
+    if past:
+        learned, held = past.of(examples)
+        free, share = (
+            checked & ~np.isin(examples.groups, examples.groups[learned | held]),
+            2 * share,
+        )
+        held &= checked & ~learned
+    for target, label in enumerate(labels or ["the data"]):
+        if (count := len(np.unique(examples.groups[checked & (examples.targets == target)]))) < 2:
+            unchecked = "" if checked.all() else " that are not model-labelled"
+            raise DataError(
+                f"Training needs at least 2 different pictures of each class{unchecked}, "
+                f"and {label!r} has {count}. Add pictures, or remove its folder."
+            )
+    if free.any():
+        held[free] = _held(examples[free], share, seed)
+    if not held.any():
+        raise DataError("The earlier run has learned from every image. Add new ones to compare on.")
+    whole = np.setdiff1d(examples.scenes[held], examples.scenes[checked & ~held])
+    leaks = np.isin(examples.groups, examples.groups[held]) | np.isin(examples.scenes, whole)
+    return examples[~held & ~(leaks & ~free)], examples[held]
+
+
+def _held(examples: Examples, share: float, seed: int) -> Mask:
+    """Class by class. One with no small scene gives groups: it should not lose one of its days."""
     random = np.random.default_rng(seed)
-    share = min(VALIDATION_SHARE, MOST_VALIDATION / len(examples))
+    share = min(share, MOST_VALIDATION / len(examples))
     totals = np.bincount(examples.targets)
     # A scene may span classes, and is small only if it is so in each.
     parts, sizes = np.unique(np.c_[examples.scenes, examples.targets], axis=0, return_counts=True)
     large = parts[sizes > np.maximum(3 * share * totals[parts[:, 1]], 1), 0]
     held = np.zeros(len(examples), bool)
-    for target, label in enumerate(labels or ["the data"]):
+    for target in np.flatnonzero(totals).tolist():
         own = examples.targets == target
         groups, sizes = np.unique(examples.groups[own], return_counts=True)
         if len(groups) < 2:
-            raise DataError(
-                f"Training needs at least 2 different pictures of each class, "
-                f"and {label!r} has {len(groups)}. Add pictures, or remove its folder."
-            )
+            continue
         scenes = np.unique(examples.scenes[own])
         numbers, spare, count = examples.scenes, np.setdiff1d(scenes, large), len(scenes)
         if not len(spare):
@@ -43,17 +89,17 @@ def hold_out(examples: Examples, labels: Sequence[str], seed: int) -> tuple[Exam
     for target, total in enumerate(totals):  # other classes' days may have taken most of a rare one
         while np.sum(taken := held & (examples.targets == target)) > max(1, total / 2):
             held &= examples.scenes != examples.scenes[taken][0]
-    return examples[~held], examples[held]
+    return held
 
 
 def without_leaks(
-    training: Examples, validation: Examples, labels: Sequence[str], seed: int
+    training: Examples, validation: Examples, labels: Sequence[str], seed: int, past: Past | None
 ) -> tuple[Examples, Examples]:
     """The user's own split, less the validation pictures that training has too."""
     clean = validation[~np.isin(validation.groups, training.groups)]
     if set(clean.targets) != set(validation.targets):
         say("The validation pictures of a whole class are in training too, so they are not used.")
-        return hold_out(training, labels, seed)
+        return hold_out(training, labels, seed, past)
     if len(clean) < len(validation):
         say(f"Left out of validation, as training has them too: {len(validation) - len(clean):,}.")
     return training, clean

@@ -67,8 +67,12 @@ def fit_detector(
     distinct: int,
     clutter: Sequence[Floats],
     *refused: Sequence[Floats],
+    lean: bool = True,
 ) -> Detector:
-    """Each set of features has an array for each tap. `own` shows `distinct` different pictures."""
+    """Each set of features has an array for each tap. `own` shows `distinct` different pictures.
+
+    Without `lean`, the term for clutter is left out.
+    """
     gains, members, lengths = _scaling(own)
     x, *others = (_normalized(f, gains, members, lengths).numpy() for f in (own, clutter, *refused))
     centre = x.mean(axis=0)
@@ -81,8 +85,8 @@ def fit_detector(
     usual = max(float(np.median(distances)), _TINY)
 
     gram = x.T @ x
-    lean = _direction(gram, len(x), of_clutter)
-    lean *= _CLUTTER_WEIGHT / max((x @ lean).std(), _TINY)
+    slope = _direction(gram, len(x), of_clutter)
+    slope *= _CLUTTER_WEIGHT / max((x @ slope).std(), _TINY) if lean else 0
     found = [rise for each in of_refused for rise in _rises(x, gram, each)]
     rises = np.array(found or [np.zeros(len(centre) + 1, np.float32)])
     squares = np.r_[
@@ -93,7 +97,7 @@ def fit_detector(
         "members": members,
         "lengths": lengths,
         "centre": centre,
-        "class_kernel": kernel / usual + lean[:, None],
+        "class_kernel": kernel / usual + slope[:, None],
         "class_bias": bias / usual,
         "axes": axes,
         "rise_kernel": rises[:, :-1].T,

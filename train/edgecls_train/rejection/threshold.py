@@ -1,5 +1,6 @@
 """Fitting a detector, and scaling it so that few pictures of new scenes score over `LIMIT`."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -18,9 +19,11 @@ from edgecls_train.rejection.detector import Detector, fit_detector
 from edgecls_train.rejection.features import Features
 
 LIMIT = 1.0
-FALSE_REJECTIONS = 0.015
-# A quick network only passes a picture on, so it can be stricter.
-QUICK_LIMIT, PASSED_ON_AS_UNFAMILIAR = 0.8, 0.04
+QUICK_LIMIT = 0.8
+# The shares of new pictures that score over the limit: the least, and the most that is given up to
+# keep other photos over it. A quick network only passes a picture on, so it can be stricter.
+FALSE_REJECTIONS = 0.015, 0.025
+PASSED_ON_AS_UNFAMILIAR = 0.025, 0.08
 # Where the parts of a view may contradict each other, a picture must show clearly that they agree.
 _FALSE_REJECTIONS_IN_DOUBT = 0.15
 
@@ -31,6 +34,9 @@ _VIEWS_OF_EACH, _ENOUGH_VIEWS = 6, 900
 _CLUTTER, _BLANKS = 300, 150
 _FAST_SHARE = 4
 _WIDEST_MARGIN = 1.25
+# Nine in ten other photos score over this share of what nine in ten heaps of clutter do. It is
+# less where a network has too few features to tell what a picture shows.
+_OTHER_PHOTOS, _OTHER_PHOTOS_IF_NARROW, _NARROW = 0.9, 0.75, 1000
 _TRUSTED_FROM = 20  # validation pictures
 
 
@@ -77,10 +83,11 @@ class _Network:
         sets += [each.varied(self.variation, self.seed) for each in self.contradictions]
         return [*map(self.features, sets)]
 
-    def fit(self, own: _Seen, made_up: list[list[Floats]]) -> Detector:
+    def fit(self, own: _Seen, made_up: list[list[Floats]], lean: bool = True) -> Detector:
         # Views in very different light are as good as different pictures.
         distinct = len(own.views if self.variation.light > 0.5 else np.unique(own.views.groups))
-        return fit_detector(self.features.taps, own.features, own.views.targets, distinct, *made_up)
+        taps, targets = self.features.taps, own.views.targets
+        return fit_detector(taps, own.features, targets, distinct, *made_up, lean=lean)
 
 
 def fit_rejection(
@@ -131,19 +138,18 @@ def fit_rejection(
     new_scenes = len(np.setdiff1d(validation.scenes, training.scenes))
     trust = new_scenes / (new_scenes + _TRUSTED_FROM)
     usual = max(medians[0], trust * medians[0] + (1 - trust) * np.mean(medians[1:] or medians))
-    share = _FALSE_REJECTIONS_IN_DOUBT if contradictions else FALSE_REJECTIONS
-    share = PASSED_ON_AS_UNFAMILIAR if quick else share
-    highest = float(usual * upper_limit(np.maximum(relative, 0.3), share, distinct))
-    if quick:
-        return detector.divided_by(highest / QUICK_LIMIT)
-    margin = 1.0 if contradictions else _margin(detector.scores(made_up[0]) / highest)
-    return detector.divided_by(highest * margin / LIMIT)
 
+    def exceeded_by(share: float) -> float:
+        return float(usual * upper_limit(np.maximum(relative, 0.3), share, distinct))
 
-def _margin(clutter_scores: Floats) -> float:
-    """Another day differs more than held-out scenes do. Allow for that where it costs little.
-
-    That is where clutter scores over twice the limit, as other photos then score well over it too.
-    """
-    room = max(1.0, float(np.quantile(clutter_scores, 0.1)) / 2)
-    return min(room ** (1 / 6), _WIDEST_MARGIN)
+    if contradictions:
+        return detector.divided_by(exceeded_by(_FALSE_REJECTIONS_IN_DOUBT) / LIMIT)
+    # To a detector that does not lean towards it, clutter scores about as other photos do.
+    clutter = network.fit(own, made_up, lean=False).scores(made_up[0])
+    others = float(np.quantile(clutter, 0.1))
+    others *= _OTHER_PHOTOS_IF_NARROW if len(detector.centre) < _NARROW else _OTHER_PHOTOS
+    highest, lowest = map(exceeded_by, PASSED_ON_AS_UNFAMILIAR if quick else FALSE_REJECTIONS)
+    if others > highest and not quick:  # another day differs more than held-out scenes do
+        highest *= min(math.sqrt(others / highest), _WIDEST_MARGIN)
+    limit = min(max(others, lowest), highest)
+    return detector.divided_by(limit / (QUICK_LIMIT if quick else LIMIT))

@@ -31,7 +31,7 @@ def newest_finished() -> Path | None:
     return _newest(RECORD)
 
 
-def newest_unfinished(data: str | None) -> Path | None:
+def newest_unfinished(data: list[str] | None) -> Path | None:
     """The last run from this directory that was cut short: on `data`, if that is given."""
     return _newest(f"{FOLDER}/{JOB}", data)
 
@@ -70,7 +70,7 @@ def claimed(folder: Path, resume: bool) -> Iterator[Checkpoints]:
                     folder.rmdir()
 
 
-def _newest(mark: str, data: str | None = None) -> Path | None:
+def _newest(mark: str, data: list[str] | None = None) -> Path | None:
     folders = list(RUNS_FOLDER.glob("*"))
     for note in _notes().glob("*"):
         folders.append(Path(os.fsdecode(note.read_bytes())))

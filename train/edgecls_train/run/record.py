@@ -26,14 +26,18 @@ from edgecls.system.zips import ZIP_DAMAGE
 from edgecls.tasks import Task, stored_task, take_task
 from edgecls.tasks.classification import UNFAMILIARITY
 from edgecls_train.backend import keras
-from edgecls_train.data.examples import Examples
+from edgecls_train.data.examples import Digests, Examples
 from edgecls_train.data.problem import Problem
+from edgecls_train.data.splits import Past
 from edgecls_train.fit.loop import History
 from edgecls_train.rejection import Detector
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.run.folders import RECORD, newest_finished, resume_hint
+from edgecls_train.tasks import training_for
 
+COMPARED = "compared"  # the metrics of `train --from` start with it
 KEPT_TRAINING_PICTURES = 2000
+_LEARNED = "learned.npy"  # the digests of every picture that its weights have learned from
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,7 +89,7 @@ class Run:
         for name, value in metrics.items():
             split, _, figure = name.partition("_")
             superseded = expected and split == "validation"
-            if split == "expected" or figure in ("count", "rejected") or superseded:
+            if split in ("expected", COMPARED) or figure in ("count", "rejected") or superseded:
                 continue
             if is_supported(name, self.warnings):
                 count, rejected = metrics.get(f"{split}_count"), metrics.get(f"{split}_rejected")
@@ -94,6 +98,12 @@ class Run:
                     + (f" on {count:,} images" if count else "")
                     + (f", of which {rejected:.1%} are rejected as unfamiliar" if rejected else "")
                 )
+
+    def comparison(self) -> Iterator[str]:
+        """With the run that it started from, if any."""
+        prefix = f"{COMPARED}_"
+        if own := {n.removeprefix(prefix): v for n, v in self.metrics.items() if prefix in n}:
+            yield from training_for(self.task).describe_comparison(own)
 
     def load_detector(self) -> Detector | None:
         if UNFAMILIARITY not in self.task.outputs:
@@ -114,6 +124,21 @@ class Run:
         with _reading(self.folder / "pictures.npz") as path:
             stored = mapped_npz(path, lambda name: name.startswith(split))
             return Examples.of(stored[f"{split}_pixels"], stored[f"{split}_targets"])
+
+    def load_past(self) -> Past:
+        held, path = self.load_examples("validation").digests(), self.folder / _LEARNED
+        if path.exists():
+            with _reading(path):
+                return Past(self.input, np.load(path), held)
+        # Formats 1 and 2 have only the training pictures that they keep for export.
+        kept = self.load_examples("training")
+        return Past(
+            self.input, kept.digests() if len(kept) < KEPT_TRAINING_PICTURES else None, held
+        )
+
+    def save_learned(self, digests: Digests) -> None:
+        with atomic_write(self.folder / _LEARNED) as file:
+            np.save(file, np.unique(digests))
 
     def save_network(
         self,

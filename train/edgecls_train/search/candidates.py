@@ -7,7 +7,7 @@ import numpy as np
 
 from edgecls.preprocessing.resize import view_size
 from edgecls.preprocessing.spec import Crop, InputSpec
-from edgecls_devices import Estimate, NetworkWork, Speed
+from edgecls_devices import Estimate, NetworkWork, PhotoWork, Speed
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras
@@ -87,16 +87,27 @@ def list_candidates(
 
     photos = typical_photos(problem.training.originals() + problem.validation.originals())
     photo_work = {spec: preprocessing_work(photos, spec) for spec in {n[2] for n in networks}}
-    candidates = []
-    for name, chosen, spec, model in networks:
-        work, photo = network_work(model, spec.height, spec.width), photo_work[spec]
-        estimate = speed.estimate(work, photo)
-        decoding_ms = estimate.ms - speed.estimate(work, replace(photo, encoded_bytes=0)).ms
-        middle = spec.crop != problem.spec.crop
-        candidates.append(
-            Candidate(name, chosen, spec, work, estimate, middle, photo.decoded_values, decoding_ms)
+    return [
+        replace(
+            costed(name, chosen, spec, model, photo_work[spec], speed),
+            middle=spec.crop != problem.spec.crop,
         )
-    return candidates
+        for name, chosen, spec, model in networks
+    ]
+
+
+def costed(
+    name: str,
+    cuts: tuple[str, ...],
+    spec: InputSpec,
+    model: keras.Model,
+    photo: PhotoWork,
+    speed: Speed,
+) -> Candidate:
+    work = network_work(model, spec.height, spec.width)
+    estimate = speed.estimate(work, photo)
+    decoding_ms = estimate.ms - speed.estimate(work, replace(photo, encoded_bytes=0)).ms
+    return Candidate(name, cuts, spec, work, estimate, False, photo.decoded_values, decoding_ms)
 
 
 def _inputs(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import geometric_mean
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,7 @@ from edgecls_train.search.trials import (
 _BASE, _TIME_POWER = 0.04, 0.2
 _SECOND_NETWORK = 1.15  # its file is larger and its worst case slower, so a pair must gain this
 _UNSURE_SHARES = (0.02, 0.04, 0.06, 0.08, 0.1, 0.13, 0.16, 0.2, 0.25, 0.3, 0.35, 0.4, 0.5, 0.6)
+_UNFAMILIAR_SHARE = geometric_mean(PASSED_ON_AS_UNFAMILIAR)
 _SCORE_NOISE = 0.4  # in log odds
 _NO_LOSS = 0.001  # of accuracy, where that comes first
 
@@ -50,7 +52,7 @@ class Plan:
 
     @property
     def passed_on(self) -> float:
-        return 1 - (1 - float(self._unsure.mean())) * (1 - PASSED_ON_AS_UNFAMILIAR)
+        return 1 - (1 - float(self._unsure.mean())) * (1 - _UNFAMILIAR_SHARE)
 
     @property
     def worst_ms(self) -> float:

@@ -7,6 +7,7 @@ from sklearn.model_selection import StratifiedGroupKFold
 
 from edgecls.arrays import Indices
 from edgecls.datasets.dataset import Split
+from edgecls.datasets.sorting import is_model_labelled
 from edgecls.preprocessing.decode import Source
 from edgecls.preprocessing.spec import InputSpec
 from edgecls_train.data.augmentation import Augmentation
@@ -78,8 +79,10 @@ def make_pool(problem: Problem, seed: int) -> Pool:
 
     large = len(unseen) >= _ENOUGH_TO_JUDGE_ALONE and len(set(targets[unseen])) == classes
     # A near-duplicate adds no evidence. One under another label counts for its own class.
-    _, distinct = np.unique(groups * classes + targets, return_index=True)
-    eligible = unseen if large else np.sort(distinct)
+    sources = [source for part in parts for source in part.originals()]
+    checked = np.flatnonzero([not is_model_labelled(source) for source in sources])
+    _, distinct = np.unique((groups * classes + targets)[checked], return_index=True)
+    eligible = unseen if large else np.sort(checked[distinct])
     judged = np.sort(eligible[balanced_order(targets[eligible], seed)[:MOST_JUDGED]])
     if large:
         folds = [Fold(training, np.arange(len(judged)))]
@@ -90,7 +93,7 @@ def make_pool(problem: Problem, seed: int) -> Pool:
             for _, held in splitter.split(judged, targets[judged], scenes[judged])
         ]
     return Pool(
-        sources=[source for part in parts for source in part.originals()],
+        sources=sources,
         targets=targets,
         groups=groups,
         scenes=scenes,

@@ -116,10 +116,10 @@ def _with_fine_tuning(
     backbones = [trial for trial in trials if trial.candidate.cuts]
     if all(trial.candidate.ms > (tuner.settings.budget_ms or np.inf) for trial in backbones):
         return trials
-    first = best_of(backbones).members[0].candidate
-    single = choose(backbones, tuner.settings.seeks_speed, False, tuner.settings.budget_ms)
-    if first.network == single.main.candidate.network:  # it shows how many layers the task can use
-        first = replace(first, cuts=single.main.candidate.cuts)
+    plan = best_of(backbones)
+    first, main = plan.members[0].candidate, plan.main.candidate
+    if first.network == main.network:  # so that the main network can use the new weights too
+        first = replace(first, cuts=main.cuts)
     trials = [*trials, *_fine_tuned(first, backbones, tuner)]
     plan = best_of(trials)
     main = plan.main.candidate

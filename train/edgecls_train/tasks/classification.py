@@ -1,7 +1,7 @@
 """Training and proving a classifier."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -12,14 +12,15 @@ from numpy.typing import NDArray
 from edgecls.arrays import Floats
 from edgecls.datasets import Dataset, Split
 from edgecls.datasets.quality.survey import Survey
+from edgecls.datasets.sorting import is_model_labelled
 from edgecls.display.numbers import listed
 from edgecls.errors import DataError
 from edgecls.modelfile.manifest import NO_ESTIMATE, ModelWarning
 from edgecls.preprocessing.spec import Crop, InputSpec
 from edgecls.system.terminal import say
-from edgecls.tasks.classification import UNFAMILIARITY, Classification
+from edgecls.tasks.classification import Classification
+from edgecls.tasks.scores.comparison import conclusion
 from edgecls.tasks.scores.confusion import Confusion
-from edgecls.tasks.task import SCORES
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
 from edgecls_train.fit.batches import Objective, classify
@@ -34,10 +35,12 @@ from edgecls_train.scenes.expectation import can_estimate, doubts, expected_accu
 from edgecls_train.scenes.grouping import Grouping, by_scene
 from edgecls_train.settings import Settings
 from edgecls_train.tasks.answers import Answers
+from edgecls_train.tasks.classifiers import kept_by_quick, labels_by, with_labels
 from edgecls_train.tasks.training import Gallery, Review, Training
 
 if TYPE_CHECKING:
     from edgecls_train.data.problem import Fitted, Quick
+    from edgecls_train.run.record import Run
 
 _ONE_SIDED_95 = 1.645
 # The more held-out answers, the more are sure and wrong. On few, calibration keeps scores lower.
@@ -154,6 +157,12 @@ class ClassifierTraining(Training):
         targets, warnings = held.examples.targets, doubts(scenery, labels, held.examples.targets)
         if not can_estimate(targets, len(labels)):
             return {}, warnings
+        if any(map(is_model_labelled, fitted.problem.training.originals())):
+            message = (
+                "The expected accuracy leaves out the model-labelled images. The others are mostly "
+                "the hard ones, so it may be too low."
+            )
+            warnings.append(ModelWarning("model-labelled", message))
         right = held.values.argmax(axis=1) == targets
         return expected_accuracy(right, targets, held.examples.scenes), warnings
 
@@ -178,6 +187,27 @@ class ClassifierTraining(Training):
             self._mistakes("Worst mistakes", worst, shown, least_score=0),
             self._mistakes("Likely wrong labels", suspects, own[alone], sure),
         ]
+
+    def taken_over(self, earlier: "Run") -> keras.Model:
+        return with_labels(earlier.load_model(), earlier.labels, self.task.labels)
+
+    def compare(self, earlier: "Run", run: "Run", examples: Examples) -> dict[str, float]:
+        """A picture is right if it gets its own label, and so not if it is rejected."""
+        truths = np.array(self.task.labels)[examples.targets]
+        was, now = (
+            labels_by(each, examples, self.task.labels) == truths for each in (earlier, run)
+        )
+        counts = {"count": len(now), "fixed": int(sum(now > was)), "broken": int(sum(was > now))}
+        return counts | {"before": float(was.mean()), "after": float(now.mean())}
+
+    def describe_comparison(self, figures: Mapping[str, float]) -> Iterator[str]:
+        fixed, broken, count = (int(figures[name]) for name in ("fixed", "broken", "count"))
+        yield (
+            f"Of {count:,} images that neither run learned from, the earlier one labels "
+            f"{figures['before']:.1%} right and this one {figures['after']:.1%}: it fixes "
+            f"{fixed:,} and breaks {broken:,}."
+        )
+        yield conclusion(fixed, broken, count)
 
     def probabilities(self, answers: Answers) -> Floats:
         return answers.values
@@ -206,12 +236,6 @@ class ClassifierTraining(Training):
             return f"{labels[truth[at]]}, called {labels[called[at]]} ({scores[at]:.0%})"
 
         return Gallery(title, note, answers, wrong[np.argsort(-scores[wrong])], caption)
-
-
-def kept_by_quick(task: Classification, scores: Floats, unfamiliarity: Floats) -> NDArray[np.bool_]:
-    """Which pictures a quick network with these outputs answers, as the runtime decides it."""
-    pairs = zip(scores, unfamiliarity, strict=True)
-    return np.array([not task.passes_on({SCORES: s, UNFAMILIARITY: u}) for s, u in pairs])
 
 
 def _with_quick_answers(

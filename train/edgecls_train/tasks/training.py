@@ -1,13 +1,14 @@
 """What every task provides for training, its report, and export's verification."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from edgecls.arrays import Floats, Pixels
 from edgecls.datasets import Dataset, Split
 from edgecls.datasets.quality.survey import Survey
+from edgecls.display.numbers import metric
 from edgecls.model import Model
 from edgecls.modelfile.manifest import ModelWarning
 from edgecls.preprocessing.spec import InputSpec
@@ -22,6 +23,7 @@ from edgecls_train.tasks.answers import Answers
 
 if TYPE_CHECKING:
     from edgecls_train.data.problem import Fitted
+    from edgecls_train.run.record import Run
 
 MIN_AGREEMENT = 0.98
 
@@ -128,6 +130,27 @@ class Training(ABC):
         self, shown: Answers, split: str, own: Answers, fitted: "Fitted"
     ) -> list[Gallery]:
         """`own` has the answers for training pictures."""
+
+    # After `--from`
+
+    def taken_over(self, earlier: "Run") -> keras.Model:
+        """That run's network, ready to be fitted to this task."""
+        return earlier.load_model()
+
+    def compare(self, earlier: "Run", run: "Run", examples: Examples) -> dict[str, float]:
+        """On pictures that neither has learned from."""
+        before, after = (
+            getattr(Answers.of(each.load_model(), examples, self).scores, self.metric)
+            for each in (earlier, run)
+        )
+        return {"count": len(examples), "before": before, "after": after}
+
+    def describe_comparison(self, figures: Mapping[str, float]) -> Iterator[str]:
+        before, after = (metric(self.metric, figures[name]) for name in ("before", "after"))
+        yield (
+            f"On {figures['count']:,} images that neither run learned from, the {self.metric} was "
+            f"{before} and is now {after}."
+        )
 
     # Export
 

@@ -29,7 +29,7 @@ def command(
     engine: str | None,
     **columns: str | None,
 ) -> None:
-    """Write an autoencoder's code for each picture. Only its encoder runs.
+    """Write each image as a row of numbers: a classifier's features, or an autoencoder's code.
 
     INPUT is a picture, a folder or a data set. A bad picture keeps its row, filled with NaN, and
     the exit status is 1.
@@ -73,6 +73,7 @@ def command(
         plot_codes(codes[readable], np.array([each.label for each in given])[readable], plot)
     if out:
         say(f"{out}: {len(codes):,} codes of {size} numbers")
+    if out and "reconstruct" in loaded.task.options:
         printing.print_next("reconstruct", model, out, "--out", "rebuilt")
     if not readable.all():
         raise click.exceptions.Exit(1)

@@ -33,7 +33,14 @@ def _read_crop(_: click.Context, __: click.Parameter, value: str | None) -> obje
 
 
 @click.command("train")
-@click.argument("data", type=click.Path(), required=False)
+@click.argument("data", type=click.Path(), nargs=-1)
+@click.option(
+    "--from",
+    "start_from",
+    type=click.Path(),
+    metavar="RUN",
+    help="Go on from this run's network, without a search.",
+)
 @click.option(
     "--arch",
     metavar="NAME",
@@ -89,15 +96,17 @@ def _read_crop(_: click.Context, __: click.Parameter, value: str | None) -> obje
 @click.option("--seed", type=int, help="The same seed gives the same model [0].")
 @click.option("--fast", is_flag=True, help="A few steps on a few pictures, as a quick check.")
 @options.as_json
-def command(data: str | None, out: Path | None, as_json: bool, **flags: Any) -> None:
+def command(data: tuple[str, ...], out: Path | None, as_json: bool, **flags: Any) -> None:
     """Fit a model to DATA and write a run folder.
 
     DATA is class folders (perhaps under train/, val/ and test/), a .csv of files and labels, a
     folder of IDX or .npy files, an .npz or .zip, or one of digits, mnist, fashion-mnist, cifar10.
+    Several are put together.
 
     \b
     Example:
       edgecls train photos/
+      edgecls train photos/ night/ --from runs/photos-auto
       edgecls train mnist --arch mlp --out runs/mnist
       edgecls train --resume
     """
@@ -109,7 +118,11 @@ def command(data: str | None, out: Path | None, as_json: bool, **flags: Any) -> 
         warnings = [asdict(each) for each in run.warnings]
         printing.print_json({"run": str(run.folder), "metrics": run.metrics, "warnings": warnings})
     else:
-        click.echo("\n".join(map(printable, [f"{run.folder}: {run.about}", *run.figures()])))
+        click.echo(
+            "\n".join(
+                map(printable, [f"{run.folder}: {run.about}", *run.figures(), *run.comparison()])
+            )
+        )
     for warning in run.warnings:
         say(f"Warning: {warning.message}")
     say(f"Report: {run.folder / 'report.html'}")

@@ -4,16 +4,16 @@ TFLite's fields are numbered as in its `schema.fbs` and `metadata_schema.fbs`.
 """
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from flatbuffers.number_types import Float32Flags, Int8Flags, Uint8Flags, Uint32Flags
-from flatbuffers.table import Table
+from flatbuffers.number_types import Int8Flags, Uint8Flags, Uint32Flags
 
 from edgecls.arrays import Floats
 from edgecls.engines import Engine
 from edgecls.errors import ModelError
 from edgecls.modelfile.container import ModelFile
+from edgecls.modelfile.flatbuffer import Fields
 from edgecls.modelfile.labels import parse_labels
 
 METADATA_NAME = "TFLITE_METADATA"
@@ -33,32 +33,6 @@ class Metadata(NamedTuple):
     bgr: bool = False
 
 
-class _Table(Table):
-    """Its fields by number, in place of the classes that `flatc` would generate."""
-
-    @classmethod
-    def at(cls, content: bytes, pointer: int = 0) -> "_Table":
-        return cls(content, Table(content, 0).Indirect(pointer))
-
-    def scalar(self, number: int, kind: type) -> int:
-        return self.GetSlot(4 + 2 * number, 0, kind)
-
-    def table(self, number: int) -> "_Table":
-        return self.at(self.Bytes, self.Pos + self.Offset(4 + 2 * number))
-
-    def tables(self, number: int) -> Iterator["_Table"]:
-        if field := self.Offset(4 + 2 * number):
-            for index in range(self.VectorLen(field)):
-                yield self.at(self.Bytes, self.Vector(field) + 4 * index)
-
-    def data(self, number: int) -> bytes:
-        field = self.Offset(4 + 2 * number)
-        return self.String(self.Pos + field) if field else b""
-
-    def floats(self, number: int) -> Floats:
-        return self.GetVectorAsNumpy(Float32Flags, self.Offset(4 + 2 * number))
-
-
 def read_metadata(file: ModelFile, engine: Engine) -> Metadata:
     if file.format == "onnx":
         # The keys of ONNX's MetadataProps.md, which holds that letter case does not matter.
@@ -74,10 +48,10 @@ def read_tflite_metadata(file: ModelFile) -> Metadata:
     if METADATA_NAME.encode() not in file.content:
         return Metadata()
     try:
-        model = _Table.at(file.content)
+        model = Fields.at(file.content)
         entry = next(each for each in model.tables(6) if each.data(0) == METADATA_NAME.encode())
         buffer = list(model.tables(4))[entry.scalar(1, Uint32Flags)]
-        graph = next(_Table.at(buffer.data(0)).tables(3))
+        graph = next(Fields.at(buffer.data(0)).tables(3))
         return Metadata(_labels(graph, file), _mean_and_deviation(graph))
     except (struct.error, StopIteration, IndexError, TypeError, ValueError) as error:
         raise ModelError(
@@ -85,7 +59,7 @@ def read_tflite_metadata(file: ModelFile) -> Metadata:
         ) from error
 
 
-def _labels(graph: _Table, file: ModelFile) -> list[str] | None:
+def _labels(graph: Fields, file: ModelFile) -> list[str] | None:
     for listed in (each for output in graph.tables(3) for each in output.tables(6)):
         if listed.scalar(2, Int8Flags) == AXIS_LABELS:
             if (text := file.attachment(listed.data(0).decode())) is None:
@@ -94,7 +68,7 @@ def _labels(graph: _Table, file: ModelFile) -> list[str] | None:
     return None
 
 
-def _mean_and_deviation(graph: _Table) -> tuple[Floats, Floats] | None:
+def _mean_and_deviation(graph: Fields) -> tuple[Floats, Floats] | None:
     for unit in (each for tensor in graph.tables(2) for each in tensor.tables(4)):
         if unit.scalar(0, Uint8Flags) == NORMALIZATION_OPTIONS:
             mean, deviation = (unit.table(1).floats(n) for n in (0, 1))

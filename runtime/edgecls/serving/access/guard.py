@@ -9,7 +9,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from edgecls.serving.access.addresses import host_name, is_loopback
 
-_OPEN_PATHS = ("/", "/page.css", "/page.js", "/healthz")  # they show no picture and no label
+# They show no picture and no label.
+_OPEN_PATHS = ("/", "/page.css", "/page.js", "/parts.js", "/healthz")
 
 
 class Guard:

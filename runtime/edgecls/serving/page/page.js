@@ -1,4 +1,3 @@
-const $ = id => document.getElementById(id);
 const BUSY_MS = 1000, SILENT_MS = 5000, GIVE_UP_MS = 60000;
 const REASONS = {
   unfamiliar: "It is unlike the images that the model was trained on. The scores are only guesses.",
@@ -20,10 +19,8 @@ async function ask(path, options = {}) {
     setTimeout(() => mine === turn && complain("The service is not answering."), SILENT_MS),
   ];
   try {
-    // A header cannot carry other characters, and no token has any.
-    const headers = /^[!-~]+$/.test(token ?? "") ? { Authorization: `Bearer ${token}` } : {};
     const signal = AbortSignal.timeout(GIVE_UP_MS);
-    const response = await fetch(path, { ...options, headers, signal });
+    const response = await fetch(path, { ...options, headers: authorization(), signal });
     $("login").hidden = response.status !== 401;
     if (response.status !== 401) return await response.json();
     return { error: token ? "That token is wrong." : "This service needs its token." };
@@ -47,17 +44,6 @@ async function start() {
   $("watch").hidden = !about.camera;
   if (lastPhoto) label(lastPhoto);
   else if (about.camera) watch();
-}
-
-function useToken(typed) {
-  sessionStorage.token = typed.replace(/^[\s"'“”‘’]+|[\s"'“”‘’]+$/g, "");
-}
-
-// The fragment is never sent to a server. Take it out of the history too.
-function takeTokenFromLink() {
-  if (!location.hash.startsWith("#token=")) return;
-  useToken(decodeURIComponent(location.hash.slice("#token=".length)));
-  history.replaceState(null, "", location.pathname);
 }
 
 function setWatching(value) {
@@ -86,12 +72,6 @@ async function watch() {
 }
 
 // Showing an answer
-
-function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children.filter(Boolean));
-  return made;
-}
 
 function setStatus(text, stale) {
   $("status").textContent = text;
@@ -152,12 +132,6 @@ function box(region) {
   return place(element("div", { className }, element("span", {}, title)), region.crop);
 }
 
-function place(outline, crop) {
-  const [left, top, width, height] = crop.map(fraction => `${100 * fraction}%`);
-  Object.assign(outline.style, { left, top, width, height });
-  return outline;
-}
-
 function change(each) {
   const when = new Date(1000 * each.time), today = when.toDateString() === new Date().toDateString();
   const time = element("time", {}, today ? when.toLocaleTimeString() : when.toLocaleString());
@@ -166,35 +140,22 @@ function change(each) {
 
 // Drawing a region
 
-function pointed(event) {
-  const frame = $("picture").getBoundingClientRect();
-  const fraction = value => Math.round(1000 * Math.min(1, Math.max(0, value))) / 1000;
-  return [fraction((event.clientX - frame.left) / frame.width), fraction((event.clientY - frame.top) / frame.height)];
-}
-
 function writeLines() {
   const name = $("name").value.trim() || "new";
   const key = /^[\w-]+$/.test(name) ? name : JSON.stringify(name);
   const usable = drawn && drawn[2] > 0 && drawn[3] > 0;
   $("lines").value = usable
-    ? `[regions.${key}]\nmodel = ${JSON.stringify(`runs/${name}`)}\ncrop = [${drawn.map(n => +n.toFixed(3)).join(", ")}]\n`
+    ? `[regions.${key}]\nmodel = ${JSON.stringify(`runs/${name}`)}\ncrop = [${drawn.join(", ")}]\n`
     : "";
   $("copy").disabled = !usable;
   $("copy").textContent = "Copy";
 }
 
-$("stage").onpointerdown = down => {
+whenDraggedOver($("stage"), crop => {
   if ($("editor").hidden) return;
-  const [x, y] = pointed(down);
-  $("stage").setPointerCapture(down.pointerId);
-  $("stage").onpointermove = move => {
-    const [toX, toY] = pointed(move);
-    drawn = [Math.min(x, toX), Math.min(y, toY), Math.abs(toX - x), Math.abs(toY - y)];
-    place($("drawn"), drawn).hidden = false;
-    writeLines();
-  };
-};
-$("stage").onlostpointercapture = () => $("stage").onpointermove = null;
+  place($("drawn"), drawn = crop).hidden = false;
+  writeLines();
+});
 $("name").oninput = writeLines;
 $("draw").onclick = () => {
   const drawing = document.body.classList.toggle("drawing");

@@ -43,8 +43,7 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
-        low, high = self.interval
-        return "better" if low > 0 else "worse" if high < 0 else "unclear"
+        return _verdict(*self.interval)
 
     def to_json(self) -> dict[str, Any]:
         def listed(pairs: list[tuple[Outcome, Outcome]]) -> list[dict[str, Any]]:
@@ -54,8 +53,6 @@ class Comparison:
         return figures | {"fixed": listed(self.fixed), "broken": listed(self.broken)}
 
     def lines(self) -> list[str]:
-        low, high = (100 * each for each in self.interval)
-        conclusion = f"The new model is {self.verdict}, by more than chance."
         return [
             f"Of {len(self.pairs):,} pictures, it fixes {len(self.fixed):,} and breaks "
             f"{len(self.broken):,}{':' if self.broken else '.'}",
@@ -64,6 +61,19 @@ class Comparison:
                 for was, now in self.broken[:MOST_LISTED]
             ),
             *(["  --json lists them all."] if self.broken[MOST_LISTED:] else []),
-            f"That is {100 * self.change:+.1f} points (95% interval {low:+.1f} to {high:+.1f}). "
-            + ("The difference could be chance." if self.verdict == "unclear" else conclusion),
+            conclusion(len(self.fixed), len(self.broken), len(self.pairs)),
         ]
+
+
+def conclusion(fixed: int, broken: int, count: int) -> str:
+    low, high = (100 * each for each in change_interval(fixed, broken, count))
+    change, verdict = 100 * (fixed - broken) / count, _verdict(low, high)
+    return f"That is {change:+.1f} points (95% interval {low:+.1f} to {high:+.1f}). " + (
+        "The difference could be chance."
+        if verdict == "unclear"
+        else f"The new model is {verdict}, by more than chance."
+    )
+
+
+def _verdict(low: float, high: float) -> str:
+    return "better" if low > 0 else "worse" if high < 0 else "unclear"

@@ -6,7 +6,6 @@ the same weights serve at several input sizes, each under a linear head of its o
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from edgecls.arrays import Floats, Indices
 from edgecls.preprocessing.spec import InputSpec
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES, Weights, build_features
-from edgecls_train.backend import keras, layers
+from edgecls_train.backend import keras
 from edgecls_train.data.augmentation import Augmentation
 from edgecls_train.data.problem import Problem
 from edgecls_train.fit.batches import classify
@@ -24,12 +23,12 @@ from edgecls_train.fit.recipe import Recipe
 from edgecls_train.rejection import Rehearsal
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.search.candidates import Candidate
-from edgecls_train.search.heads import fit_head
 from edgecls_train.search.pool import Pool
 from edgecls_train.search.probes import held_out_logits
 from edgecls_train.search.trials import Trial
 from edgecls_train.search.tuning.distillation import features_of, make_objective, make_student
 from edgecls_train.search.tuning.lessons import Lessons
+from edgecls_train.search.tuning.linear import MOST_HEAD_PICTURES, with_fitted_head, with_head
 from edgecls_train.settings import Settings
 
 _RECIPE = Recipe(
@@ -48,8 +47,7 @@ _STORED_LARGER = 4 / 3  # than the network's input, so that a part of a picture 
 _FOLD_LENGTH = 0.7  # of the final fit's passes, each over half the pictures
 _EFFORT_IN_FITS = 2.5  # a whole run takes about as long as this many final fits
 _STEPS_FOR_FULL_RATE = 300  # a shorter fit has no time to recover from large steps
-_STARTING_PICTURES, _MOST_HEAD_PICTURES = 2000, 6000
-_FEWEST_VIEWS = 900
+STARTING_PICTURES = 2000
 # Fine-tuning takes time in proportion to the values that a network's layers put out. The final fit
 # gets this many, summed over its pictures.
 _OUTPUTS_PER_FIT = 1.3e10
@@ -114,7 +112,7 @@ class Tuner:
         for number, fold in enumerate([] if pool.large else pool.folds):
             model = self._for_fold(candidate, number)
             model = (
-                _with_head(model, pool.classes, candidate.network)[0] if candidate.cuts else model
+                with_head(model, pool.classes, candidate.network)[0] if candidate.cuts else model
             )
             seen = pool.sample(fold.training, len(pool.judged), self.settings.seed)
             parts = (pool.decoded(each, candidate.spec) for each in (seen, pool.judged[fold.held]))
@@ -128,15 +126,11 @@ class Tuner:
             return self._fit_from_scratch(candidate, None, longer)
         fitted = self._tune(self._pupils[candidate], None, longer) if tuned else None
         body = self._body(candidate, fitted)
-        chosen = pool.sample(pool.training, _MOST_HEAD_PICTURES, self.settings.seed)
-        views = pool.decoded(chosen, candidate.spec).varied(
-            pool.variation, pool.seed, _FEWEST_VIEWS
+        chosen = pool.sample(pool.training, MOST_HEAD_PICTURES, self.settings.seed)
+        examples = pool.decoded(chosen, candidate.spec)
+        model, heads, _ = with_fitted_head(
+            body, examples, self.problem, pool.seed, candidate.network
         )
-        head = fit_head(features_of(body, views), views.targets, pool.classes, views.scenes)
-        model, heads = _with_head(body, pool.classes, candidate.network)
-        ends = np.cumsum([features.shape[-1] for features in body.outputs])
-        for layer, rows in zip(heads, np.split(head.kernel, ends[:-1]), strict=True):
-            layer.set_weights([rows, head.bias / len(heads)])
         return Fit(model, heads, *(fitted[1:] if fitted else (None, [])))
 
     def _for_fold(self, candidate: Candidate, number: int) -> keras.Model:
@@ -186,23 +180,13 @@ class Tuner:
             self._from_scratch[title] = Fit(model, model.layers[-1:], recipe, history)
         return self._from_scratch[title]
 
-    def _recipe(self, pupil: Candidate) -> Recipe:
-        problem, steps = self.problem, self.affordable_steps(pupil)
-        recipe = replace(
-            _RECIPE,
-            steps=steps,
-            learning_rate=_RECIPE.learning_rate * min(1, steps / _STEPS_FOR_FULL_RATE),
-        )
-        if problem.small or problem.scenery.fixed_camera:
-            recipe = replace(recipe, augmentation=_WHOLE_VIEWS)
-        return recipe.adjusted(self.settings, problem.mirror, self.pool.variation)
-
     def _tune(self, pupil: Candidate, fold: int | None, longer: bool = False) -> _Tuned:
         title, training, validation = self._task(pupil, fold, longer)
         if title in self._tuned:
             return self._tuned[title]
-        pool, seed, recipe, lessons = self.pool, self.pool.seed, self._recipe(pupil), self.lessons()
-        most = max(_MOST_HEAD_PICTURES, recipe.steps * recipe.batch_size)
+        pool, seed, lessons = self.pool, self.pool.seed, self.lessons()
+        recipe = tuning_recipe(self.problem, self.settings, self.affordable_steps(pupil))
+        most = max(MOST_HEAD_PICTURES, recipe.steps * recipe.batch_size)
         pictures = min(most, len(pool.training)) + len(lessons.unlabelled)
         recipe = replace(recipe, epochs=recipe.epochs_for(pictures))
         if longer:
@@ -212,7 +196,7 @@ class Tuner:
         elif fold is not None and not self.settings.epochs:
             recipe = recipe.longer(_FOLD_LENGTH)
         training = pool.sample(training, most, seed)
-        start = training[:_STARTING_PICTURES]
+        start = training[:STARTING_PICTURES]
         source = _stored_spec(pupil.spec, recipe.augmentation)
         stored, rows = lessons.examples(pool, training, validation, source)
         count = len(stored) - len(validation)
@@ -225,16 +209,16 @@ class Tuner:
         return self._tuned[title]
 
 
+def tuning_recipe(problem: Problem, settings: Settings, steps: int = _RECIPE.steps) -> Recipe:
+    rate = _RECIPE.learning_rate * min(1, steps / _STEPS_FOR_FULL_RATE)
+    recipe = replace(_RECIPE, steps=steps, learning_rate=rate)
+    if problem.small or problem.scenery.fixed_camera:
+        recipe = replace(recipe, augmentation=_WHOLE_VIEWS)
+    return recipe.adjusted(settings, problem.mirror, problem.variation)
+
+
 def _stored_spec(spec: InputSpec, augmentation: Augmentation) -> InputSpec:
     if augmentation.least_area == 1:
         return spec
     height, width = (round(side * _STORED_LARGER) for side in spec.shape[:2])
     return replace(spec, height=height, width=width)
-
-
-def _with_head(body: keras.Model, classes: int, name: str) -> tuple[keras.Model, list[keras.Layer]]:
-    """One dense layer for each cut, since joined features would have to share an int8 scale."""
-    heads = [layers.Dense(classes, name=f"head_{n}") for n in range(len(body.outputs))]
-    parts = [head(features) for head, features in zip(heads, body.outputs, strict=True)]
-    logits = reduce(lambda a, b: layers.Add()([a, b]), parts)
-    return keras.Model(body.input, layers.Softmax(name="scores")(logits), name=name), heads

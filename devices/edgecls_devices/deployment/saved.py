@@ -1,0 +1,44 @@
+"""The board's side of `fetch`, with only the standard library.
+
+A call of `send` or `remove` is appended. `send` gives each file as a line of JSON, and its bytes.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+START = b"\nedgecls frames\n"  # a login script may have spoken first
+
+
+def send(name: str, regions: list[str], known: list[str]) -> None:
+    """The files of those regions whose names are not `known`."""
+    (folder, there), fetched = saved_in(name), set(known)
+    if unknown := [region for region in regions if region not in there]:
+        sys.exit(f"It has no region {unknown[0]!r}. Its regions are: {', '.join(there) or 'none'}.")
+    if len(there) > 1 and not regions:
+        sys.exit(f"Each region may need other classes. Choose with --region: {', '.join(there)}.")
+    sys.stdout.buffer.write(START)
+    for home in [folder / region for region in regions or there] or [folder]:
+        for path in sorted(home.glob("*/[!.]*")):
+            if path.is_file():
+                inside = str(path.relative_to(folder))
+                content = b"" if inside in fetched else path.read_bytes()
+                line = json.dumps({"path": inside, "size": len(content)})
+                sys.stdout.buffer.write(b"%b\n%b" % (line.encode(), content))
+
+
+def remove(name: str, paths: list[str]) -> None:
+    folder, _ = saved_in(name)
+    for path in paths:
+        (folder / path).unlink(missing_ok=True)
+
+
+def saved_in(name: str) -> tuple[Path, list[str]]:
+    """The service's --save folder, and its regions."""
+    try:
+        job = json.loads((Path.home() / "deployed" / name / "current/job.json").read_bytes())
+    except FileNotFoundError:
+        sys.exit(f"Nothing is deployed there under the name {name!r}.")
+    if not (save := (job["service"] or {}).get("save")):
+        sys.exit("It saves no frames. Deploy again with --save FOLDER.")
+    return Path.home() / save, list(job.get("regions", ()))  # a service starts in its user's home

@@ -1,0 +1,149 @@
+"""Reading the pictures in the background, so that labelling can start on the first few."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from itertools import chain
+from typing import TypeVar
+
+import numpy as np
+
+from edgecls.arrays import Pixels
+from edgecls.errors import EdgeclsError, PictureError
+from edgecls.model import Model
+from edgecls.preprocessing.decode import unreadable
+from edgecls.preprocessing.resize import preprocess
+from edgecls.preprocessing.spec import Crop
+from edgecls.system.parallel import ordered_map
+from edgecls.system.terminal import say
+from edgecls_train.labelling.embedding import Embedding, embed
+from edgecls_train.labelling.features import Cache, Features, feature_network, identity, input_for
+from edgecls_train.labelling.pile import Picture, Pile
+
+Made = TypeVar("Made")
+
+_FIRST, _GROWTH = 256, 3
+_BATCH = 16
+
+
+class Reader:
+    """`run` fills in the fields, which any thread may read."""
+
+    def __init__(
+        self, pile: Pile, moving: threading.Lock, model: Model | None, weights_file: str | None
+    ) -> None:
+        self._pile, self._moving, self._model, self._weights = pile, moving, model, weights_file
+        self._changed, self._stopping = threading.Event(), False
+        self._crop: Crop | None = None
+        self.embedding: Embedding | None = None
+        self.answers: dict[int, str | None] = {}  # the model's label for each picture
+        self.errors: dict[int, str] = {}
+        self.read, self.finished = 0, False
+        self.failure: str | None = None
+
+    def look_at(self, crop: Crop | None) -> None:
+        if crop != self._crop or not self.read:
+            self._crop, self.read, self.finished = crop, 0, False
+            self._changed.set()
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._changed.set()
+
+    def run(self) -> None:
+        try:
+            while self._changed.wait() and not self._stopping:
+                self._changed.clear()
+                self._read_all(self._crop)
+        except EdgeclsError as error:
+            self.failure = str(error)
+            say(self.failure)
+
+    def opened(self, picture: Picture, work: Callable[[str], Made]) -> Made:
+        """`work` is given the file's path. If that fails, the file may just have been moved."""
+        try:
+            return work(f"{self._pile.folder}/{picture.path}")
+        except (OSError, PictureError):
+            with self._moving:
+                path = f"{self._pile.folder}/{picture.path}"
+            try:
+                return work(path)
+            except OSError as error:
+                raise unreadable(path, error) from error
+
+    @cached_property
+    def _network(self) -> Callable[[Pixels], Features]:
+        return feature_network(self._weights)
+
+    def _read_all(self, crop: Crop | None) -> None:
+        """The embedding is made anew each time that the pictures read have grown a few times."""
+        rows: dict[int, Features] = {}
+        embedded = 0
+        for is_due in chain(self._steps(crop, rows), [True]):
+            if not self._goes_on(rows):
+                return
+            if len(rows) > embedded and (is_due or len(rows) >= _GROWTH * max(embedded, _FIRST)):
+                self.embedding = embed(np.array([*rows]), np.array([*rows.values()]))
+                embedded = len(rows)
+        self.finished = self._goes_on(rows)
+
+    def _steps(self, crop: Crop | None, rows: dict[int, Features]) -> Iterator[bool]:
+        """Add to `rows` in random order, the cached ones first. True asks to show them."""
+        pictures, cache = self._pile.pictures, Cache(self._pile.folder, crop, self._weights)
+        order = [pictures[at] for at in np.random.default_rng(0).permutation(len(pictures))]
+        known, waiting = cache.load(), []
+        for some in _in_parts(order):
+            keys = {each: key for each in some if (key := self._tried(identity, each))}
+            cached = [each for each, key in keys.items() if key in known]
+            waiting += [(each, key) for each, key in keys.items() if key not in known]
+            rows |= {each.number: known[keys[each]] for each in cached}
+            self._ask_model(cached)
+            yield False
+        yield True
+        for number, part in enumerate(_in_parts(waiting)):
+            if new := self._computed(dict(part), crop, rows):
+                cache.add(new)
+            yield number == 0 and len(rows) <= 2 * _FIRST
+
+    def _computed(
+        self, keys: dict[Picture, str], crop: Crop | None, rows: dict[int, Features]
+    ) -> dict[str, Features]:
+        """By identity. They are added to `rows` as they come."""
+        pictures, new = list(keys), {}
+        work = partial(self._tried, partial(preprocess, spec=input_for(crop)))
+        for start in range(0, len(pictures), _BATCH):
+            batch = pictures[start : start + _BATCH]
+            pairs = zip(batch, ordered_map(work, batch), strict=True)
+            if decoded := {each: pixels for each, pixels in pairs if pixels is not None}:
+                # The network is traced again for each size of batch, so all have one.
+                pixels = np.resize([*decoded.values()], (_BATCH, *input_for(crop).shape))
+                for each, features in zip(decoded, self._network(pixels), strict=False):
+                    rows[each.number] = new[keys[each]] = features
+                self._ask_model(list(decoded))
+            if not self._goes_on(rows):
+                break
+        return new
+
+    def _ask_model(self, pictures: Sequence[Picture]) -> None:
+        if self._model:
+            unasked = [each for each in pictures if each.number not in self.answers]
+            results = ordered_map(partial(self._tried, self._model.predict), unasked)
+            pairs = zip(unasked, results, strict=True)
+            self.answers = self.answers | {p.number: result.label for p, result in pairs if result}
+
+    def _tried(self, work: Callable[[str], Made], picture: Picture) -> Made | None:
+        try:
+            return self.opened(picture, work)
+        except PictureError as error:
+            if picture.number not in self.errors:
+                say(f"Left out: {error}")
+            self.errors[picture.number] = str(error)
+            return None
+
+    def _goes_on(self, rows: dict[int, Features]) -> bool:
+        self.read = len(rows) + len(self.errors)
+        return not self._changed.is_set()
+
+
+def _in_parts(items: list[Made]) -> list[list[Made]]:
+    return [items[start : start + _FIRST] for start in range(0, len(items), _FIRST)]
