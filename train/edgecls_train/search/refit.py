@@ -79,14 +79,12 @@ def _refitted(
         problem.validation,
     )
     if settings.epochs:
-        recipe, no_lessons = (
-            tuning_recipe(problem, settings),
-            np.zeros((len(training.store), 1), "f4"),
-        )
+        recipe = tuning_recipe(problem, settings)
+        no_lessons = np.zeros((len(training.store) + len(validation.store), 1), np.float32)
         student = make_student(body, classes, training[:STARTING_PICTURES], no_lessons)
         objective = make_objective(classes, no_lessons, recipe.label_smoothing)
         stage = checkpoints.stage(f"{run.architecture}, {run.input}")
-        history = fit(student, objective, recipe, problem.training, None, seed, stage)
+        history = fit(student, objective, recipe, problem.training, validation, seed, stage)
     model, heads, left_out = with_fitted_head(body, training, problem, seed, old.name)
 
     # Layers that have learned from a scene would flatter any answer for it.
