@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -23,6 +24,7 @@ def pytest_configure(config):
     """The workers inherit this. With a core each, more threads would only spin."""
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # TensorFlow's graphs make the collector take a tenth of the time
 
 
 def pytest_collection_modifyitems(items):

@@ -6,8 +6,10 @@ import io
 import subprocess
 import sys
 import tempfile
+import time
 import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,9 +18,12 @@ from typing import Any
 import edgecls
 import edgecls_devices
 from edgecls.errors import EdgeclsError
+from edgecls.system.files import cache_folder, write_file
 from edgecls.system.terminal import say
+from edgecls.system.zips import ZIP_DAMAGE
 from edgecls_devices.wheels import FROM_APT, Platform
 
+_KEPT_SECONDS = 7 * 86_400
 _OLDEST = {"python": (3, 11), "numpy": (1, 24), "pillow": (9, 4)}
 
 
@@ -52,18 +57,34 @@ class Environment:
 
     def wheels(self) -> dict[str, bytes]:
         """By file name. `installer/` has pip, which a board may lack."""
-        say(f"Downloading wheels for {self.platform.machine}")
         platform, pinned = self.platform, self.system_versions
-        with tempfile.TemporaryDirectory() as temporary:
-            folder = Path(temporary)
-            for arguments in platform.pip_calls(self.extras, pinned.get("numpy")):
-                _download(folder, *arguments)
-            _download(folder / "installer", *platform.pip_options(), "pip")
-            return {f"edgecls-{edgecls.__version__}-py3-none-any.whl": _own_wheel()} | {
-                path.relative_to(folder).as_posix(): path.read_bytes()
-                for path in folder.rglob("*.whl")
-                if path.name.lower().partition("-")[0] not in pinned
-            }
+        calls = platform.pip_calls(self.extras, pinned.get("numpy"))
+        wheels = {f"edgecls-{edgecls.__version__}-py3-none-any.whl": _own_wheel()}
+        for arguments in calls:
+            found = _downloaded(platform.machine, arguments).items()
+            wheels |= {n: data for n, data in found if n.lower().partition("-")[0] not in pinned}
+        installer = _downloaded(platform.machine, [*platform.pip_options(), "pip"])
+        return wheels | {f"installer/{name}": data for name, data in installer.items()}
+
+
+def _downloaded(machine: str, arguments: list[str]) -> dict[str, bytes]:
+    """They are kept for a week, so that a fleet of boards needs one download."""
+    home = cache_folder() / "wheels"
+    kept = home / f"{hashlib.sha256(repr(arguments).encode()).hexdigest()[:16]}.zip"
+    with suppress(*ZIP_DAMAGE):
+        for path in home.glob("*.zip"):
+            if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                path.unlink()
+        with zipfile.ZipFile(kept) as archive:
+            return {name: archive.read(name) for name in archive.namelist()}
+    say(f"Downloading {'pip' if arguments[-1] == 'pip' else 'wheels'} for {machine}")
+    with tempfile.TemporaryDirectory() as folder:
+        _download(Path(folder), *arguments)
+        wheels = {path.name: path.read_bytes() for path in Path(folder).glob("*.whl")}
+    with suppress(OSError):  # a home that cannot be written only loses this shortcut
+        home.mkdir(parents=True, exist_ok=True)
+        write_file(kept, zipped(wheels), durable=False)
+    return wheels
 
 
 def _download(folder: Path, *arguments: str) -> None:

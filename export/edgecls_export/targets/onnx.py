@@ -1,6 +1,7 @@
 """Writing ONNX. It is translated from the TFLite model, so both formats hold the same numbers."""
 
 import logging
+import os
 import tempfile
 import warnings
 from collections import Counter
@@ -19,6 +20,7 @@ from edgecls_train import backend  # noqa: F401 (loads TensorFlow quietly, befor
 
 FORMAT = "onnx"
 OPSET = 17
+_CATCH_ERRORS = "TF2ONNX_CATCH_ERRORS"
 _ATTACHMENTS_FIELD = 10_000
 
 
@@ -31,7 +33,14 @@ def from_tflite(content: bytes, precision: str) -> bytes:
         warnings.simplefilter("ignore")
         path = Path(folder, "model.tflite")
         path.write_bytes(content)
-        model, _ = tf2onnx.convert.from_tflite(str(path), opset=OPSET)
+        # To survive an optimizer that fails, it copies the graph for each. That takes most of its
+        # time, so it is only done if one does fail.
+        os.environ[_CATCH_ERRORS] = "false"
+        try:
+            model, _ = tf2onnx.convert.from_tflite(str(path), opset=OPSET)
+        except Exception:
+            del os.environ[_CATCH_ERRORS]
+            model, _ = tf2onnx.convert.from_tflite(str(path), opset=OPSET)
     model.graph.doc_string = ""  # it names the temporary file
     del model.opset_import[1:]  # the unused ai.onnx.ml
     onnx_rewrites.tune(model.graph, precision)
