@@ -391,9 +391,11 @@ def test_saved_frames_are_fetched_once_and_left_on_the_board_unless_moved(board,
         (board.home / "kept" / name).parent.mkdir(parents=True, exist_ok=True)
         (board.home / "kept" / name).write_bytes(content)
     cli(*fetch, status=1)  # which region?
-    assert "3 new frames" in cli(*fetch, "--region", "door").stdout
+    assert cli(*fetch, "--region", "door").stdout.endswith(": 3\n")
     assert sorted(p.read_bytes() for p in out.glob("unlabelled/**/*.jpg")) == [*frames.values()]
     shutil.move(out / "unlabelled", out / "open")
     assert len([*board.home.glob("kept/*/*/*")]) == 4
-    assert "0 new frames" in cli(*fetch, "--region", "door", "--move").stdout
+    (board.home / "kept/door/shut/c.jpg").write_bytes(b"another photo of that name")
+    assert cli(*fetch, "--region", "door", "--move").stdout.endswith(": 1\n")
+    assert (out / "unlabelled/c.jpg").read_bytes() == b"another photo of that name"
     assert [path.name for path in board.home.glob("kept/*/*/*")] == ["d.jpg"]

@@ -42,7 +42,7 @@ def name_the_group(page, truth, classes):
 
 
 def test_a_pile_is_sorted_across_a_kill_a_reload_and_two_tabs(pile, page, browser):
-    (folder, truth), classes, asked = pile, [], []
+    (folder, truth), classes, asked, dialogs = pile, [], [], []
     truth = {name: HOSTILE if label == "red" else label for name, label in truth.items()}
     for old, new in ("0.jpg", f"{HOSTILE}\n#?%.jpg"), ("1.jpg", os.fsdecode(b"caf\xe9.jpg")):
         (folder / old).rename(folder / new)
@@ -50,7 +50,7 @@ def test_a_pile_is_sorted_across_a_kill_a_reload_and_two_tabs(pile, page, browse
     (folder / "broken.jpg").write_bytes(b"no photo")
     contents = {path.name: path.read_bytes() for path in folder.iterdir()}
     page.on("request", lambda request: asked.append(request.url))
-    page.on("dialog", lambda _: pytest.fail("a name ran as a script"))
+    page.on("dialog", lambda shown: (dialogs.append(shown.type), shown.accept()))
 
     with labelled(folder) as server:
         page.goto(server.url)
@@ -81,12 +81,13 @@ def test_a_pile_is_sorted_across_a_kill_a_reload_and_two_tabs(pile, page, browse
         expect(page.locator("#message")).to_contain_text("Undone")
         assert labels_on_disk(folder) == first
         classes[:] = [each["name"] for each in server.refresh()["classes"]]
-        while len(classes) < 3:
+        while len(classes) < 3 or min(each["count"] for each in server.refresh()["classes"]) < 2:
             name_the_group(page, truth, classes)
         if settled(page):
             page.click("#accept")
         expect(page.locator("#question")).to_have_text("Nothing is left to label")
         expect(page.locator("#classes bdi")).to_have_text(classes)
+    assert "alert" not in dialogs
     assert "Next: edgecls train" in server.log[-1]
     assert {p.name: p.read_bytes() for p in folder.rglob("*.jpg")} == contents
     assert labels_on_disk(folder) == {name: truth.get(name) for name in contents}
@@ -129,7 +130,9 @@ def test_labelled_data_is_reviewed_cropped_and_edited_on_a_phone(
         page.locator("#classes button", has_text="green").tap()
         expect(page.locator("#advice")).to_contain_text("1 to 24 of 30 images")
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
-        page.locator(".tile").first.tap()
+        (folder / "green" / settled(page)[1]).unlink()  # in a file manager
+        for number in 0, 1:
+            page.locator(".tile").nth(number).tap()
         page.tap("#skip")
         expect(page.locator("#views")).to_contain_text("Skipped (1)")
         page.tap("#crop")
@@ -145,7 +148,7 @@ def test_labelled_data_is_reviewed_cropped_and_edited_on_a_phone(
         page.keyboard.press("Enter")
         expect(page.locator("#message")).to_have_text("Merged green into blue")
     page.close()
-    assert Counter(read_dataset(folder).splits["train"].targets.tolist()) == {0: 60, 1: 30}
+    assert Counter(read_dataset(folder).splits["train"].targets.tolist()) == {0: 59, 1: 30}
     assert drawn_crop([folder], None) == pytest.approx((0.25, 0.25, 0.5, 0.5), abs=0.02)
 
 

@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgecls import evaluate, load, read_dataset
+from edgecls.datasets.sorting import is_model_labelled
 from edgecls.errors import DataError, EdgeclsError, OptionError
 from edgecls_train.labelling import actions
 from edgecls_train.labelling.pile import open_pile
@@ -24,7 +25,7 @@ NAMES = st.sampled_from(["cat", "dog", "Cat", "bird", "test", "../up", "unlabell
 SOME = st.lists(st.integers(0, len(START) - 1), unique=True, min_size=1)
 STEPS = st.one_of(
     st.tuples(st.sampled_from(["name", "skip", "accept"]), NAMES, SOME),
-    st.tuples(st.sampled_from(["rename", "remove", "undo", "restart"]), NAMES, NAMES),
+    st.tuples(st.sampled_from(["rename", "remove", "undo", "clear"]), NAMES, NAMES),
 )
 
 
@@ -54,6 +55,8 @@ def take(pile, kind, label, more):
             pile.do(actions.rename(pile, label, more))
         case "remove":
             pile.do(actions.remove(pile, label))
+        case "clear":
+            pile.do(actions.clear(pile))
         case "undo" if pile.history:
             pile.undo()
 
@@ -73,6 +76,11 @@ def test_no_actions_lose_or_rename_a_photo_and_all_can_be_undone(sittings):
                     files = {path: text for path, text in tree(root).items() if text}
                     assert sorted(files.values()) == sorted(START)
                     assert all(Path(path).name == Path(text).name for path, text in files.items())
+                    assert all(
+                        p.by_model == is_model_labelled(root / p.path)
+                        for p in pile.pictures
+                        if p.label
+                    )
                     assert {each.path for each in pile.pictures} == files.keys()
                 shown = {each.path: (each.label, list(each.marks)) for each in pile.pictures}
             with open_pile(root) as pile:
@@ -154,11 +162,12 @@ def test_a_class_is_renamed_in_every_split_with_its_notes(tmp_path):
     assert [each.targets.tolist() for each in dataset.splits.values()] == [[0, 1, 1], [1]]
 
 
-@pytest.mark.parametrize("names", [("cat",), ("cat", "test"), ("bus", "train station")])
+@pytest.mark.parametrize("names", [("test", "train"), ("cat", "test"), ("bus", "train station")])
 def test_a_folder_that_is_half_sorted_reads_as_its_classes(names, tmp_path):
     with open_pile(write(tmp_path, *(f"{n}.jpg" for n in range(9)))) as pile:
         for number, name in enumerate(names):
             pile.do(actions.name(pile, name, [pile.pictures[number]], []))
+        for number, name in enumerate(names):
             pile.do(actions.accept(pile, {pile.pictures[4 + number]: name}))
     dataset = read_dataset(tmp_path)
     assert (dataset.labels, len(dataset.splits["train"])) == (list(names), 2 * len(names))
@@ -172,13 +181,20 @@ def test_model_labelled_photos_are_not_measured_on(photos, model_file, tmp_path)
     assert (scores.count, scores.accuracy) == (16, 1)
 
 
-def test_a_saved_frames_folder_is_only_a_guess_until_it_is_confirmed(tmp_path):
-    with open_pile(write(tmp_path, "open/20260501-184502-000001-unsure.jpg")) as pile:
-        (frame,) = pile.pictures
-        assert (frame.label, frame.guess) == (None, "open")
-        pile.do(actions.name(pile, "open", [frame], []))
+def test_what_a_model_saved_is_only_a_guess_until_a_person_has_seen_it(
+    cli, model_file, photos, tmp_path
+):
+    cli("predict", model_file, photos / "test", "--min-score", 1, "--save", tmp_path)
+    assert "labelled by a model" in cli("evaluate", model_file, tmp_path, status=1).stderr
     with open_pile(tmp_path) as pile:
-        assert pile.counts() == {"open": 1}
+        assert all(each.is_waiting for each in pile.pictures)
+        assert {each.guess for each in pile.pictures} == {"blue", "green", "red"}
+        pile.do(actions.name(pile, "blue", pile.pictures[:1], []))
+        pile.do(actions.rename(pile, "red", "crimson"))
+    shutil.rmtree(tmp_path / ".edgecls")
+    with open_pile(tmp_path) as pile:
+        assert pile.counts() == {"blue": 1, "green": 0}
+    assert evaluate(load(model_file), tmp_path).count == 1
 
 
 @pytest.mark.parametrize("name", ["", " ", "..", "a/b", ".x", "a\0", "x" * 300, "\ud800", "runs"])

@@ -12,6 +12,7 @@ from typing import Any
 
 import edgecls
 from edgecls.datasets.quality.findings import Findings
+from edgecls.datasets.sorting import is_model_labelled
 from edgecls.display.numbers import listed
 from edgecls.errors import DataError, EdgeclsError, OptionError, look_up
 from edgecls.modelfile.manifest import GUESSING, AttachedNetwork, ModelWarning
@@ -75,10 +76,8 @@ def train(
         raise OptionError(
             f"{folder} was begun by edgecls {job['by']}. Train again without --resume."
         )
-    if start := not job and options.get("start_from"):
-        options = kept_settings(open_run(start), options)
-    elif not job and "crop" not in options and (crop := drawn_crop(given, options.get("rotate"))):
-        options["crop"] = crop
+    if not job:
+        options = _with_defaults(options, given)
     settings = _settings(options, job.get("settings"))
     data_name = Path(given[0]).absolute().stem
     with claimed(
@@ -201,6 +200,19 @@ def _anywhere(name: PathLike) -> str:
     return os.path.abspath(text) if is_file else text  # noqa: PTH100
 
 
+def _with_defaults(options: dict[str, Any], data: Sequence[PathLike]) -> dict[str, Any]:
+    """Those of the run that it starts from, or else the crop that was drawn for the data."""
+    if start := options.get("start_from"):
+        options = kept_settings(open_run(start), options)
+    if (start or "crop" not in options) and (drawn := drawn_crop(data, options.get("rotate"))):
+        if not start:
+            say("Using the crop that you drew in `edgecls label`. --crop 0,0,1,1 turns it off.")
+            return options | {"crop": drawn}
+        if drawn != options["crop"]:
+            say("--from keeps that run's view. To use the crop that you drew, train without it.")
+    return options
+
+
 def _settings(options: dict[str, Any], stored: dict[str, Any] | None) -> Settings:
     settings = Settings(**(stored or {}) | options)
     for name, value in json.loads(json.dumps(options, default=os.fspath)).items() if stored else ():
@@ -240,6 +252,10 @@ def _describe(problem: Problem) -> None:
         f"{len(problem.training):,} training, {len(problem.validation):,} validation and "
         f"{len(problem.test or ()):,} test images"
     )
+    if by_model := sum(map(is_model_labelled, problem.training.originals())):
+        say(
+            f"Model-labelled, and so only trained on: {by_model:,}. `edgecls label` can check them."
+        )
     if description := problem.task.describe(problem.training):
         say(description)
 

@@ -38,25 +38,26 @@ def fetch(
     command, root = ssh_command(host, ssh_config, RUN_STDIN), Path(out)
     folder = split_folders(root).get("train", root) if root.is_dir() else root
     # Frames leave `UNLABELLED` as they are labelled, so a list says which have come already.
-    record = folder / WORKSPACE / "fetched.json"
-    known = json.loads(record.read_bytes()) if record.exists() else []
-    new, on_board = list[Path](), list[str]()
+    record = folder / WORKSPACE / "fetched"
+    known = set(record.read_text("ascii", "replace").split()) if record.exists() else set()
+    new, on_board = list[Path](), dict[str, str]()
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as ssh:
         assert ssh.stdin and ssh.stdout
         try:
             with suppress(BrokenPipeError), ssh.stdin:  # its status says why
-                ssh.stdin.write(_script("send", name, list(regions), known))
+                ssh.stdin.write(_script("send", name, list(regions), sorted(known)))
             with Progress("Fetched", None) as report:
-                for path, content in _received(ssh.stdout, host):
-                    if content:
+                for path, digest, content in _received(ssh.stdout, host):
+                    if content and digest not in known:
                         new.append(_store(folder / UNLABELLED, PurePosixPath(path).name, content))
-                        known.append(path)
+                        known.add(saved.digest_of(content))
                         report(len(new))
-                    on_board.append(path)
+                    if digest in known:
+                        on_board[path] = digest
         finally:
             if new:
                 record.parent.mkdir(exist_ok=True)
-                write_file(record, json.dumps(known))
+                write_file(record, "\n".join(sorted(known)))
     check_status(ssh.returncode, host, "fetch")
     if move and on_board:
         done = subprocess.run(command, input=_script("remove", name, on_board), check=False)
@@ -68,17 +69,17 @@ def _script(function: str, *arguments: object) -> bytes:
     return Path(saved.__file__).read_bytes() + f"{function}{arguments!a}\n".encode()
 
 
-def _received(stream: IO[bytes], host: str) -> Iterator[tuple[str, bytes]]:
+def _received(stream: IO[bytes], host: str) -> Iterator[tuple[str, str, bytes]]:
     lines = iter(lambda: stream.readline(_LONGEST_LINE), b"")
     for line in lines if saved.START[1:] in lines else ():
         try:
             about = json.loads(line)
-            path, size = str(about["path"]), int(about["size"])
+            path, digest, size = str(about["path"]), str(about["digest"]), int(about["size"])
             if not 0 <= size <= MAX_BYTES or len(content := stream.read(size)) < size:
                 raise ValueError(path)
         except (ValueError, KeyError, TypeError) as error:
             raise EdgeclsError(f"The transfer from {host} was cut short. Fetch again.") from error
-        yield path, content
+        yield path, digest, content
 
 
 def _store(home: Path, name: str, content: bytes) -> Path:

@@ -3,6 +3,7 @@
 A call of `send` or `remove` is appended. `send` gives each file as a line of JSON, and its bytes.
 """
 
+import hashlib
 import json
 import sys
 from pathlib import Path
@@ -11,7 +12,7 @@ START = b"\nedgecls frames\n"  # a login script may have spoken first
 
 
 def send(name: str, regions: list[str], known: list[str]) -> None:
-    """The files of those regions whose names are not `known`."""
+    """The files of those regions. One whose digest is `known` goes without its bytes."""
     (folder, there), fetched = saved_in(name), set(known)
     if unknown := [region for region in regions if region not in there]:
         sys.exit(f"It has no region {unknown[0]!r}. Its regions are: {', '.join(there) or 'none'}.")
@@ -21,16 +22,23 @@ def send(name: str, regions: list[str], known: list[str]) -> None:
     for home in [folder / region for region in regions or there] or [folder]:
         for path in sorted(home.glob("*/[!.]*")):
             if path.is_file():
-                inside = str(path.relative_to(folder))
-                content = b"" if inside in fetched else path.read_bytes()
-                line = json.dumps({"path": inside, "size": len(content)})
+                digest = digest_of(content := path.read_bytes())
+                content = b"" if digest in fetched else content
+                about = {"path": str(path.relative_to(folder)), "digest": digest}
+                line = json.dumps(about | {"size": len(content)})
                 sys.stdout.buffer.write(b"%b\n%b" % (line.encode(), content))
 
 
-def remove(name: str, paths: list[str]) -> None:
+def remove(name: str, digests: dict[str, str]) -> None:
+    """Each path, if it still holds what was fetched."""
     folder, _ = saved_in(name)
-    for path in paths:
-        (folder / path).unlink(missing_ok=True)
+    for inside, digest in digests.items():
+        if (path := folder / inside).is_file() and digest_of(path.read_bytes()) == digest:
+            path.unlink()
+
+
+def digest_of(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:32]
 
 
 def saved_in(name: str) -> tuple[Path, list[str]]:

@@ -10,6 +10,7 @@ from time import monotonic, time
 import numpy as np
 
 from edgecls.arrays import Pixels
+from edgecls.datasets.sorting import note_guess
 from edgecls.preprocessing.decode import encode
 from edgecls.preprocessing.formats import jpeg
 from edgecls.system.files import unused_path, write_file
@@ -21,9 +22,9 @@ _SECONDS_BETWEEN_COUNTS = 600
 class Collection:
     """It stops when `folder` holds `limit_mb`, and never removes or replaces a file."""
 
-    def __init__(self, folder: Path, limit_mb: float) -> None:
+    def __init__(self, folder: Path, limit_mb: float, of_guesses: bool = False) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        self.folder, self.limit_mb = folder, limit_mb
+        self.folder, self.limit_mb, self._of_guesses = folder, limit_mb, of_guesses
         self._full = False
         self._last_complaint: str | None = None
         self._count()
@@ -65,9 +66,11 @@ class Collection:
         suffix = suffix or (".jpg" if content.startswith(jpeg.START) else ".png")
         path = unused_path(self._home(label, under), stem or time_stamp(), suffix)
         try:
-            if len(content) > self.room:
+            if len(content) + (len(bytes(path)) if self._of_guesses else 0) > self.room:
                 raise OSError(0, f"it has reached its limit of {self.limit_mb:g} MB")
             path.parent.mkdir(parents=True, exist_ok=True)
+            if self._of_guesses:
+                self._used += note_guess(path)
             write_file(path, content)
         except OSError as error:  # a full card must not stop the labelling
             if error.strerror != self._last_complaint:

@@ -67,7 +67,7 @@ class Split:
             return self
         checked = np.flatnonzero([not is_model_labelled(each) for each in self.pictures])
         if not len(checked):
-            raise DataError("Every image is model-labelled. Check some with `edgecls label`.")
+            raise DataError("Every image was labelled by a model. Check some with `edgecls label`.")
         if left_out := len(self) - len(checked):
             say(f"Not measuring on {left_out:,} model-labelled images.")
         return self.take(checked)

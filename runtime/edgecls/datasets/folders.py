@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from edgecls.datasets.dataset import Dataset, Split, folded, same_class, split_named_in
-from edgecls.datasets.sorting import MODEL_LABELLED, is_being_sorted, means_no_class
+from edgecls.datasets.sorting import CONFIRMED, MODEL_LABELLED, is_being_sorted, means_no_class
 from edgecls.display.numbers import listed, natural_order
 from edgecls.errors import DataError
 from edgecls.system.files import VIDEO_SUFFIXES
@@ -89,7 +89,7 @@ def read_folders(root: Path) -> Dataset | None:
 
 def is_class_name(name: str) -> bool:
     """False for one whose folder would be skipped, or taken for something else."""
-    reserved = means_no_class(name) or name in ("runs", MODEL_LABELLED)
+    reserved = means_no_class(name) or name in ("runs", MODEL_LABELLED, CONFIRMED)
     return not (reserved or _SYSTEM_FOLDERS.fullmatch(name))
 
 
@@ -109,7 +109,8 @@ def split_folders(root: Path) -> dict[str, Path]:
     others = [f for f in folders if f not in splits.values() and not means_no_class(f.name)]
     # "train" and "test" can be the names of classes too, beside "bus" and "car".
     are_flat = others and all(not entries(folder)[1] for folder in folders)
-    if splits and not are_flat and not (is_being_sorted(root) and (others or _loose(root))):
+    are_sorted = is_being_sorted(root) and not any(map(_holds_classes, splits.values()))
+    if splits and not are_flat and not are_sorted:
         strays = [folder.name for folder in others if find_pictures(folder)]
         inside = [{folded(f.name) for f in entries(_unwrapped(s))[1]} for s in splits.values()]
         surely_splits = len(inside) > 1 and set.intersection(*inside)
@@ -126,6 +127,11 @@ def split_folders(root: Path) -> dict[str, Path]:
     if (inner := wrapped_folder(root)) and entries(inner)[1]:
         return split_folders(inner)
     return {"train": root}
+
+
+def _holds_classes(folder: Path) -> bool:
+    files, folders = entries(folder)
+    return not files and any(each.name not in (MODEL_LABELLED, CONFIRMED) for each in folders)
 
 
 def wrapped_folder(root: Path) -> Path | None:

@@ -10,7 +10,6 @@ from pathlib import Path
 from edgecls.arrays import Pixels
 from edgecls.datasets.collection import Collection, time_stamp
 from edgecls.datasets.quality.variety import REMEMBERED, Variety
-from edgecls.datasets.sorting import AFTER, BEFORE
 from edgecls.errors import PictureError
 from edgecls.outputs import Send, Setting
 from edgecls.preprocessing.spec import InputSpec
@@ -31,8 +30,8 @@ def open_save(setting: Setting) -> Iterator[Send]:
 
 class _Saver:
     def __init__(self, setting: Setting) -> None:
-        self._scene = setting.scene
-        self._collection = Collection(Path(str(setting.options.save)), setting.options.save_limit)
+        self._scene, options = setting.scene, setting.options
+        self._collection = Collection(Path(str(options.save)), options.save_limit, of_guesses=True)
         self._varieties: dict[tuple[str | None, str, InputSpec], Variety] = {}
         # By region: the last frame that showed its label, and when the next is considered.
         self._settled: dict[str | None, Sighting] = {}
@@ -47,8 +46,8 @@ class _Saver:
         if model.task.scores_classes and seen.numbered and result.label == seen.label is not None:
             before, self._settled[seen.region] = self._settled.get(seen.region), seen
             if before and before.label != seen.label and before.input == seen.input:
-                self._keep(before, BEFORE)
-                self._keep(seen, reason or AFTER)
+                self._keep(before, "before")
+                self._keep(seen, reason or "after")
                 return
         if reason and self._is_due(seen):
             self._keep(seen, reason)

@@ -17,7 +17,6 @@ from edgecls.preprocessing.spec import (
     is_crop,
     is_in_pixels,
 )
-from edgecls.system.terminal import say
 from edgecls_train.architectures import Architecture
 from edgecls_train.data.examples import sample_of
 from edgecls_train.settings import Settings
@@ -60,7 +59,6 @@ def drawn_crop(data: Sequence[str | os.PathLike[str]], rotate: int | None) -> Cr
                 left, top, width, height = map(float, path.read_text().split(","))
             except ValueError as error:
                 raise DataError(f"{path} is damaged. Remove it, or give --crop.") from error
-            say(f"Using the crop that was drawn in {root}. For whole images, give --crop 0,0,1,1.")
             return turned_crop((left, top, width, height), rotate or 0)
     return None
 

@@ -5,6 +5,7 @@ what to ask. `session` joins the two, and `app` serves it.
 """
 
 import os
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -23,6 +24,7 @@ PathLike = str | os.PathLike[str]
 class Sorted(NamedTuple):
     folder: Path
     counts: dict[str, int]  # by class
+    model_labelled: dict[str, int]  # of those
     unlabelled: int
 
 
@@ -52,8 +54,10 @@ def label(
             on_ready(server.link)
             with session.reading(), suppress(KeyboardInterrupt):
                 server.run()
-        counts = pile.counts()
-        return Sorted(folder, counts, len(pile.pictures) - sum(counts.values()))
+        by_model = Counter(each.label for each in pile.pictures if each.by_model)
+        accepted = {name: by_model[name] for name in pile.classes}
+        unlabelled = sum(each.label is None and not each.gone for each in pile.pictures)
+        return Sorted(folder, pile.counts(), accepted, unlabelled)
 
 
 def _folder_of(data: Path) -> Path:

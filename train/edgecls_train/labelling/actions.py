@@ -7,10 +7,10 @@ from pathlib import Path
 
 from edgecls.datasets.collection import folder_name
 from edgecls.datasets.dataset import same_class
-from edgecls.datasets.folders import entries, is_class_name
-from edgecls.datasets.sorting import MODEL_LABELLED, UNLABELLED
+from edgecls.datasets.folders import is_class_name
+from edgecls.datasets.sorting import CONFIRMED, MODEL_LABELLED, UNLABELLED, guesses_in
 from edgecls.errors import OptionError
-from edgecls.preprocessing.spec import Crop, is_crop
+from edgecls.preprocessing.spec import WHOLE, Crop, is_crop
 from edgecls_train.labelling.journal import Action, Move, destinations
 from edgecls_train.labelling.pile import CHECKED, NOT, SKIPPED, Picture, Pile
 
@@ -23,9 +23,9 @@ def name(pile: Pile, typed: str, chosen: Sequence[Picture], others: Sequence[Pic
     label = class_called(pile, typed)
     home = pile.home(label)
     moves = pile.moves_to(
-        (each.path, f"{home}/{each.name}")
+        (each.path, f"{home}/{f'{CONFIRMED}/' if each.guess == label else ''}{each.name}")
         for each in chosen
-        if label not in (each.label, each.guess) or each.by_model
+        if each.label != label or each.by_model
     )
     marks = {each: [CHECKED] for each in chosen}
     for each in others:
@@ -47,6 +47,8 @@ def skip(pile: Pile, chosen: Sequence[Picture]) -> Action:
 def accept(pile: Pile, suggested: Mapping[Picture, str]) -> Action:
     if not suggested:
         raise OptionError("There are no suggestions to accept.")
+    if len({*suggested.values(), *(name for name, count in pile.counts().items() if count)}) < 2:
+        raise OptionError("Label images of a second class first.")
     moves = pile.moves_to(
         (each.path, f"{pile.home(label)}/{MODEL_LABELLED}/{each.name}")
         for each, label in suggested.items()
@@ -65,7 +67,12 @@ def rename(pile: Pile, old: str, typed: str) -> Action:
     if new.lower() == old.lower() and (pile.folder / new).exists():
         raise OptionError("This drive ignores the letter case. Give it another name first.")
     is_merge = new in pile.classes
-    moves = _emptying(pile, old, lambda inside: f"{pile.home(new)}/{inside}")
+    guesses, home = guesses_in(pile.folder), pile.home(new)
+
+    def place(inside: str) -> str:  # a guess that moved would count as a person's label
+        return f"{UNLABELLED if f'{pile.home(old)}/{inside}' in guesses else home}/{inside}"
+
+    moves = _emptying(pile, old, place)
     classes = [new if each == old else each for each in pile.classes if not is_merge or each != old]
     text = f"Merged {old} into {new}" if is_merge else f"Renamed {old} to {new}"
     return _action(pile, text, moves, {}, classes)
@@ -81,11 +88,21 @@ def remove(pile: Pile, old: str) -> Action:
     return _action(pile, f"Removed the class {old}", moves, marks, classes)
 
 
+def clear(pile: Pile) -> Action:
+    """For folders that are days or cameras, and not classes. Each goes whole into `UNLABELLED`."""
+    filed = [each for each in pile.pictures if each.label or each.guess]
+    inside = (
+        f"{pile.home(n)}/{f}" for n in pile.classes for f in _files_in(pile.folder / pile.home(n))
+    )
+    moves = pile.moves_to((path, f"{UNLABELLED}/{path}") for path in inside)
+    return _action(pile, "Removed every class", moves, {each: [] for each in filed}, [])
+
+
 def set_crop(pile: Pile, crop: Crop | None) -> Action:
     if crop and not (is_crop(crop) and min(crop[2:]) >= _SMALLEST_CROP):
         raise OptionError("Draw a larger crop, within the image.")
-    text = "Set the crop" if crop else "Removed the crop"
-    return Action(text, settings={"crop": (pile.crop, crop)})
+    text = "Removed the crop" if crop in (None, WHOLE) else "Set the crop"
+    return Action(text, settings={"crop": (pile.crop, crop or WHOLE)})
 
 
 def class_called(pile: Pile, typed: str, besides: str | None = None) -> str:
@@ -119,10 +136,6 @@ def _emptying(pile: Pile, label: str, place: Callable[[str], str]) -> list[Move]
     """Notes and hidden files go too, or they would keep an empty class folder there."""
     wanted = []
     for home in pile.homes_in_every_split(label):
-        if home.is_symlink() or any(each.is_symlink() for each in entries(home)[1]):
-            raise OptionError(
-                f"{home} is or holds a link to a folder. Change it in a file manager."
-            )
         old, split = pile.relative(home), pile.relative(home.parent)
         prefix = "" if split == "." else f"{split}/"
         wanted += [(f"{old}/{inside}", prefix + place(inside)) for inside in _files_in(home)]
@@ -130,8 +143,11 @@ def _emptying(pile: Pile, label: str, place: Callable[[str], str]) -> list[Move]
 
 
 def _files_in(home: Path) -> list[str]:
-    start = len(str(home)) + 1
-    found = (f"{top}/{name}" for top, _, names in os.walk(home) for name in names)
+    start, found = len(str(home)) + 1, []
+    for top, folders, names in os.walk(home):
+        if links := [p for p in (home, *(Path(top, name) for name in folders)) if p.is_symlink()]:
+            raise OptionError(f"{links[0]} is a link to a folder. Change it in a file manager.")
+        found += (f"{top}/{name}" for name in names)
     return sorted(path[start:].replace(os.sep, "/") for path in found)
 
 

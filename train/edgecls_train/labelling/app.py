@@ -50,8 +50,7 @@ def make_app(session: Session) -> Starlette:
     def refuse(_: HttpRequest, error: Exception) -> Response:
         if isinstance(error, OSError):
             told = f"Nothing was changed. {error.filename}: {error.strerror}."
-            gone = " Start edgecls label again." if isinstance(error, FileNotFoundError) else ""
-            return _json({"error": told + gone}, 409)
+            return _json({"error": told}, 409)
         return _json({"error": str(error)}, 409 if isinstance(error, OutOfDateError) else 400)
 
     routes = [

@@ -14,16 +14,16 @@ from edgecls.datasets.dataset import Wanted, same_class
 from edgecls.datasets.folders import class_name, entries, find_pictures, split_folders
 from edgecls.datasets.sorting import (
     CROP_FILE,
-    MODEL_LABELLED,
     UNLABELLED,
     WORKSPACE,
+    guesses_in,
+    is_accepted,
     is_being_sorted,
-    is_saved_frame,
     means_no_class,
 )
 from edgecls.datasets.tables.reader import read_table_folder
 from edgecls.errors import DataError
-from edgecls.preprocessing.spec import Crop
+from edgecls.preprocessing.spec import WHOLE, Crop
 from edgecls.system.files import write_file
 from edgecls_train.labelling.journal import Action, Journal, Move, destinations
 from edgecls_train.run.locks import exclusive
@@ -41,6 +41,11 @@ class Picture:
     label: str | None = None
     by_model: bool = False  # its label is a suggestion that was accepted unseen
     guess: str | None = None  # of the model that saved it, while nobody has looked
+    gone: bool = False  # it was moved or removed by other means
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.label is None and SKIPPED not in self.marks and not self.gone
 
     @property
     def name(self) -> str:
@@ -120,6 +125,13 @@ class Pile:
         if "crop" in action.settings:
             self._write_crop()
 
+    def forget_missing(self) -> None:
+        for each in self.pictures:
+            if not each.gone and not os.path.lexists(f"{self.folder}/{each.path}"):
+                del self._by_path[each.path]
+                each.label, each.guess, each.marks, each.by_model = None, None, (), False
+                each.gone = True
+
     def undo(self) -> Action:
         """Files that have since been removed or moved by other means are left alone."""
         last = self.history[-1]
@@ -147,18 +159,20 @@ class Pile:
 
     def _describe(self, pictures: Iterable[Picture]) -> None:
         known, spelled = {name: name for name in self.classes}, cache(class_name)
+        guesses = guesses_in(self.folder)
         for picture in pictures:
-            *homes, name = picture.path.split("/")
+            parts = picture.path.split("/")
+            label = known.get(spelled(parts[0])) if parts[1:] else None
             picture.marks = self._marks.get(picture.path, ())
-            picture.label, picture.guess = known.get(spelled(homes[0])) if homes else None, None
-            picture.by_model = MODEL_LABELLED in homes and picture.label is not None
-            if CHECKED not in picture.marks and not picture.by_model and is_saved_frame(name):
-                picture.label, picture.guess = None, picture.label
+            picture.by_model = label is not None and is_accepted(parts)
+            picture.label, picture.guess = (
+                (None, label) if picture.path in guesses else (label, None)
+            )
 
     def _write_crop(self) -> None:
         path = self.folder / WORKSPACE / CROP_FILE
-        if self.crop:
-            write_file(path, ",".join(map(str, self.crop)))
+        if self.crop not in (None, WHOLE):
+            write_file(path, ",".join(map(str, self.settings["crop"])))
         else:
             path.unlink(missing_ok=True)
 

@@ -58,6 +58,9 @@ class Reader:
         except EdgeclsError as error:
             self.failure = str(error)
             say(self.failure)
+        except BaseException:
+            self.failure = "Reading the images failed. The terminal shows why."
+            raise
 
     def opened(self, picture: Picture, work: Callable[[str], Made]) -> Made:
         """`work` is given the file's path. If that fails, the file may just have been moved."""

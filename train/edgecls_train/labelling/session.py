@@ -3,7 +3,7 @@
 import secrets
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -18,6 +18,7 @@ from edgecls.preprocessing.decode import encode
 from edgecls.preprocessing.resize import view
 from edgecls.preprocessing.spec import WHOLE, Crop
 from edgecls.scene import outline
+from edgecls.system.terminal import say
 from edgecls_train.labelling import actions, review
 from edgecls_train.labelling.embedding import GROUP, Embedding
 from edgecls_train.labelling.features import input_for
@@ -78,7 +79,12 @@ class Session:
             yield
         finally:
             self._reader.stop()
-            thread.join()
+            while thread.is_alive():  # Python would crash if it ended while TensorFlow loads
+                with suppress(KeyboardInterrupt):
+                    thread.join(1)
+                    if thread.is_alive():
+                        say("Stopping. This takes a few seconds.")
+                        thread.join()
 
     def state(self) -> Record:
         with self._lock:
@@ -86,19 +92,18 @@ class Session:
             finished, learned = reader.finished, self._learn()
             doubts = list(review.open_doubts(self._review(learned, finished))) if learned else []
             counts = dict.fromkeys(self._classes, 0) | pile.counts()
-            unlabelled = [each for each in pile.pictures if each.label is None]
-            skipped = sum(SKIPPED in each.marks for each in unlabelled)
+            waiting = sum(p.is_waiting and p.number not in reader.errors for p in pile.pictures)
             return {
                 "version": self._version,
                 "folder": pile.root.name,
-                "total": len(pile.pictures),
+                "total": sum(not each.gone for each in pile.pictures),
                 "read": reader.read,
                 "finished": finished,
                 "failure": reader.failure,
                 "unreadable": len(reader.errors),
                 "classes": [{"name": name, "count": count} for name, count in counts.items()],
-                "waiting": sum(each.number not in reader.errors for each in unlabelled) - skipped,
-                "skipped": skipped,
+                "waiting": waiting,
+                "skipped": sum(p.label is None and SKIPPED in p.marks for p in pile.pictures),
                 "model_labelled": sum(each.by_model for each in pile.pictures),
                 "to_review": sum(len(doubt.pictures) for doubt in doubts),
                 **self._estimate(learned, finished),
@@ -122,7 +127,9 @@ class Session:
 
     def jpeg(self, number: int, longest: int, whole: bool) -> bytes:
         spec = input_for(None if whole else self._crop)
-        (picture,) = self._pictures([number])
+        if not (pictures := self._pictures([number])):
+            raise OptionError("That image has been moved away.")
+        (picture,) = pictures
         return encode(
             self._reader.opened(picture, partial(view, spec=spec, longest=longest)), "JPEG"
         )
@@ -136,7 +143,12 @@ class Session:
                     raise OptionError("There is nothing to undo.")
                 self._message = f"Undone: {self._pile.undo().text}"
             else:
-                self._pile.do(action := self._action(request))
+                try:
+                    self._pile.do(action := self._action(request))
+                except FileNotFoundError:
+                    self._pile.forget_missing()
+                    self._learned = None
+                    self._pile.do(action := self._action(request))
                 self._message = action.text
             self._version, self._learned = secrets.token_hex(8), None
             if request.action in ("rename", "undo"):
@@ -158,7 +170,8 @@ class Session:
     def _pictures(self, numbers: Sequence[int]) -> list[Picture]:
         if not all(0 <= number < len(self._pile.pictures) for number in numbers):
             raise OptionError("There is no image with that number.")
-        return [self._pile.pictures[number] for number in dict.fromkeys(numbers)]
+        pictures = (self._pile.pictures[number] for number in dict.fromkeys(numbers))
+        return [each for each in pictures if not each.gone]
 
     def _action(self, request: Request) -> Action:
         pile, chosen = self._pile, self._pictures(request.pictures)
@@ -175,6 +188,8 @@ class Session:
                 return actions.rename(pile, request.label, request.new_label)
             case "remove":
                 return actions.remove(pile, request.label)
+            case "clear":
+                return actions.clear(pile)
             case "crop":
                 return actions.set_crop(pile, request.crop)
         raise OptionError(f"Unknown action {request.action!r}.")
@@ -255,7 +270,7 @@ def _known(
     return Known(
         labels=np.array([NONE if p.by_model else numbers.get(p.label, NONE) for p in own]),
         guesses=np.array([numbers.get(name, NONE) for name in guesses]),
-        waiting=np.array([each.label is None and SKIPPED not in each.marks for each in own]),
+        waiting=np.array([each.is_waiting for each in own]),
         unfamiliar=np.array([answers.get(each.number, "") is None for each in own]),
         denied=np.array(denied, np.intp).reshape(-1, 2),
     )

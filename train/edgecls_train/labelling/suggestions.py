@@ -20,6 +20,7 @@ _LOWEST_RIVAL = -0.3  # so that a picture far from every class has a small margi
 # been checked, and their standard deviations.
 _PRIOR, _PRIOR_SPREAD = np.array([-0.5, 7.0]), np.array([1.0, 2.0])
 _NEAR, _SHARPNESS = 0.85, 20  # the cosine from which a neighbour is probably of the same class
+_SECOND_PICTURES = 4
 _PREFERENCE_FOR_CHECKS = 1.5  # they teach where the classes part, besides mending mistakes
 
 
@@ -88,6 +89,10 @@ def next_group(embedding: Embedding, known: Known, suggestions: Suggestions) -> 
     They are a doubtful picture and those like it, or else the most doubtful of one suggested class.
     """
     neighbours, doubts = embedding.neighbours, suggestions.doubts
+    # `train` needs two pictures of each class that a person has labelled.
+    for lone in np.flatnonzero(np.bincount(known.labels[known.labels != NONE]) == 1):
+        if len(members := np.flatnonzero((suggestions.classes == lone) & (doubts < 0.5))):
+            return members[np.argsort(doubts[members], kind="stable")[:_SECOND_PICTURES]]
     urgency = np.where(known.unfamiliar & known.waiting, np.maximum(doubts, 0.5), doubts)
     is_near = (embedding.similarities > _NEAR) & known.waiting[neighbours]
     belongs = _sigmoid(2 + _SHARPNESS * (embedding.similarities - _NEAR))

@@ -31,6 +31,6 @@ def command(host: str, out: Path, **flags: Any) -> None:
     from edgecls_devices.deployment import fetch
 
     new = fetch(host, out, **options.given(flags))
-    click.echo(printable(f"{out}: {len(new):,} new frames"))
+    click.echo(printable(f"New frames in {out}: {len(new):,}"))
     if new:
         printing.print_next("label", out)

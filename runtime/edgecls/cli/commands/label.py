@@ -7,6 +7,7 @@ import click
 
 from edgecls.cli import options
 from edgecls.display import printing
+from edgecls.system.terminal import say
 
 
 def _open_browser(link: str) -> None:
@@ -17,17 +18,20 @@ def _open_browser(link: str) -> None:
 @click.command("label")
 @click.argument("data", type=options.path)
 @click.option(
-    "--model", type=options.path, metavar="MODEL", help="Start from its answers and its mistakes."
+    "--model",
+    type=options.path,
+    metavar="MODEL",
+    help="A model file or an exported run: start from its guesses and its mistakes.",
 )
-@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="[8001]")
+@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="The page's port [8001].")
 @click.option("--host", help="For a phone, 0.0.0.0. The link then has a token [127.0.0.1].")
 @click.option("--weights", type=click.Path(), metavar="FILE", help="MobileNetV4's .safetensors.")
 def command(data: Path, **flags: Any) -> None:
     """Sort photos into classes, on a page in your browser.
 
-    DATA is a folder of photos, class folders, a mix of both, or a video. The page shows groups of
-    similar images, and learns from each that you name. It moves the files into class folders, never
-    changes or deletes one, and can undo everything.
+    DATA is a folder of photos, class folders, a mix of both, or a video, whose frames go to
+    NAME-frames/. The page shows groups of similar images, and learns from each that you name. It
+    moves the files into class folders, never changes or deletes one, and can undo everything.
 
     \b
     Example:
@@ -38,7 +42,12 @@ def command(data: Path, **flags: Any) -> None:
     from edgecls_train import label
 
     done = label(data, on_ready=_open_browser, **options.given(flags))
-    rows = [[name, f"{count:,}"] for name, count in done.counts.items() if count]
-    printing.print_table(["class", "images"], [*rows, ["(no label)", f"{done.unlabelled:,}"]])
-    if len(rows) > 1:
+    counts = {name: (n, done.model_labelled[name]) for name, n in done.counts.items() if n}
+    rows = [[name, *(f"{n:,}" for n in each)] for name, each in counts.items()]
+    rows.append(["(no label)", f"{done.unlabelled:,}", ""])
+    printing.print_table(["class", "images", "model-labelled"], rows)
+    few = [name for name, (count, by_model) in counts.items() if count - by_model < 2]
+    if few or len(counts) < 2:
+        say("Training needs two classes or more, with two images each that you labelled yourself.")
+    else:
         printing.print_next("train", done.folder)

@@ -112,7 +112,7 @@ function showState() {
     : state.estimate === null ? "Label a few groups to see how good the suggestions are."
     : `About ${percent}% of the remaining suggestions are right.`
       + (state.may_stop ? " You can stop and accept them." : " Each group that you label improves them.");
-  $("accept").hidden = !(waiting && state.finished && labelled);
+  $("accept").hidden = !(waiting && state.finished && classes.filter(each => each.count).length > 1);
   $("accept").className = state.may_stop ? "primary" : "";
   $("accept").textContent = `Accept the suggestions for ${images(waiting)}`;
 
@@ -142,6 +142,7 @@ async function showGroup() {
   $("next").disabled = !(group?.start + GROUP < group?.count);
   $("suggested").hidden = !(group?.suggestion && group.pictures.length);
   $("suggested").replaceChildren(named(group?.suggestion ?? ""), " ", element("kbd", {}, "Enter"));
+  $("skip").textContent = group?.pictures.some(each => each.label) ? "Unlabel and skip" : "Skip";
   $("crop").disabled = $("skip").disabled = !group?.pictures.length;
   $("grid").replaceChildren(...(group?.pictures ?? []).map(tile));
   cursor = 0;
@@ -165,7 +166,8 @@ function wording() {
   }
   if (!state.finished) return [["Reading the images…"], ""];
   const usable = state.classes.filter(each => each.count).length > 1;
-  return [["Nothing is left to label"], usable ? "Press Ctrl-C in the terminal, and then run edgecls train." : "Training needs two classes or more."];
+  return [["Nothing is left to label"], (usable ? "Press Ctrl-C in the terminal, and then run edgecls train." : "Training needs two classes or more.")
+    + (state.undo ? "" : " If these folders are not classes, click one in the list, and remove every class.")];
 }
 
 function tile(picture, at) {
@@ -261,7 +263,11 @@ $("suggested").onclick = () => name(group.suggestion);
 $("skip").onclick = () => skip(tiles().filter(isChosen));
 $("skip-one").onclick = closing("zoom", () => skip([tiles()[cursor]]));
 $("undo").onclick = () => act("undo");
-$("accept").onclick = () => act("accept");
+$("accept").onclick = () => {
+  const warning = `${state.estimate === null ? "Many" : `About ${Math.round(100 * (1 - state.estimate))}%`} of the suggestions may be wrong. Accept them all the same?`;
+  if (state.may_stop || confirm(warning)) act("accept");
+};
+$("clear").onclick = closing("editing", () => act("clear"));
 $("previous").onclick = () => go({ ...view, start: view.start - GROUP });
 $("next").onclick = () => go({ ...view, start: view.start + GROUP });
 $("edit").onclick = () => {
