@@ -171,5 +171,8 @@ def test_a_pair_goes_on_without_a_search(pair, photos, tmp_path, monkeypatch):
     monkeypatch.delattr(rounds, "probe")
     new = train(photos, start_from=pair.folder, fast=True, epochs=1, out=tmp_path / "run")
     assert (new.about, new.quick.input) == (pair.about, pair.quick.input)
+    before, after = pair.load_past().answers, new.load_past().answers
+    learned = set(before) & set(pair.load_past().learned.tolist())
+    assert len(learned) > 60 and all(after[each][0] == before[each][0] for each in learned)
     assert new.task.pass_on_below == pair.task.pass_on_below
     assert new.metrics["compared_after"] > 0.9 < new.metrics["test_accuracy"]

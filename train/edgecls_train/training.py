@@ -129,8 +129,8 @@ def _train(
     tf.config.experimental.enable_op_determinism()
     if settings.arch in ARCHITECTURES:
         fitted = fit_architecture(earlier, problem, settings, checkpoints)
-    elif earlier:
-        fitted = refit(earlier, problem, settings, checkpoints)
+    elif earlier and past:
+        fitted = refit(earlier, past, problem, settings, checkpoints)
     else:
         fitted = search(problem, settings, checkpoints)
 
@@ -169,7 +169,7 @@ def _train(
     learned = problem.training.digests()
     if earlier and past:
         run, learned = after(earlier, past, run, problem), including(past, learned)
-    run.save_learned(learned)
+    run.save_past(learned, fitted.held_out)
     write_report(run, fitted, review.answers, own, findings, review.shown)
     run.save(fitted.history)
     return run

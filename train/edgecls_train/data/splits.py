@@ -1,6 +1,6 @@
 """Keeping validation honest: it shares no scene with training, where the data allows that."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,9 @@ class Past(NamedTuple):
     spec: InputSpec
     learned: Digests | None  # None if it is not known, so that any picture may be among them
     held: Digests
+    answers: Mapping[
+        int, tuple[str, float]
+    ] = {}  # the search's held-out guesses, with their scores
 
     def of(self, examples: Examples) -> tuple[Mask, Mask]:
         """Which pictures it learned from, and which it was validated on."""

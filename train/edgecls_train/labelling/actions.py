@@ -143,7 +143,7 @@ def _emptying(pile: Pile, label: str, place: Callable[[str], str]) -> list[Move]
 
 
 def _files_in(home: Path) -> list[str]:
-    start, found = len(str(home)) + 1, []
+    start, found = len(str(home)) + 1, list[str]()
     for top, folders, names in os.walk(home):
         if links := [p for p in (home, *(Path(top, name) for name in folders)) if p.is_symlink()]:
             raise OptionError(f"{links[0]} is a link to a folder. Change it in a file manager.")

@@ -33,11 +33,11 @@ from edgecls_train.fit.loop import History
 from edgecls_train.rejection import Detector
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.run.folders import RECORD, newest_finished, resume_hint
-from edgecls_train.tasks import training_for
+from edgecls_train.tasks import Answers, training_for
 
 COMPARED = "compared"  # the metrics of `train --from` start with it
 KEPT_TRAINING_PICTURES = 2000
-_LEARNED = "learned.npy"  # the digests of every picture that its weights have learned from
+_PAST = "past.npz"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,19 +126,29 @@ class Run:
             return Examples.of(stored[f"{split}_pixels"], stored[f"{split}_targets"])
 
     def load_past(self) -> Past:
-        held, path = self.load_examples("validation").digests(), self.folder / _LEARNED
+        held, path = self.load_examples("validation").digests(), self.folder / _PAST
         if path.exists():
-            with _reading(path):
-                return Past(self.input, np.load(path), held)
+            with _reading(path), np.load(path) as stored:
+                judged, *answers = (stored[n].tolist() for n in ("judged", "guesses", "scores"))
+                by_digest = dict(zip(judged, zip(*answers, strict=True), strict=True))
+                return Past(self.input, stored["learned"], held, by_digest)
         # Formats 1 and 2 have only the training pictures that they keep for export.
         kept = self.load_examples("training")
         return Past(
             self.input, kept.digests() if len(kept) < KEPT_TRAINING_PICTURES else None, held
         )
 
-    def save_learned(self, digests: Digests) -> None:
-        with atomic_write(self.folder / _LEARNED) as file:
-            np.save(file, np.unique(digests))
+    def save_past(self, learned: Digests, held_out: Answers | None) -> None:
+        """`learned` has every picture that its weights have learned from, in any run."""
+        values = held_out.values if held_out else np.empty((0, 1))
+        with atomic_write(self.folder / _PAST) as file:
+            np.savez(
+                file,
+                learned=np.unique(learned),
+                judged=held_out.examples.digests() if held_out else [],
+                guesses=np.array(self.labels, str)[values.argmax(axis=1)],
+                scores=values.max(axis=1),
+            )
 
     def save_network(
         self,

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgecls.datasets.dataset import same_class
 from edgecls.datasets.sorting import is_model_labelled
 from edgecls.errors import ModelError
 from edgecls.system.terminal import say
@@ -11,6 +12,7 @@ from edgecls_devices import Speed, find_speed
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
 from edgecls_train.data.problem import Fitted, Problem, Quick
+from edgecls_train.data.splits import Past
 from edgecls_train.fit.confidence import calibrate
 from edgecls_train.fit.loop import fit, logits_of
 from edgecls_train.run.checkpoints import Checkpoints
@@ -33,7 +35,9 @@ class _Member(NamedTuple):
     judged: Examples
 
 
-def refit(earlier: Run, problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fitted:
+def refit(
+    earlier: Run, past: Past, problem: Problem, settings: Settings, checkpoints: Checkpoints
+) -> Fitted:
     say(f"Keeping the network of {earlier.folder}: {earlier.about}")
     speed, parts = find_speed(settings.device), [earlier, earlier.quick_part]
     main, *others = (
@@ -62,9 +66,35 @@ def refit(earlier: Run, problem: Problem, settings: Settings, checkpoints: Check
         main.fit.history,
         plan.estimate(plan.ms),
         speed.device,
-        held_out=Answers(main.judged, plan.scores, problem.task),
+        held_out=_with_earlier_answers(
+            Answers(main.judged, plan.scores, problem.task), past, main.problem
+        ),
         quick=quick,
     )
+
+
+def _with_earlier_answers(fresh: Answers, past: Past, problem: Problem) -> Answers:
+    """Where the layers have learned a scene, the earlier search's held-out answers stand in.
+
+    Without them, little but validation would be left, whose small scenes are the easy ones.
+    """
+    examples, labels = fresh.examples, problem.labels
+    is_seen = np.isin(examples.digests(), problem.validation[~problem.unseen].digests())
+    fresh = fresh if is_seen.all() else fresh[~is_seen]
+    rest = problem.training[~np.isin(problem.training.groups, examples.groups)]
+    digests = rest.digests().tolist()
+    rows = [
+        row
+        for row in np.unique(rest.groups, return_index=True)[1].tolist()
+        if digests[row] in past.answers
+        and same_class(past.answers[digests[row]][0], labels) in labels
+    ]
+    values = np.zeros((len(rows), len(labels)), np.float32)
+    for scores, row in zip(values, rows, strict=True):
+        guess, score = past.answers[digests[row]]
+        scores[labels.index(same_class(guess, labels))] = score
+    joined = fresh.examples.followed_by(rest[np.array(rows, np.intp)])
+    return Answers(joined, np.vstack([fresh.values, values]), fresh.training)
 
 
 def _refitted(
