@@ -18,6 +18,7 @@ from edgecls_export.keras_files.classifier import Usage, from_keras_file
 from edgecls_train import open_run, train
 from edgecls_train.backend import keras, layers
 from edgecls_train.rejection.features import Features
+from edgecls_train.rejection.threshold import QUICK_LIMIT, limit_under
 from processes import program
 from samples import pattern, write_photos
 from services import figure, served
@@ -144,3 +145,21 @@ def test_it_reads_an_early_layer_and_the_last_wide_one_of_any_network():
     pixels = keras.Input((56, 56, 3))
     model = keras.Model(pixels, inner(layers.Rescaling(1 / 255)(pixels)))
     assert Features(model).taps == ["conv_24#0", "conv_32#0"]
+
+
+@pytest.mark.parametrize(
+    ("others", "main", "quick"),
+    [
+        (10, 97.5, 92),
+        (95, 97.5, 95),
+        (98, 98, 97.5),
+        (98.5 * 1.21, 98.5 * 1.1, 97.5),
+        (999, 98.5 * 1.25, 97.5),
+    ],
+)
+def test_the_limit_is_as_lenient_as_other_photos_allow(others, main, quick):
+    def exceeded_by(share):  # its own pictures score evenly from 0 to 100
+        return 100 * (1 - share)
+
+    assert limit_under(others, exceeded_by, quick=False) == pytest.approx(main)
+    assert QUICK_LIMIT * limit_under(others, exceeded_by, quick=True) == pytest.approx(quick)

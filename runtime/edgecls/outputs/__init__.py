@@ -78,7 +78,7 @@ def open_outputs(setting: Setting, lenient: bool = False) -> Iterator[Send]:
     options = setting.options
     check_outputs(options, setting.scene())
     with ExitStack() as stack:
-        opened = []
+        opened, failed = [], set[str]()
         for name, output in OUTPUTS.items():
             if getattr(options, name):
                 opener = getattr(import_module(f"{__name__}.{output.module}"), f"open_{name}")
@@ -89,10 +89,14 @@ def open_outputs(setting: Setting, lenient: bool = False) -> Iterator[Send]:
                 try:
                     if takes(seen, options):
                         output(seen)
+                        if name in failed:
+                            failed.remove(name)
+                            setting.problems.pop(name, None)
                 except (OSError, EdgeclsError) as error:
                     if not lenient:
                         raise
                     if name not in setting.problems:
+                        failed.add(name)
                         setting.problems[name] = f"The {name} output failed: {error}."
                         say(setting.problems[name])
 

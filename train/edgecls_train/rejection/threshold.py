@@ -1,7 +1,7 @@
 """Fitting a detector, and scaling it so that few pictures of new scenes score over `LIMIT`."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -148,8 +148,15 @@ def fit_rejection(
     clutter = network.fit(own, made_up, lean=False).scores(made_up[0])
     others = float(np.quantile(clutter, 0.1))
     others *= _OTHER_PHOTOS_IF_NARROW if len(detector.centre) < _NARROW else _OTHER_PHOTOS
+    return detector.divided_by(limit_under(others, exceeded_by, quick))
+
+
+def limit_under(others: float, exceeded_by: Callable[[float], float], quick: bool) -> float:
+    """The score that should become 1, where most other photos score over `others`.
+
+    `exceeded_by` gives the score that a share of the model's own new pictures are over.
+    """
     highest, lowest = map(exceeded_by, PASSED_ON_AS_UNFAMILIAR if quick else FALSE_REJECTIONS)
     if others > highest and not quick:  # another day differs more than held-out scenes do
         highest *= min(math.sqrt(others / highest), _WIDEST_MARGIN)
-    limit = min(max(others, lowest), highest)
-    return detector.divided_by(limit / (QUICK_LIMIT if quick else LIMIT))
+    return min(max(others, lowest), highest) / (QUICK_LIMIT if quick else LIMIT)
