@@ -16,6 +16,8 @@ Mask = NDArray[np.bool_]
 
 VALIDATION_SHARE = 0.1
 MOST_VALIDATION = 5000
+_SHARE_OF_WHAT_IS_NEW = 0.2
+_MOST_GIVEN_UP = 10
 
 
 class Past(NamedTuple):
@@ -24,9 +26,8 @@ class Past(NamedTuple):
     spec: InputSpec
     learned: Digests | None  # None if it is not known, so that any picture may be among them
     held: Digests
-    answers: Mapping[
-        int, tuple[str, float]
-    ] = {}  # the search's held-out guesses, with their scores
+    # The search's held-out guess for a picture, with its score.
+    answers: Mapping[int, tuple[str, float]] = {}
 
     def of(self, examples: Examples) -> tuple[Mask, Mask]:
         """Which pictures it learned from, and which it was validated on."""
@@ -46,10 +47,8 @@ def hold_out(
     free, held, share = checked, np.zeros(len(examples), bool), VALIDATION_SHARE
     if past:
         learned, held = past.of(examples)
-        free, share = (
-            checked & ~np.isin(examples.groups, examples.groups[learned | held]),
-            2 * share,
-        )
+        free = checked & ~np.isin(examples.groups, examples.groups[learned | held])
+        share = _SHARE_OF_WHAT_IS_NEW
         held &= checked & ~learned
     for target, label in enumerate(labels or ["the data"]):
         if (count := len(np.unique(examples.groups[checked & (examples.targets == target)]))) < 2:
@@ -58,13 +57,17 @@ def hold_out(
                 f"Training needs at least 2 different pictures of each class{unchecked}, "
                 f"and {label!r} has {count}. Add pictures, or remove its folder."
             )
-    if free.any():
-        held[free] = _held(examples[free], share, seed)
+    # A scene that is held out takes its model-labelled pictures out of training.
+    scenes, sizes = np.unique(examples.scenes[~checked], return_counts=True)
+    cheap = free & ~np.isin(examples.scenes, scenes[sizes > _MOST_GIVEN_UP])
+    spare = cheap if np.sum(cheap) > np.sum(free) / 2 else free
+    if spare.any():
+        held[spare] = _held(examples[spare], share, seed)
     if not held.any():
         raise DataError("The earlier run has learned from every image. Add new ones to compare on.")
     whole = np.setdiff1d(examples.scenes[held], examples.scenes[checked & ~held])
     leaks = np.isin(examples.groups, examples.groups[held]) | np.isin(examples.scenes, whole)
-    return examples[~held & ~(leaks & ~free)], examples[held]
+    return examples[~held & ~(leaks & ~spare)], examples[held]
 
 
 def _held(examples: Examples, share: float, seed: int) -> Mask:

@@ -159,8 +159,8 @@ class ClassifierTraining(Training):
             return {}, warnings
         if any(map(is_model_labelled, fitted.problem.training.originals())):
             message = (
-                "The expected accuracy leaves out the model-labelled images. The others are mostly "
-                "the hard ones, so it may be too low."
+                "The expected accuracy leaves out the model-labelled images, and the others are no "
+                "random sample. For a figure to rely on, pass other photos with --test."
             )
             warnings.append(ModelWarning("model-labelled", message))
         right = held.values.argmax(axis=1) == targets
