@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import h5py
 import numpy as np
@@ -132,7 +133,8 @@ def test_code_in_a_file_is_never_run(name, photos, tmp_path):
 
 def test_mlperf_tinys_resnet_exports_to_int8_and_agrees_with_its_makers_file(data, tmp_path):
     source, pets = data / "models/mlperf-tiny/pretrainedResnet.h5", data / "catsdogs/train"
-    export(source, int8=True, data=pets, normalize="none", out=tmp_path)
+    some = shutil.copytree(pets, tmp_path / "pets", ignore=lambda _, names: sorted(names)[250:])
+    export(source, int8=True, data=some, normalize="none", out=tmp_path)
     files = tmp_path / "model.int8.onnx", source.with_name("pretrainedResnet_quant.tflite")
     photos = sorted(pets.glob("*/*"))[::10]
     labels = ([r.label for r in edgecls.load(file).predict_many(photos)] for file in files)

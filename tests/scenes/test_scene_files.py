@@ -218,7 +218,13 @@ def test_capture_collects_crops_before_there_is_a_model(cli, frame, tmp_path, mo
 
 def test_what_is_saved_is_a_regions_crop_under_its_name(cli, write_scene, frame, tmp_path):
     for _ in range(2):
-        cli("predict", write_scene(below="min_score = 1"), frame, "--save", tmp_path / "kept")
+        cli(
+            "predict",
+            write_scene("min_score = 0.01", "min_score = 1"),
+            frame,
+            "--save",
+            tmp_path / "kept",
+        )
     (saved,) = tmp_path.glob("kept/*/*/*")
     assert saved.parts[-3:-1] == ("right", "blue")
     assert Image.open(io.BytesIO(saved.read_bytes())).size == (160, 120)

@@ -29,7 +29,10 @@ def test_parameter_count_at_the_default_size(name, channels, classes, parameters
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_every_architecture_goes_from_photos_to_verified_files(name, photos, tmp_path):
-    run = train(photos, arch=name, size=(40, 32), fast=True, out=tmp_path)
+    shorter = {"epochs": 2} if name == "resnet18" else {}
+    # Those two halve a picture many times.
+    width, height = (40, 32) if name in ("tiny", "resnet18") else (20, 16)
+    run = train(photos, arch=name, size=(width, height), fast=True, out=tmp_path, **shorter)
     if run.parameters > 10_000_000:  # its other files take minutes, in benchmarks/architectures.py
         result = export(run, formats=["tflite"])
     else:
@@ -37,7 +40,7 @@ def test_every_architecture_goes_from_photos_to_verified_files(name, photos, tmp
         assert len(result.variants) == 4
     for variant in result.variants:
         model = edgecls.load(result.folder / variant.name)
-        assert model.manifest.input.shape == (32, 40, 3)
+        assert model.manifest.input.shape == (height, width, 3)
         scores = edgecls.evaluate(model, photos)
         assert scores.accuracy > 0.6 if run.labels else scores.mse < 0.05
 

@@ -26,7 +26,9 @@ from services import figure, served
 pytestmark = pytest.mark.slow
 
 NOISE = np.random.default_rng(0).integers(0, 256, (24, 24, 3), np.uint8)
-STRANGE = [*(np.full((60, 80, 3), v, np.uint8) for v in (0, 128, 255)), NOISE, pattern(60, 40)]
+GRAIN = np.random.default_rng(0).normal(128, 20, (9, 12)).astype(np.uint8)  # which is enlarged
+FLAT = [np.full((60, 80, 3), level, np.uint8) for level in (0, 128, 255)]
+STRANGE = [*FLAT, NOISE, GRAIN, pattern(60, 40)]
 
 
 @pytest.fixture(scope="module")

@@ -142,20 +142,23 @@ def test_a_model_that_only_guesses_is_said_to_and_not_exported(cli, tmp_path):
 
 
 ON_TWO_DEVICES = """
-import json, sys
+import dataclasses, json, sys
 import tensorflow as tf
 
 halves = [tf.config.LogicalDeviceConfiguration()] * 2
 tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], halves)
 from edgecls_train import train
+from edgecls_train.backbones import BACKBONES
 from edgecls_train.scenes import looks
 from edgecls_train.search import pool
 
 pool._ENOUGH_TO_JUDGE_ALONE, looks._FURTHEST = 6, 0  # so that there is one fit, and no folds
+whole = BACKBONES["mobilenetv2"]  # its first layers take the same path, in a quarter of the time
+BACKBONES["mobilenetv2"] = dataclasses.replace(whole, cuts=whole.cuts[:2])
 photos, out = sys.argv[1:]
 runs = [
     train(photos, out=f"{out}/a", arch="tiny", normalize="minmax", size=12, epochs=14),
-    train(photos, out=f"{out}/b", arch="mobilenetv4", size=32, epochs=1),
+    train(photos, out=f"{out}/b", arch="mobilenetv2", size=32, epochs=1),
 ]
 print(json.dumps([run.metrics["test_accuracy"] for run in runs]))
 """

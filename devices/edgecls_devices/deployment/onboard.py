@@ -94,7 +94,9 @@ def prepare(bundle: zipfile.ZipFile, job: Job, root: Path, old: Path | None) -> 
             next(release.glob("wheels/installer/*.whl")) / "pip",
             "--isolated",
         ]
-        run(*pip, "install", "--no-index", "--no-deps", "--ignore-installed", *wheels)
+        # Most modules are never imported, and the rest are compiled when they first are.
+        flags = "--no-index", "--no-deps", "--ignore-installed", "--no-compile"
+        run(*pip, "install", *flags, *wheels)
         os.sync()
         (environment / "ready").touch()
     shutil.rmtree(release / "wheels", ignore_errors=True)

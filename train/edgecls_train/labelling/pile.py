@@ -69,6 +69,8 @@ class Pile:
         start = len(str(folder).rstrip(os.sep)) + 1
         paths = [str(path)[start:].replace(os.sep, "/") for path in find_pictures(folder)]
         paths += [self.relative(path) for path in entries(root)[0]] if root != folder else []
+        if not 0 < len(paths) <= MOST_PICTURES:
+            raise DataError(f"{root} holds {len(paths):,} images. Give 1 to {MOST_PICTURES:,}.")
         self.pictures = [Picture(number, path) for number, path in enumerate(paths)]
         self._by_path = {picture.path: picture for picture in self.pictures}
         self._describe(self.pictures)
@@ -181,11 +183,8 @@ class Pile:
 def open_pile(data: Path) -> Iterator[Pile]:
     root = data.resolve()
     folder = split_folders(root).get("train", root)
-    count = len(find_pictures(folder)) + (len(entries(root)[0]) if folder != root else 0)
-    if not 0 < count <= MOST_PICTURES:
-        raise DataError(
-            f"{data} holds {count:,} images, and label takes from 1 to {MOST_PICTURES:,}."
-        )
+    if not any(root.glob("[!.]*")):
+        raise DataError(f"{data} holds 0 images.")
     if not is_being_sorted(folder) and _is_labelled_by_a_table(root):
         raise DataError(
             f"A table gives the labels in {data}, and moving the images would break it. "

@@ -95,18 +95,21 @@ class Reader:
         pictures, cache = self._pile.pictures, Cache(self._pile.folder, crop, self._weights)
         order = [pictures[at] for at in np.random.default_rng(0).permutation(len(pictures))]
         known, waiting = cache.load(), []
-        for some in _in_parts(order):
-            keys = {each: key for each in some if (key := self._tried(identity, each))}
+        for some in _in_parts(order if known else []):
+            keys = self._identities(some)
             cached = [each for each, key in keys.items() if key in known]
-            waiting += [(each, key) for each, key in keys.items() if key not in known]
+            waiting += [each for each, key in keys.items() if key not in known]
             rows |= {each.number: known[keys[each]] for each in cached}
             self._ask_model(cached)
             yield False
         yield True
-        for number, part in enumerate(_in_parts(waiting)):
-            if new := self._computed(dict(part), crop, rows):
+        for number, some in enumerate(_in_parts(waiting if known else order)):
+            if new := self._computed(self._identities(some), crop, rows):
                 cache.add(new)
             yield number == 0 and len(rows) <= 2 * _FIRST
+
+    def _identities(self, pictures: Sequence[Picture]) -> dict[Picture, str]:
+        return {each: key for each in pictures if (key := self._tried(identity, each))}
 
     def _computed(
         self, keys: dict[Picture, str], crop: Crop | None, rows: dict[int, Features]

@@ -48,3 +48,13 @@ def blanks(shape: tuple[int, ...], count: int, seed: int = 0) -> Pixels:
         noise = random.standard_normal((*shape[:2], random.choice([1, shape[2]])), np.float32)
         frames.append((level + tint + sigma * noise).clip(0, 255).astype(np.uint8))
     return np.array(frames)
+
+
+def grain(shape: tuple[int, ...], count: int, seed: int = 0) -> Pixels:
+    """Noise from a frame that is smaller than the input, and so is enlarged and soft."""
+    random, spec, frames = np.random.default_rng(seed), InputSpec(shape[0], shape[1], shape[2]), []
+    for level in np.linspace(0, 255, count):
+        sides = np.ceil(np.array(shape[:2]) / random.uniform(1.5, 4)).astype(int)
+        noise = random.normal(level, 4 * 15 ** random.random(), (*sides, random.choice([1, 3])))
+        frames.append(preprocess(noise.clip(0, 255).astype(np.uint8), spec))
+    return np.array(frames)

@@ -78,6 +78,7 @@ class _Network:
         made: list[Pixels] = [
             synthetic.clutter(shape, _CLUTTER // self.shortened),
             synthetic.blanks(shape, _BLANKS),
+            synthetic.grain(shape, _BLANKS // 2),
         ]
         sets = [Examples.of(each, np.zeros(len(each), np.intp)) for each in made]
         sets += [each.varied(self.variation, self.seed) for each in self.contradictions]
