@@ -152,7 +152,7 @@ def test_it_reads_an_early_layer_and_the_last_wide_one_of_any_network():
 @pytest.mark.parametrize(
     ("others", "main", "quick"),
     [
-        (10, 97.5, 92),
+        (10, 97.5, 94.5),
         (95, 97.5, 95),
         (98, 98, 97.5),
         (98.5 * 1.21, 98.5 * 1.1, 97.5),

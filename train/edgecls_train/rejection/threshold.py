@@ -23,7 +23,7 @@ QUICK_LIMIT = 0.8
 # The shares of new pictures that score over the limit: the least, and the most that is given up to
 # keep other photos over it. A quick network only passes a picture on, so it can be stricter.
 FALSE_REJECTIONS = 0.015, 0.025
-PASSED_ON_AS_UNFAMILIAR = 0.025, 0.08
+PASSED_ON_AS_UNFAMILIAR = 0.025, 0.055
 # Where the parts of a view may contradict each other, a picture must show clearly that they agree.
 _FALSE_REJECTIONS_IN_DOUBT = 0.15
 
