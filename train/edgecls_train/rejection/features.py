@@ -44,7 +44,7 @@ class Features:
 
 
 def _choose(calls: list[Call], shapes: dict[int, tuple[int, ...]]) -> list[int]:
-    """What the last layers read and, unless that is two layers already, an early one too."""
+    """The shallowest and deepest that the last layers read. If that is one, an early one too."""
     classes = shapes[len(calls) - 1][-1]
 
     def read_by(position: int) -> set[int]:
@@ -57,9 +57,11 @@ def _choose(calls: list[Call], shapes: dict[int, tuple[int, ...]]) -> list[int]:
     depths = {-1: 0}
     for position, call in enumerate(calls):
         depths[position] = 1 + max(depths[source] for source in call.sources)
-    deep = sorted(sorted(read_by(len(calls) - 1)), key=depths.__getitem__)[-2:]
+    read = sorted(sorted(read_by(len(calls) - 1)), key=depths.__getitem__)
+    if len(read) > 1:
+        return [read[0], read[-1]]
     side = max(7, math.ceil(max(shapes[-1][:2]) / 16))
     maps = [call.sources[0] for call in calls if isinstance(call.layer, _CONVOLUTIONS)]
-    maps = [position for position in maps if position < deep[0] and shapes[position][-1] > 4]
+    maps = [position for position in maps if position < read[0] and shapes[position][-1] > 4]
     small = [position for position in maps if max(shapes[position][:-1]) <= side]
-    return deep if len(deep) > 1 else [*(small[:1] or maps[-1:]), *deep]
+    return [*(small[:1] or maps[-1:]), *read]

@@ -20,6 +20,8 @@ MIDDLE: Crop = (0.125, 0.125, 0.75, 0.75)  # where most photos have their subjec
 
 _LEAST_LARGEST = 128
 _FAST_SIZES = (64, 128)
+# With fewer pixels or layers, a network may still tell its classes apart, but not other photos.
+_LEAST_SIZE_TO_REJECT, _FEWEST_CUTS_TO_REJECT = 96, 3
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,8 @@ def list_candidates(
         cuts = BACKBONES[name].cuts
         features = dict(zip(cuts, extractor.outputs, strict=True))
         specs = [*_inputs(name, problem, settings, two_stages)]
-        for chosen in _cut_choices(cuts) if auto else [(cuts[-1],)]:
+        choices = _cut_choices(cuts, _may_be_tiny(problem, settings))
+        for chosen in choices if auto else [(cuts[-1],)]:
             model = keras.Model(extractor.input, [features[cut] for cut in chosen])
             networks += [(name, chosen, spec, model) for spec in specs]
     if auto and problem.small and not settings.fast:
@@ -124,19 +127,26 @@ def _inputs(
         sizes = [*_FAST_SIZES]
     elif settings.seeks_speed and not settings.weights:
         sizes = [*backbone.sizes]
-    largest = np.inf
+    least, largest = 0 if _may_be_tiny(problem, settings) else _LEAST_SIZE_TO_REJECT, np.inf
     if problem.small or problem.scenery.fixed_camera:  # more pixels would show nothing more
         largest = max(_LEAST_LARGEST, *view_size(problem.training[:1].originals()[0], spec))
-    for size in [size for size in sizes if size <= largest] or sizes[:1]:
+    for size in [size for size in sizes if least <= size <= largest] or sizes[:1]:
         yield replace(spec, height=size, width=size)
     if two_stages and not problem.small:
         left, top, across, down = spec.crop or (0, 0, 1, 1)
         x, y, width, height = MIDDLE
         crop = left + x * across, top + y * down, width * across, height * down
-        for size in backbone.middle_sizes:
+        for size in (size for size in backbone.middle_sizes if size >= least):
             yield replace(spec, height=size, width=size, crop=crop)
 
 
-def _cut_choices(cuts: Sequence[str]) -> list[tuple[str, ...]]:
-    """Each depth, with the shallowest beside it: its colours and textures cost next to nothing."""
-    return [tuple(dict.fromkeys((cuts[0], cut))) for cut in cuts]
+def _cut_choices(cuts: Sequence[str], shallow: bool) -> list[tuple[str, ...]]:
+    """Each depth, with all before it: their colours, textures and parts cost next to nothing."""
+    first = 1 if shallow else _FEWEST_CUTS_TO_REJECT
+    return [tuple(cuts[:count]) for count in range(first, len(cuts) + 1)]
+
+
+def _may_be_tiny(problem: Problem, settings: Settings) -> bool:
+    """Other things are plainly unlike digits or a fixed view, and a budget leaves no choice."""
+    plain = problem.small or problem.scenery.fixed_camera
+    return plain or settings.fast or settings.budget_ms is not None
