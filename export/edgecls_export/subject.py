@@ -12,8 +12,9 @@ from edgecls_train.backend import keras
 from edgecls_train.data.augmentation import Augmentation
 from edgecls_train.data.examples import Examples
 from edgecls_train.rejection import Detector
-from edgecls_train.run.record import COMPARED, Run
+from edgecls_train.run.record import Run
 from edgecls_train.tasks import training_for
+from edgecls_train.tasks.training import COMPARED
 from edgecls_train.work import network_work
 
 
@@ -30,7 +31,8 @@ class Subject:
 
 
 def from_run(run: Run) -> Subject:
-    model, calibration = run.load_model(), run.load_examples("training")
+    model, training = run.load_model(), training_for(run.task)
+    calibration = training.to_calibrate(run.load_examples("training"))
     if sigma := run.noise:  # int8 must cover what it will meet
         pixels = calibration[: 2 * CALIBRATION_PICTURES].pixels()
         pixels[::2] = with_noise(pixels[::2], sigma, np.random.default_rng(0))
@@ -38,7 +40,7 @@ def from_run(run: Run) -> Subject:
     calibration = calibration.varied(Augmentation(light=run.light), seed=0)
     networks = {
         name: AttachedNetwork(None if part.after else run.input, [part.output])
-        for name, part in training_for(run.task).parts.items()
+        for name, part in training.parts.items()
     }
     manifest = Manifest(
         task=run.task,

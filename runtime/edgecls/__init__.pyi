@@ -17,5 +17,6 @@ from .scenefile import load_scene as load_scene
 from .streams import watch as watch
 from .tasks.autoencoder import Reconstruction as Reconstruction
 from .tasks.classification import Prediction as Prediction
+from .tasks.defects import Inspection as Inspection
 
 __version__: str

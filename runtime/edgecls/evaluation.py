@@ -24,9 +24,9 @@ def evaluate(
 ) -> Any:
     """Score `model` on the test split, else on the validation split, else on everything.
 
-    A few unreadable pictures are logged and not counted. Many are an error. For an autoencoder,
-    `normal` names the class that is no anomaly, and `noise` is added to what it sees. The scores
-    are the task's own: `ClassifierScores` or `AutoencoderScores`.
+    A few unreadable pictures are logged and not counted. Many are an error. `normal` names the
+    class that is no anomaly, and `noise` is added to what an autoencoder sees. The scores are the
+    task's own: `ClassifierScores`, `DefectScores` or `AutoencoderScores`.
     """
     model.task.accept(normal=normal, noise=noise or None)
     dataset = data if isinstance(data, Dataset) else read_dataset(data, needed="test")

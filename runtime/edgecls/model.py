@@ -90,7 +90,7 @@ class Model:
     def predict(self, source: Source) -> Result:
         """Answer for a path, encoded bytes, a Pillow image or a uint8 RGB array."""
         outputs, pixels = self.look(source)
-        return self.task.answer(outputs, pixels, self.min_score)
+        return self.task.answer(outputs, pixels, self.min_score, self._spec)
 
     def look(self, source: Source) -> tuple[Outputs, Pixels]:
         """The outputs of the network that answers for this picture, and the pixels that it saw."""
@@ -173,8 +173,9 @@ def load(
     """Load a `.tflite` or `.onnx` file, or the best variant in an export folder.
 
     `threads` work on each picture: one, unless `bench --store` found more to be faster.
-    With `always_label`, a classifier labels unfamiliar pictures too. `threshold` replaces an
-    autoencoder's own. `labels`, `normalize` and `bgr` (blue first) are for other tools' files.
+    With `always_label`, a classifier labels unfamiliar pictures too. `threshold` replaces the
+    score above which a picture is an anomaly. `labels`, `normalize` and `bgr` (blue first) are for
+    other tools' files.
     """
     if threads is not None and threads < 1:
         raise OptionError(f"threads must be at least 1, not {threads}.")

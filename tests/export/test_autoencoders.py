@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
 import edgecls
-from edgecls.tasks.scores.autoencoder import area_under_roc
+from edgecls.tasks.scores.roc import area_under_roc
 from edgecls_export import export
 from edgecls_train import train
 from edgecls_train.fit.confidence import upper_limit

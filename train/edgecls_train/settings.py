@@ -19,6 +19,7 @@ _RANGES = {
     "light": (0, 1),
     "code_size": (1, 8192),
     "noise": (0.001, 1),
+    "false_alarms": (0.0001, 0.5),
 }
 
 
@@ -26,6 +27,7 @@ _RANGES = {
 class Settings:
     """The flags of `edgecls train`. None leaves the choice to the architecture and the data."""
 
+    task: str | None = None  # for pretrained networks: "classification" or "anomaly"
     arch: str = "auto"
     start_from: str | None = None  # the flag --from
     device: str = "pi4"
@@ -56,6 +58,7 @@ class Settings:
     denoise: bool = False
     noise: float | None = None
     normal: str | None = None
+    false_alarms: float | None = None
     seed: int = 0
     fast: bool = False
 
@@ -67,6 +70,8 @@ class Settings:
                 raise OptionError(f"{flag} must be from {low} to {high}, not {value}.")
         if not all(1 <= side <= MAX_SIDE for side in self.width_and_height or ()):
             raise OptionError(f"--size must be from 1 to {MAX_SIDE} pixels, not {self.size}.")
+        if self.task not in (None, "classification", "anomaly"):
+            raise OptionError(f"--task must be classification or anomaly, not {self.task!r}.")
         if self.prefer not in ("speed", "accuracy"):
             raise OptionError(f"--prefer must be speed or accuracy, not {self.prefer!r}.")
         if self.channels not in (None, 1, 3):

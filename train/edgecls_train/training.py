@@ -24,7 +24,15 @@ from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras, tf
 from edgecls_train.data.input_spec import drawn_crop
-from edgecls_train.data.problem import Problem, Quick, checked, make_problem, read_data
+from edgecls_train.data.problem import (
+    Problem,
+    Quick,
+    check_settings,
+    checked,
+    make_problem,
+    read_data,
+)
+from edgecls_train.defects import search as defects
 from edgecls_train.fit.from_scratch import fit_architecture
 from edgecls_train.report.page import REPORT, write_report
 from edgecls_train.run.checkpoints import Checkpoints
@@ -34,12 +42,15 @@ from edgecls_train.run.record import Run, open_run
 from edgecls_train.search import PICTURES, search
 from edgecls_train.search.refit import refit
 from edgecls_train.settings import Settings
-from edgecls_train.tasks import TRAININGS, Answers
+from edgecls_train.tasks import Answers
 from edgecls_train.work import network_work
 
 PathLike = str | os.PathLike[str]
 
 _CHOICES = {**dict.fromkeys(("auto", *BACKBONES), PICTURES), **ARCHITECTURES}
+# For pretrained networks, by task.
+_SEARCHES = {"classification": search, "anomaly": defects.search}
+_REFITS = {"classification": refit, "anomaly": defects.refit}
 _ENOUGH_TO_JUDGE = 20
 
 
@@ -98,7 +109,8 @@ def _train(
     architecture = _CHOICES[settings.arch]
     if "pictures" not in job:
         checkpoints.write_job(job)
-    dataset, task = read_data(data, architecture.task, settings)
+    fixed_task = architecture.task if settings.arch in ARCHITECTURES else settings.task
+    dataset, task = read_data(data, fixed_task, settings)
     seen, findings = checked(dataset)
     if job.setdefault("pictures", seen.digest) != seen.digest:
         raise DataError(
@@ -130,9 +142,9 @@ def _train(
     if settings.arch in ARCHITECTURES:
         fitted = fit_architecture(earlier, problem, settings, checkpoints)
     elif earlier and past:
-        fitted = refit(earlier, past, problem, settings, checkpoints)
+        fitted = _REFITS[task.task.name](earlier, past, problem, settings, checkpoints)
     else:
-        fitted = search(problem, settings, checkpoints)
+        fitted = _SEARCHES[task.task.name](problem, settings, checkpoints)
 
     model, problem = fitted.model, fitted.problem
     splits = {"validation": problem.validation, "test": problem.test}
@@ -227,14 +239,12 @@ def _settings(options: dict[str, Any], stored: dict[str, Any] | None) -> Setting
         raise OptionError(
             f"--weights, --unlabelled and --prefer are for --arch auto, not for {settings.arch}."
         )
-    for other, training in TRAININGS.items():
-        for name in sorted(set(training.settings) - set(TRAININGS[task].settings)):
-            if getattr(settings, name):
-                suited = [arch for arch, each in _CHOICES.items() if each.task == other]
-                raise OptionError(
-                    f"--{name.replace('_', '-')} is for {TASKS[other].noun}. "
-                    f"Choose an --arch from: {', '.join(suited)}."
-                )
+    if settings.arch in ARCHITECTURES:
+        if settings.task not in (None, task):
+            raise OptionError(
+                f"--arch {settings.arch} makes {TASKS[task].noun}. Drop --arch or --task."
+            )
+        check_settings(task, settings)
     return settings
 
 

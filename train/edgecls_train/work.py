@@ -11,20 +11,27 @@ from edgecls.arrays import Pixels
 from edgecls.latency.photos import photo_work
 from edgecls.preprocessing.decode import Source
 from edgecls.preprocessing.spec import InputSpec
-from edgecls_devices import NetworkWork, PhotoWork
+from edgecls_devices import Estimate, NetworkWork, PhotoWork, Speed
 from edgecls_train.backend import keras, layers
+from edgecls_train.defects.scoring import PatchScores
 
 _COSTED_PICTURES = 64
 _LANES = 8  # the engines' kernels work on this many channels at a time, needed or not
+_FLOAT_COST, _PASSES_OVER_PATCHES = 2, 4
 _OTHER_PASSES = (layers.Add, layers.MaxPooling2D, layers.GlobalAveragePooling2D)
 
 
 def network_work(model: keras.Model, height: int, width: int) -> NetworkWork:
     """The work for one picture of this size. The model's own size may be left open."""
     convolution = depthwise = dense = outputs = count = 0
-    for layer in model.layers:  # every branch of our networks keeps its trunk's size
+    for layer in model.layers:  # where the size is open, every branch keeps its trunk's
         channels = _whole_lanes(layer.output.shape[-1])
-        if isinstance(layer, layers.Dense):
+        if isinstance(layer, layers.Conv2D) and layer.input.shape[1]:
+            _, height, width, _ = layer.input.shape
+        if isinstance(layer, PatchScores):
+            convolution += _FLOAT_COST * layer.float_macs
+            outputs += _PASSES_OVER_PATCHES * math.prod(layer.input[0].shape[1:])
+        elif isinstance(layer, layers.Dense):
             dense += layer.input.shape[-1] * channels
         elif isinstance(layer, layers.Conv2DTranspose):
             _, height, width, depth = layer.input.shape
@@ -52,6 +59,13 @@ def network_work(model: keras.Model, height: int, width: int) -> NetworkWork:
             continue
         count += 1
     return NetworkWork(convolution, depthwise, dense, outputs, count)
+
+
+def estimate_for(
+    model: keras.Model, spec: InputSpec, sources: Sequence[Source], speed: Speed
+) -> Estimate:
+    photo = preprocessing_work(typical_photos(sources), spec)
+    return speed.estimate(network_work(model, spec.height, spec.width), photo)
 
 
 def typical_photos(sources: Sequence[Source]) -> list[bytes | Pixels]:

@@ -9,6 +9,7 @@ import numpy as np
 from edgecls_export.graph.network import Function, Linear, Network, PixelScale, Step
 from edgecls_train.architectures.calls import Call, unroll
 from edgecls_train.backend import keras, layers, tf
+from edgecls_train.defects.scoring import PatchScores
 from edgecls_train.rejection import Detector
 
 _FUSABLE_ACTIVATIONS = {keras.activations.relu: tf.nn.relu, keras.activations.relu6: tf.nn.relu6}
@@ -76,6 +77,7 @@ def _steps_for(call: Call, inputs: list[int], position: int) -> list[Step]:
             function=call.run,
             moves_values=isinstance(layer, _MOVE_VALUES),
             keeps_channels=adds or isinstance(layer, _KEEP_CHANNELS),
+            in_float=isinstance(layer, PatchScores),
         )
         return [step]
     step = Linear(

@@ -24,6 +24,7 @@ class Step:
     activation: Function | None = None
     moves_values: bool = False  # it needs no range of its own
     keeps_channels: bool = False  # scaling an input channel scales the same output channel
+    in_float: bool = False  # it never gets a range
     range: tuple[float, float] | None = None  # of its output in int8; None leaves it in float
     divisor: Floats | float = 1.0  # by which its channels are smaller than in the Keras model
 

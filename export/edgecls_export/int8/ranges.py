@@ -48,6 +48,8 @@ def calibrate(network: Network, training: Examples) -> None:
     highs = np.maximum(maxima.max(axis=0), _NARROWEST)
 
     for position, step in reversed(list(enumerate(network.steps))):
+        if step.in_float:
+            continue
         sources = step.sources
         if step.function is keras.activations.sigmoid:
             lows[sources] = np.maximum(lows[sources], -_SIGMOID_REACH)

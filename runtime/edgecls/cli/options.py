@@ -85,7 +85,7 @@ normalize = click.option(
     help="For another tool's model: rescale, symmetric, none or imagenet.",
 )
 threshold = click.option(
-    "--threshold", type=float, metavar="SCORE", help="An autoencoder's anomaly limit [its own]."
+    "--threshold", type=float, metavar="SCORE", help="Higher scores are anomalies [the model's]."
 )
 _always_label = click.option(
     "--always-label", is_flag=True, help="Label even an image that is unlike the training images."

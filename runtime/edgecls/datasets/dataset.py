@@ -106,13 +106,21 @@ class Dataset:
                 f"A classifier needs two classes or more, and {name} has "
                 f"{'no labels' if targets is None else 'only ' + repr(self.labels[0])}. "
                 "Put the pictures in one folder for each class, as `edgecls label` helps you to, "
-                "or use --arch autoencoder."
+                "or, if they all show good parts, find defects with --task anomaly."
             )
         if empty := absent(self.labels, targets):
             raise DataError(
                 f"{name} has no training pictures for: {listed(empty)}. "
                 "Add some, or remove the class. Class names must match across splits."
             )
+
+    @property
+    def has_only_good_training(self) -> bool:
+        """Whether it has one class to train on: its only class, or one with a name like `good`."""
+        train = self.splits.get("train")
+        if train is None or train.targets is None or len(found := np.unique(train.targets)) > 1:
+            return False
+        return len(self.labels) == 1 or self.labels[found[0]] == self.normal_class(None)
 
     @property
     def holds_arrays(self) -> bool:

@@ -17,6 +17,7 @@ from edgecls.system.files import VIDEO_SUFFIXES
 from edgecls.system.terminal import say
 
 MAX_DEPTH = 32
+MASKS = "ground_truth"  # beside the splits
 _SYSTEM_FOLDERS = re.compile(
     r"\..*|__MACOSX|__pycache__|lost\+found|System Volume Information|\$RECYCLE\.BIN|RECYCLER"
     r"|FOUND\.\d+|LOST\.DIR|@eaDir|@__thumb|@Recently-Snapshot|[#@]recycle|#snapshot",
@@ -104,6 +105,8 @@ def class_folders(root: Path) -> list[Path]:
 
 def split_folders(root: Path) -> dict[str, Path]:
     _, folders = entries(root)
+    if any(map(_split_name, folders)):
+        folders = [folder for folder in folders if folder.name != MASKS]
     by_name = {folder: _split_name(folder) for folder in folders}
     splits = {name: folder for folder, name in by_name.items() if name}
     others = [f for f in folders if f not in splits.values() and not means_no_class(f.name)]

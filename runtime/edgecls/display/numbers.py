@@ -9,6 +9,8 @@ def metric(name: str, value: float | None) -> str:
         return "-"
     if name.endswith("count"):
         return f"{value:,.0f}"
+    if name.endswith("auroc"):
+        return f"{value:.4f}"
     return f"{value:.5f}" if name.endswith("mse") else f"{value:.2%}"
 
 
@@ -19,6 +21,15 @@ def expected_accuracy(metrics: Mapping[str, float]) -> str | None:
     return (
         "{expected_accuracy:.1%} (95% interval {expected_low:.1%} to {expected_high:.1%}), "
         "from {expected_count:,.0f} held-out images"
+    ).format_map(metrics)
+
+
+def expected_false_alarms(metrics: Mapping[str, float]) -> str | None:
+    if "expected_false_alarms" not in metrics:
+        return None
+    return (
+        "{expected_false_alarms:.1%} (95% interval {expected_low:.1%} to {expected_high:.1%}), "
+        "from {expected_count:,.0f} held-out good images"
     ).format_map(metrics)
 
 

@@ -1,5 +1,6 @@
 """What a model says about itself."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -21,7 +22,7 @@ class ModelWarning:
     message: str
 
 
-def is_supported(metric: str, warnings: list[ModelWarning]) -> bool:
+def is_supported(metric: str, warnings: Iterable[ModelWarning]) -> bool:
     """False for a figure that is kept for comparing files, but would mislead a reader."""
     return "validation" not in metric or all(each.kind != NO_ESTIMATE for each in warnings)
 

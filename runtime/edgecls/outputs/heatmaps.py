@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from edgecls.datasets.collection import Collection
-from edgecls.display.montage import heat_map
 from edgecls.outputs import Send, Setting
 from edgecls.preprocessing.decode import encode
 from edgecls.streams.sighting import Sighting
@@ -28,7 +27,7 @@ def open_heatmaps(setting: Setting) -> Iterator[Send]:
                 return
             due[seen.region] = seen.frame.arrived + _SECONDS_APART
         stem = Path(seen.input).stem + (f"-{seen.origin['frame']}" if seen.numbered else "")
-        picture = heat_map(result.original, result.heat())
+        picture = result.heat_map(seen.frame.picture if seen.frame else Path(seen.input))
         collection.add(encode(picture, "PNG"), None, stem=stem, under=seen.region)
 
     yield send

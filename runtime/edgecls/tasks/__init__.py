@@ -6,12 +6,15 @@ from typing import Any
 from edgecls.system.records import RecordError, build
 from edgecls.tasks.autoencoder import Autoencoder, Reconstruction
 from edgecls.tasks.classification import Classification, Prediction
+from edgecls.tasks.defects import DefectDetection, Inspection
 from edgecls.tasks.task import Task
 
 __all__ = ["TASKS", "Result", "Task", "stored_task", "take_task"]
 
-TASKS: dict[str, type[Task]] = {task.name: task for task in (Classification, Autoencoder)}
-Result = Prediction | Reconstruction
+TASKS: dict[str, type[Task]] = {
+    task.name: task for task in (Classification, Autoencoder, DefectDetection)
+}
+Result = Prediction | Reconstruction | Inspection
 
 
 def stored_task(task: Task) -> dict[str, Any]:

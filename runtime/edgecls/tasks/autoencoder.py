@@ -1,48 +1,39 @@
 """An autoencoder: it rebuilds a picture, and calls one that it rebuilds badly an anomaly."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgecls.arrays import Floats, Outputs, Pixels
-from edgecls.system.records import RecordError
-from edgecls.tasks.task import SCORES, Exam, Task
+from edgecls.preprocessing.spec import InputSpec
+from edgecls.tasks.anomalies import AnomalyTask, verdict
+from edgecls.tasks.task import SCORES, Exam
 
-NORMAL, ANOMALY = "normal", "anomaly"
+if TYPE_CHECKING:
+    from edgecls.preprocessing.decode import Source
+
 ENCODER, DECODER, CODE = "encoder", "decoder", "code"  # its halves, and where they meet
 _LEAST_VARIANCE = 1e-3
 
 
 @dataclass(frozen=True)
-class Autoencoder(Task):
-    threshold: float | None  # the score above which a picture is an anomaly. Export sets it.
-    normal: str | None  # the one class that it was trained on
-
+class Autoencoder(AnomalyTask):
     name = "autoencoder"
     noun = "an autoencoder"
     options = ("threshold", "normal", "noise", "heatmaps", "reconstruct")
     without_network = "Export its run again."
 
-    @property
-    def answers(self) -> list[str]:
-        return [NORMAL, ANOMALY]
-
-    def check(self) -> None:
-        if self.labels or not (self.threshold is None or self.threshold > 0):
-            raise RecordError("has labels, or a threshold that is not above 0")
-
-    def answer(self, outputs: Outputs, pixels: Pixels, min_score: float = 0.0) -> "Reconstruction":
+    def answer(
+        self,
+        outputs: Outputs,
+        pixels: Pixels,
+        min_score: float = 0.0,
+        spec: InputSpec | None = None,
+    ) -> "Reconstruction":
         mse, score = rebuilding_error(outputs[SCORES], pixels)
         return Reconstruction(pixels.copy(), outputs[SCORES], mse, score, self.threshold)
-
-    def smoothed(self, recent: Sequence["Reconstruction"], min_score: float) -> "Reconstruction":
-        return replace(recent[-1], score=sum(each.score for each in recent) / len(recent))
-
-    def reason_to_save(self, result: "Reconstruction", min_score: float) -> str | None:
-        return ANOMALY if result.label == ANOMALY else None
 
     def columns(self, top: int) -> list[str]:
         return ["label", "score", "mse"]
@@ -70,10 +61,7 @@ class Reconstruction:
 
     @property
     def label(self) -> str | None:
-        """None from a model that has no threshold."""
-        if self.threshold is None:
-            return None
-        return ANOMALY if self.score > self.threshold else NORMAL
+        return verdict(self.score, self.threshold)
 
     guess = label
 
@@ -86,6 +74,12 @@ class Reconstruction:
         errors = ((self.output - self.original / 255) ** 2).mean(axis=2, keepdims=True)
         at_threshold = self.mse * (self.threshold or self.score) / max(self.score, 1e-9)
         return (errors / max(12 * at_threshold, 1e-9)).clip(0, 1).astype(np.float32)
+
+    def heat_map(self, source: "Source") -> Pixels:
+        """At the model's size, since it sees no finer."""
+        from edgecls.display.montage import heat_map
+
+        return heat_map(self.original, self.heat())
 
     def to_json(self, top: int = 0) -> dict[str, Any]:
         figures = {"score": round(self.score, 6), "threshold": self.threshold}

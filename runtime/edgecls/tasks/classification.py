@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecls.arrays import Floats, Outputs, Pixels
+from edgecls.preprocessing.spec import InputSpec
 from edgecls.system.records import RecordError
 from edgecls.tasks.task import SCORES, Exam, Task
 
@@ -49,7 +50,11 @@ class Classification(Task):
         )
 
     def answer(
-        self, outputs: Outputs, pixels: Pixels | None, min_score: float = 0.0
+        self,
+        outputs: Outputs,
+        pixels: Pixels | None,
+        min_score: float = 0.0,
+        spec: InputSpec | None = None,
     ) -> "Prediction":
         probabilities, limit, labels = outputs[SCORES], self.unfamiliar_above, self.labels
         best = probabilities.argmax()

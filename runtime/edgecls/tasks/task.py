@@ -92,8 +92,17 @@ class Task(ABC):
         return True
 
     @abstractmethod
-    def answer(self, outputs: Outputs, pixels: Pixels, min_score: float = 0.0) -> Any:
-        """The one place that decides which label a picture gets, if any."""
+    def answer(
+        self,
+        outputs: Outputs,
+        pixels: Pixels,
+        min_score: float = 0.0,
+        spec: "InputSpec | None" = None,
+    ) -> Any:
+        """The one place that decides which label a picture gets, if any.
+
+        `spec` says which part of the picture `pixels` are, if not all of it.
+        """
 
     @abstractmethod
     def smoothed(self, recent: Sequence[Any], min_score: float) -> Any:

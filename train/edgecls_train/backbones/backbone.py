@@ -38,12 +38,14 @@ class Backbone:
     """The search tries the features after each of `cuts`, shallowest first, at each of `sizes`.
 
     It tries `slow_sizes` too where accuracy comes first. A quick network may look at the middle of
-    a picture alone, at `middle_sizes`.
+    a picture alone, at `middle_sizes`. A defect detector reads the maps after some of `patch_cuts`,
+    whose strides are 4, 8, 16 and 16.
     """
 
     published: Published
     units: Sequence[Unit]
     cuts: Sequence[str]
+    patch_cuts: Sequence[str]
     sizes: Sequence[int] = (48, 64, 96)
     slow_sizes: Sequence[int] = (160, 224)
     middle_sizes: Sequence[int] = ()
@@ -67,13 +69,22 @@ def residual_blocks(
 def build_features(
     backbone: Backbone, weights: Weights, pixels: keras.KerasTensor, cuts: Sequence[str]
 ) -> list[keras.KerasTensor]:
-    """The pooled features after each of `cuts`, from pixels that run from 0 to 255.
+    """The pooled features after each of `cuts`, from pixels that run from 0 to 255."""
+    return [
+        layers.GlobalAveragePooling2D()(x) if len(x.shape) > 2 else x
+        for x in build_maps(backbone, weights, pixels, cuts)
+    ]
+
+
+def build_maps(
+    backbone: Backbone, weights: Weights, pixels: keras.KerasTensor, cuts: Sequence[str]
+) -> Iterator[keras.KerasTensor]:
+    """What each unit of `cuts` puts out.
 
     Batch norm is folded into the convolutions, which makes fine-tuning 2.5 times as fast.
     """
     x = layers.Rescaling(1 / 128, -_GREY / 128, name=LAYER_NAME)(pixels)
     inputs: list[keras.KerasTensor] = []
-    features = []
     for unit in backbone.units:
         kernel, bias = _folded(unit, weights)
         if not inputs:
@@ -83,10 +94,9 @@ def build_features(
         if unit.residual:
             x = layers.Add(name=f"{unit.layer_name}_add")([inputs[-unit.residual], x])
         if unit.name in cuts:
-            features.append(x if unit.pooled else layers.GlobalAveragePooling2D()(x))
-        if len(features) == len(cuts):
-            break
-    return features
+            yield x
+        if unit.name == cuts[-1]:
+            return
 
 
 def _folded(unit: Unit, weights: Weights) -> tuple[Floats, Floats]:

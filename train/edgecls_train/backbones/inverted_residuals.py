@@ -35,6 +35,7 @@ MOBILENET_V2 = Backbone(
     ),
     _units(2, 3, 4, 3, 3, 1),
     _CUTS,
+    [f"blocks.{block}.conv_pwl" for block in ("1.1", "2.2", "3.3", "4.2")],
 )
 EFFICIENTNET_LITE0 = Backbone(
     Published(
@@ -44,4 +45,5 @@ EFFICIENTNET_LITE0 = Backbone(
     ),
     _units(2, 2, 3, 3, 4, 1),
     _CUTS,
+    [f"blocks.{block}.conv_pwl" for block in ("1.1", "2.1", "3.2", "4.2")],
 )

@@ -41,6 +41,7 @@ MOBILENET_V4 = Backbone(
         Unit("conv_head", "norm_head", "relu", pooled=True),
     ],
     [*(f"blocks.{block}.dw_mid.conv" for block in ("2.0", "2.3", "3.0", "3.2")), "conv_head"],
+    [f"blocks.{block}.conv" for block in ("0.1", "1.1", "2.2.pw_proj", "2.5.pw_proj")],
     # From 96 px up, it is more accurate than the others are in the same time.
     sizes=(48, 64, 96, 128, 160, 192, 224),
     slow_sizes=(),

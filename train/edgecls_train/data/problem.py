@@ -15,11 +15,14 @@ from edgecls.datasets.folders import expand_folders
 from edgecls.datasets.quality.findings import Findings
 from edgecls.datasets.quality.survey import Survey, survey
 from edgecls.display.numbers import listed
-from edgecls.errors import DataError
+from edgecls.errors import DataError, OptionError
 from edgecls.preprocessing.decode import Source, decode
 from edgecls.preprocessing.spec import Crop, InputSpec
 from edgecls.preprocessing.unreadable import each_readable
 from edgecls.system.terminal import say
+from edgecls.tasks import TASKS
+from edgecls.tasks.classification import Classification
+from edgecls.tasks.defects import DefectDetection
 from edgecls_devices import Estimate
 from edgecls_train.architectures import Architecture
 from edgecls_train.backend import keras
@@ -100,13 +103,17 @@ class Fitted:
     consensus: Answers | None = None  # for the same pictures, by the search's best networks
     rehearsals: list[Rehearsal] = field(default_factory=list)
     quick: Quick | None = None
+    defects: dict[str, Answers] = field(default_factory=dict)  # a detector's scores for some
 
 
 def read_data(
-    data: Sequence[str | os.PathLike[str]], task: str, settings: Settings
+    data: Sequence[str | os.PathLike[str]], task: str | None, settings: Settings
 ) -> tuple[Dataset, Training]:
-    """The splits that training uses, and how it learns from them."""
+    """The splits that training uses, and how it learns from them. The data may decide the task."""
     dataset, name = _read_all(data, settings), " with ".join(map(str, data))
+    for_defects = dataset.has_only_good_training or settings.normal or settings.false_alarms
+    task = task or (DefectDetection if for_defects else Classification).name
+    check_settings(task, settings)
     training = TRAININGS[task].for_data(dataset, name, settings)
     splits = training.usable(dataset)
     if "train" not in splits:
@@ -119,6 +126,20 @@ def read_data(
         splits = {name: sample_of(split, count, settings.seed) for name, split in splits.items()}
     labels = training.task.labels
     return Dataset(labels, splits, dataset.numbered and labels == dataset.labels), training
+
+
+def check_settings(task: str, settings: Settings) -> None:
+    """Refuse those that are for other tasks."""
+    others = {name for each in TRAININGS.values() for name in each.settings}
+    for name in sorted(others - set(TRAININGS[task].settings)):
+        if getattr(settings, name):
+            suited = [
+                TASKS[other].noun for other, each in TRAININGS.items() if name in each.settings
+            ]
+            raise OptionError(
+                f"--{name.replace('_', '-')} is for {' or '.join(suited)}, and this run trains "
+                f"{TASKS[task].noun}. Drop it, or choose another --arch or --task."
+            )
 
 
 def checked(dataset: Dataset) -> tuple[Survey, Findings]:

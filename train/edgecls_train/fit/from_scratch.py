@@ -13,7 +13,7 @@ from edgecls_train.normalization.layer import find_normalization, normalization_
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.run.record import Run
 from edgecls_train.settings import Settings
-from edgecls_train.work import network_work, preprocessing_work, typical_photos
+from edgecls_train.work import estimate_for
 
 _LENGTH_AFTER_A_RUN = 0.2
 
@@ -46,8 +46,7 @@ def fit_architecture(
 
 def _estimate(model: keras.Model, problem: Problem, settings: Settings) -> tuple[Estimate, str]:
     speed, spec = find_speed(settings.device), problem.spec
-    photo = preprocessing_work(typical_photos(problem.validation.originals()), spec)
-    estimate = speed.estimate(network_work(model, spec.height, spec.width), photo)
+    estimate = estimate_for(model, spec, problem.validation.originals(), speed)
     say(f"Photo to label on {speed.device}, in int8: {estimate}, from {speed.method}.")
     if settings.budget_ms is not None and estimate.ms > settings.budget_ms:
         raise EdgeclsError(

@@ -24,6 +24,7 @@ from edgecls_train.data.problem import Fitted
 from edgecls_train.report import plots
 from edgecls_train.run.record import Run
 from edgecls_train.tasks.answers import Answers
+from edgecls_train.tasks.training import Gallery
 
 REPORT = "report.html"
 
@@ -55,9 +56,9 @@ def write_report(
     training = shown.training
     if fitted.history:
         plots.plot_curves(fitted.history, run.folder / "curves.png")
-    training.plot(fitted.model, shown, split, run.folder)
+    training.plot(fitted, shown, split, run.folder)
     galleries = [
-        (each, [_thumbnail(each.answers, at, each.caption(at)) for at in each.positions[:_SHOWN]])
+        (each, [_thumbnail(each, at) for at in each.positions[:_SHOWN]])
         for each in training.galleries(shown, split, own, fitted)
     ]
     search = run.folder / "search.json"
@@ -107,12 +108,12 @@ def _exported(run: Run, folder: Path) -> Iterator[dict[str, str]]:
             )
 
 
-def _thumbnail(answers: Answers, position: int, caption: str) -> _Thumbnail:
+def _thumbnail(gallery: Gallery, position: int) -> _Thumbnail:
     """The picture as the model saw it."""
-    one = answers.examples[position : position + 1]
+    one, caption = gallery.answers.examples[position : position + 1], gallery.caption(position)
     (source,) = one.originals()
     name = "/".join(Path(source).parts[-2:]) if isinstance(source, os.PathLike) else ""
-    return _Thumbnail(_address(encode(one.pixels()[0], "JPEG"), "jpeg"), caption, name)
+    return _Thumbnail(_address(encode(gallery.drawn(one), "JPEG"), "jpeg"), caption, name)
 
 
 def _address(content: bytes, kind: str) -> str:

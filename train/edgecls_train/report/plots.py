@@ -1,13 +1,15 @@
-"""A run's pictures: curves, the confusion matrix, where the model looks, and reconstructions."""
+"""A run's plots and pictures."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 from PIL import Image, ImageDraw
 
 from edgecls.arrays import Floats, Pixels
@@ -36,6 +38,35 @@ def plot_curves(history: History, path: Path) -> None:
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.grid(alpha=0.3)
     figure.axes[0].legend()
+    save(figure, path)
+
+
+def frontier_axes(title: str, quality: str, device: str) -> tuple[Figure, Axes]:
+    """For a search's candidates, by their quality and their time."""
+    figure = Figure((8, 4.5), layout="constrained")
+    axes = figure.subplots()
+    axes.set(xscale="log", ylabel=quality, title=title)
+    axes.set_xlabel(f"estimated mean ms from photo to label on {device}", parse_math=False)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.grid(alpha=0.3)
+    return figure, axes
+
+
+def plot_scores(rows: Mapping[str, Floats], threshold: float, path: Path) -> None:
+    """A dot for each picture's anomaly score, in a row for each kind of picture."""
+    figure = Figure((8, 1 + 0.55 * len(rows)), layout="constrained")
+    axes, random = figure.subplots(), np.random.default_rng(0)
+    for row, scores in enumerate(rows.values()):
+        colours = np.where(scores > threshold, "crimson", "tab:blue")
+        axes.scatter(scores, row + random.uniform(-0.25, 0.25, len(scores)), 10, colours, alpha=0.6)
+    axes.axvline(threshold, color="black", linewidth=1)
+    axes.set(xscale="log", xlabel="score; the line is the threshold", ylim=(len(rows) - 0.5, -0.5))
+    axes.set_yticks(range(len(rows)), list(rows))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
     save(figure, path)
 
 

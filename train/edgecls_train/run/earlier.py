@@ -12,11 +12,12 @@ from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.data.examples import Digests
 from edgecls_train.data.problem import Problem
 from edgecls_train.data.splits import Past
-from edgecls_train.run.record import COMPARED, Run
+from edgecls_train.run.record import Run
 from edgecls_train.settings import Settings
+from edgecls_train.tasks.training import COMPARED
 
 _OF_THE_NETWORK = (
-    *("arch", "size", "channels", "crop", "rotate", "normalize", "code_size"),
+    *("task", "arch", "size", "channels", "crop", "rotate", "normalize", "code_size"),
     *("prefer", "budget_ms", "unlabelled"),
 )
 _OF_ONE_RUN = ("test", "unlabelled", "fast", "epochs", "effort", "prefer", "budget_ms", "weights")
@@ -34,6 +35,7 @@ def kept_settings(run: Run, given: Mapping[str, Any]) -> dict[str, Any]:
     names = {each.name for each in fields(Settings)} - {*_OF_ONE_RUN, *_OF_THE_NETWORK}
     spec = run.input
     return {name: value for name, value in run.settings.items() if name in names} | {
+        "task": run.task.name if is_pretrained else None,
         "arch": "auto" if is_pretrained else run.architecture,
         "size": None if is_pretrained else (spec.width, spec.height),
         "channels": spec.channels,

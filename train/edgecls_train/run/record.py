@@ -15,9 +15,8 @@ from typing import Any
 import numpy as np
 
 from edgecls.datasets.arrays.numpy_files import mapped_npz
-from edgecls.display.numbers import expected_accuracy, metric
 from edgecls.errors import DataError, ModelError
-from edgecls.modelfile.manifest import GUESSING, QUICK, AttachedNetwork, ModelWarning, is_supported
+from edgecls.modelfile.manifest import GUESSING, QUICK, AttachedNetwork, ModelWarning
 from edgecls.modelfile.migrations import FORMAT_VERSION, migrated_run
 from edgecls.preprocessing.spec import InputSpec
 from edgecls.system.files import atomic_write, raise_if_disk_is_full, write_file
@@ -34,8 +33,8 @@ from edgecls_train.rejection import Detector
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.run.folders import RECORD, newest_finished, resume_hint
 from edgecls_train.tasks import Answers, training_for
+from edgecls_train.tasks.training import COMPARED
 
-COMPARED = "compared"  # the metrics of `train --from` start with it
 KEPT_TRAINING_PICTURES = 2000
 _PAST = "past.npz"
 
@@ -82,22 +81,7 @@ class Run:
         return replace(self, folder=folder, architecture=name, input=spec, quick=None)
 
     def figures(self) -> Iterator[str]:
-        """The lines that sum it up, each figure with its count."""
-        metrics = self.metrics
-        if expected := expected_accuracy(metrics):
-            yield f"Expected accuracy {expected}"
-        for name, value in metrics.items():
-            split, _, figure = name.partition("_")
-            superseded = expected and split == "validation"
-            if split in ("expected", COMPARED) or figure in ("count", "rejected") or superseded:
-                continue
-            if is_supported(name, self.warnings):
-                count, rejected = metrics.get(f"{split}_count"), metrics.get(f"{split}_rejected")
-                yield (
-                    f"{split.title()} {figure} {metric(name, value)}"
-                    + (f" on {count:,} images" if count else "")
-                    + (f", of which {rejected:.1%} are rejected as unfamiliar" if rejected else "")
-                )
+        return training_for(self.task).figures(self.metrics, self.warnings)
 
     def comparison(self) -> Iterator[str]:
         """With the run that it started from, if any."""
@@ -140,6 +124,7 @@ class Run:
 
     def save_past(self, learned: Digests, held_out: Answers | None) -> None:
         """`learned` has every picture that its weights have learned from, in any run."""
+        held_out = held_out if self.labels else None
         values = held_out.values if held_out else np.empty((0, 1))
         with atomic_write(self.folder / _PAST) as file:
             np.savez(

@@ -6,14 +6,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from edgecls.display.plots import save
 from edgecls.display.printing import say_table
 from edgecls.system.files import write_file
 from edgecls.system.terminal import say
 from edgecls_devices import Speed
+from edgecls_train.report.plots import frontier_axes
 from edgecls_train.scenes.expectation import can_estimate
 from edgecls_train.search.plans import Plan, pairs
 from edgecls_train.search.trials import Trial, evidence_is_thin
@@ -132,8 +132,7 @@ def _plot(
     def points(some: Sequence[Plan]) -> tuple[list[float], list[float]]:
         return [each.ms for each in some], [accuracy[each] for each in some]
 
-    figure = Figure((8, 4.5), layout="constrained")
-    axes = figure.subplots()
+    figure, axes = frontier_axes(_title(winner, "\n"), "held-out accuracy", speed.device)
     for name in dict.fromkeys(each.main.candidate.network for each in alone):
         family = [each for each in alone if each.main.candidate.network == name]
         axes.scatter(*points(family), s=14, label=name)
@@ -143,13 +142,6 @@ def _plot(
     if limits:
         axes.plot(*points(limits), color="crimson", label="two stages, passing on more or fewer")
     axes.scatter(*points([winner]), s=220, marker="*", color="crimson", label="chosen", zorder=3)
-    axes.set(xscale="log", ylabel="held-out accuracy")
-    axes.set_xlabel(f"estimated mean ms from photo to label on {speed.device}", parse_math=False)
-    axes.set_title(_title(winner, "\n"))
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    axes.xaxis.set_minor_formatter(NullFormatter())
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
-    axes.grid(alpha=0.3)
     axes.legend(loc="lower right")
     save(figure, path)

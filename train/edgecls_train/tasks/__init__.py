@@ -4,6 +4,7 @@ from edgecls.tasks import Task
 from edgecls_train.tasks.answers import Answers
 from edgecls_train.tasks.autoencoder import AutoencoderTraining
 from edgecls_train.tasks.classification import ClassifierTraining
+from edgecls_train.tasks.defects import DefectTraining
 from edgecls_train.tasks.training import Training
 
 __all__ = ["TRAININGS", "Answers", "Training", "training_for"]
@@ -12,6 +13,7 @@ __all__ = ["TRAININGS", "Answers", "Training", "training_for"]
 TRAININGS: dict[str, type[Training]] = {
     "classification": ClassifierTraining,
     "autoencoder": AutoencoderTraining,
+    "anomaly": DefectTraining,
 }
 
 

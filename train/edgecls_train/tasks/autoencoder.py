@@ -31,7 +31,7 @@ from edgecls_train.fit.recipe import Recipe
 from edgecls_train.report.plots import plot_reconstructions
 from edgecls_train.settings import Settings
 from edgecls_train.tasks.answers import Answers
-from edgecls_train.tasks.training import MIN_AGREEMENT, Gallery, Part, Review, Training
+from edgecls_train.tasks.training import FITTING, MIN_AGREEMENT, Gallery, Part, Review, Training
 
 if TYPE_CHECKING:
     from edgecls_train.data.problem import Fitted
@@ -43,7 +43,7 @@ _ROUNDING_ERROR = 1e-5  # the MSE of rounding pixels to 8 bits is a little under
 
 class AutoencoderTraining(Training):
     metric = "mse"
-    settings = ("code_size", "denoise", "noise", "normal")
+    settings = (*FITTING, "code_size", "denoise", "noise", "normal")
     parts: ClassVar[Mapping[str, Part]] = {
         ENCODER: Part(after=None, through=CODE, output=CODE),
         DECODER: Part(after=CODE, through=None, output=SCORES),
@@ -109,10 +109,10 @@ class AutoencoderTraining(Training):
             self.task, answers, {}, warnings, {"threshold": threshold, "false_alarms": FALSE_ALARMS}
         )
 
-    def plot(self, model: keras.Model, answers: Answers, split: str, folder: Path) -> None:
+    def plot(self, fitted: "Fitted", answers: Answers, split: str, folder: Path) -> None:
         first = answers.examples[:10]
         path = folder / "reconstructions.png"
-        plot_reconstructions(first.pixels(), outputs_of(model, first), path)
+        plot_reconstructions(first.pixels(), outputs_of(fitted.model, first), path)
 
     def galleries(
         self, shown: Answers, split: str, own: Answers, fitted: "Fitted"

@@ -36,7 +36,7 @@ from edgecls_train.scenes.grouping import Grouping, by_scene
 from edgecls_train.settings import Settings
 from edgecls_train.tasks.answers import Answers
 from edgecls_train.tasks.classifiers import kept_by_quick, labels_by, with_labels
-from edgecls_train.tasks.training import Gallery, Review, Training
+from edgecls_train.tasks.training import FITTING, Gallery, Review, Training
 
 if TYPE_CHECKING:
     from edgecls_train.data.problem import Fitted, Quick
@@ -49,7 +49,7 @@ _SURE, _SURE_AMONG_MANY, _MANY = 0.8, 0.95, 400
 
 class ClassifierTraining(Training):
     metric = "accuracy"
-    settings = ("light",)
+    settings = (*FITTING, "light", "unlabelled")
     task: Classification
 
     @classmethod
@@ -166,7 +166,7 @@ class ClassifierTraining(Training):
         right = held.values.argmax(axis=1) == targets
         return expected_accuracy(right, targets, held.examples.scenes), warnings
 
-    def plot(self, model: keras.Model, answers: Answers, split: str, folder: Path) -> None:
+    def plot(self, fitted: "Fitted", answers: Answers, split: str, folder: Path) -> None:
         plot_confusion(self.scores(answers), split, folder / "confusion.png")
 
     def galleries(

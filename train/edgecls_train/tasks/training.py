@@ -1,16 +1,16 @@
 """What every task provides for training, its report, and export's verification."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from edgecls.arrays import Floats, Pixels
 from edgecls.datasets import Dataset, Split
 from edgecls.datasets.quality.survey import Survey
-from edgecls.display.numbers import metric
+from edgecls.display.numbers import expected_accuracy, metric
 from edgecls.model import Model
-from edgecls.modelfile.manifest import ModelWarning
+from edgecls.modelfile.manifest import ModelWarning, is_supported
 from edgecls.preprocessing.spec import InputSpec
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from edgecls_train.run.record import Run
 
 MIN_AGREEMENT = 0.98
+COMPARED = "compared"  # the metrics of `train --from` start with it
+# The settings of a task whose networks are fitted by gradient descent.
+FITTING = ("normalize", "epochs", "batch_size", "learning_rate", "flip", "zoom", "shear", "shift")
 
 
 class Gallery(NamedTuple):
@@ -36,6 +39,7 @@ class Gallery(NamedTuple):
     answers: Answers
     positions: Any
     caption: Callable[[int], str]
+    drawn: Callable[[Examples], Pixels] = lambda one: one.pixels()[0]
 
 
 class Review(NamedTuple):
@@ -67,6 +71,7 @@ class Training(ABC):
 
     def __init__(self, task: Any) -> None:
         self.task = task  # the runtime's
+        self.defects: dict[str, Split] = {}  # pictures that `usable` has set apart, by split
 
     # The data
 
@@ -92,14 +97,14 @@ class Training(ABC):
     @abstractmethod
     def describe(self, examples: Examples) -> str | None: ...
 
-    # Fitting
+    # Fitting, for a task that has architectures
 
-    @abstractmethod
     def width(self, settings: Settings) -> int:
         """The number that an architecture's `build` takes."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def objective(self, recipe: Recipe, settings: Settings) -> Objective: ...
+    def objective(self, recipe: Recipe, settings: Settings) -> Objective:
+        raise NotImplementedError
 
     def finish(self, model: keras.Model, validation: Examples) -> None:  # noqa: B027
         """Adjust a fitted model on held-out pictures."""
@@ -122,8 +127,27 @@ class Training(ABC):
     ) -> Review:
         """`answers` are for "validation", and for "test" if there is such a split."""
 
+    def figures(
+        self, metrics: Mapping[str, float], warnings: Sequence[ModelWarning]
+    ) -> Iterator[str]:
+        """The lines that sum up a run, each figure with its count."""
+        if expected := expected_accuracy(metrics):
+            yield f"Expected accuracy {expected}"
+        for name, value in metrics.items():
+            split, _, figure = name.partition("_")
+            superseded = expected and split == "validation"
+            if split in ("expected", COMPARED) or figure in ("count", "rejected") or superseded:
+                continue
+            if is_supported(name, warnings):
+                count, rejected = metrics.get(f"{split}_count"), metrics.get(f"{split}_rejected")
+                yield (
+                    f"{split.title()} {figure} {metric(name, value)}"
+                    + (f" on {count:,} images" if count else "")
+                    + (f", of which {rejected:.1%} are rejected as unfamiliar" if rejected else "")
+                )
+
     @abstractmethod
-    def plot(self, model: keras.Model, answers: Answers, split: str, folder: Path) -> None: ...
+    def plot(self, fitted: "Fitted", answers: Answers, split: str, folder: Path) -> None: ...
 
     @abstractmethod
     def galleries(
@@ -148,11 +172,15 @@ class Training(ABC):
     def describe_comparison(self, figures: Mapping[str, float]) -> Iterator[str]:
         before, after = (metric(self.metric, figures[name]) for name in ("before", "after"))
         yield (
-            f"On {figures['count']:,} images that neither run learned from, the {self.metric} was "
-            f"{before} and is now {after}."
+            f"On {figures['count']:,} images that neither run learned from, the figure for "
+            f"{self.metric.replace('_', ' ')} was {before} and is now {after}."
         )
 
     # Export
+
+    def to_calibrate(self, training: Examples) -> Examples:
+        """The pictures whose values int8 must cover, and on which files are compared."""
+        return training
 
     def probabilities(self, answers: Answers) -> Floats | None:
         """Those of the classes, from which int8 learns how much error they can bear."""
@@ -169,9 +197,9 @@ class Training(ABC):
     def least_agreement(self, count: int) -> float:
         return MIN_AGREEMENT
 
-    @abstractmethod
     def losses(self, was: Answers, now: Answers, max_drop: float) -> list[str]:
         """Each way in which a file's held-out answers are too much worse than Keras's."""
+        return []
 
     def part_faults(self, model: Model, pixels: Pixels) -> list[str]:
         return []

@@ -58,13 +58,12 @@ def command(
         if any(len(groups) > _EXAMPLES for groups in (found.duplicates, found.near_duplicates)):
             say("--json lists them all.")
     usable = seen.readable_part()
-    if len(dataset.labels) > 1 and "train" in dataset.splits:
+    is_classes = len(dataset.labels) > 1 and not dataset.has_only_good_training
+    if is_classes and "train" in dataset.splits:
         usable.check_trainable(data)
         seen.check_classes_differ()
     if strict and (found.unreadable or found.conflicts or found.leaks):
         raise EdgeclsError("--strict allows no unreadable file, conflict or leak.")
-    if len(dataset.labels) > 1:
-        printing.print_next("train", data)
-    else:
-        say("A classifier needs two classes or more. This can train an autoencoder.")
-        printing.print_next("train", data, "--arch", "conv-autoencoder")
+    if not is_classes:
+        say("A classifier needs two classes or more. This can train a defect detector.")
+    printing.print_next("train", data, *([] if dataset.labels else ["--task", "anomaly"]))

@@ -25,7 +25,9 @@ _MOST_REJECTED = 0.1
     metavar="POINTS",
     help="Fail if MODEL is clearly worse than OLD by more than this.",
 )
-@click.option("--normal", metavar="CLASS", help="For an autoencoder: the class that is no anomaly.")
+@click.option(
+    "--normal", metavar="CLASS", help="The class that is no anomaly [good, normal or ok]."
+)
 @click.option(
     "--noise", type=click.FloatRange(0, 1), default=0.0, metavar="SIGMA", help="Test denoising."
 )
@@ -44,7 +46,7 @@ def command(
     loading: dict[str, Any],
     device: str | None,
     as_json: bool,
-    **for_autoencoders: Any,
+    **for_anomalies: Any,
 ) -> None:
     """Score MODEL on DATA's test split, else on its validation split, else on all of it.
 
@@ -82,7 +84,7 @@ def command(
     old = against and load(against, **for_old)
     if old:
         old.task.accept(against=against)
-    scores = evaluate(loaded, dataset, **for_autoencoders)
+    scores = evaluate(loaded, dataset, **for_anomalies)
     comparison = None
     if old:
         from edgecls.tasks.scores.comparison import Comparison

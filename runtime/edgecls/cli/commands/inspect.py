@@ -53,6 +53,7 @@ def command(model: Path, labels: list[str] | None, normalize: str | None, as_jso
             for name, each in manifest.networks.items()
         ),
         "expected accuracy": numbers.expected_accuracy(manifest.metrics),
+        "expected false alarms": numbers.expected_false_alarms(manifest.metrics),
         **{
             name.replace("_", " "): numbers.metric(name, value)
             for name, value in manifest.metrics.items()

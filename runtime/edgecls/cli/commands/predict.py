@@ -46,8 +46,8 @@ def command(
 
     MODEL is a model file, an export folder or a scene file. INPUT is a picture, a folder, a video,
     picamera, usb, an rtsp:// or http:// address, or - for a picture or MJPEG on stdin. A scene may
-    name its own camera. A bad picture is reported, the rest go on, and the exit status is 1. An
-    autoencoder answers normal or anomaly.
+    name its own camera. A bad picture is reported, the rest go on, and the exit status is 1. A
+    defect detector or an autoencoder answers normal or anomaly.
 
     \b
     Example:

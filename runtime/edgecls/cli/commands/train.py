@@ -42,6 +42,11 @@ def _read_crop(_: click.Context, __: click.Parameter, value: str | None) -> obje
     help="Go on from this run's network, without a search.",
 )
 @click.option(
+    "--task",
+    type=click.Choice(["classification", "anomaly"]),
+    help="anomaly finds defects, from good parts alone [if there is one class].",
+)
+@click.option(
     "--arch",
     metavar="NAME",
     shell_complete=options.offering(lambda: NETWORKS),
@@ -92,7 +97,13 @@ def _read_crop(_: click.Context, __: click.Parameter, value: str | None) -> obje
 @click.option("--code-size", type=int, metavar="N", help="An autoencoder's bottleneck.")
 @click.option("--denoise", is_flag=True, help="Have an autoencoder learn to remove noise.")
 @click.option("--noise", type=float, metavar="SIGMA", help="That noise, from 0 to 1 [0.3].")
-@click.option("--normal", metavar="CLASS", help="Train an autoencoder on this class alone.")
+@click.option("--normal", metavar="CLASS", help="The class of good images [good, normal or ok].")
+@click.option(
+    "--false-alarms",
+    type=float,
+    metavar="SHARE",
+    help="The share of good parts that a defect detector may flag [0.025].",
+)
 @click.option("--seed", type=int, help="The same seed gives the same model [0].")
 @click.option("--fast", is_flag=True, help="A few steps on a few pictures, as a quick check.")
 @options.as_json
@@ -107,6 +118,7 @@ def command(data: tuple[str, ...], out: Path | None, as_json: bool, **flags: Any
     Example:
       edgecls train photos/
       edgecls train photos/ night/ --from runs/photos-auto
+      edgecls train good-parts/ --task anomaly
       edgecls train mnist --arch mlp --out runs/mnist
       edgecls train --resume
     """

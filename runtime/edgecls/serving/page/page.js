@@ -97,7 +97,9 @@ function show(answer, status) {
   $("model").textContent = answer.name;
   $("picture").src = `data:image/jpeg;base64,${answer.jpeg}`;
   $("regions").replaceChildren(...answer.regions.map(card));
-  $("boxes").replaceChildren(...answer.regions.filter(r => r.region || r.crop[2] * r.crop[3] < 1).map(box));
+  $("boxes").replaceChildren(
+    ...answer.regions.filter(r => r.heat).flatMap(defect),
+    ...answer.regions.filter(r => r.region || r.crop[2] * r.crop[3] < 1).map(box));
   $("history").hidden = !answer.changes?.length;
   $("changes").replaceChildren(...(answer.changes ?? []).map(change));
 }
@@ -130,6 +132,11 @@ function box(region) {
   const title = [region.region, state(region)].filter(Boolean).join("\n");
   const className = region.label === null ? "box unknown" : "box";
   return place(element("div", { className }, element("span", {}, title)), region.crop);
+}
+
+function defect(region) {
+  const heat = element("img", { className: "heat", src: `data:image/png;base64,${region.heat}`, alt: "" });
+  return region.label === "anomaly" ? [heat, place(element("div", { className: "box defect" }), region.box)] : [heat];
 }
 
 function change(each) {

@@ -1,19 +1,23 @@
 """What the page shows of a picture: the picture itself, and each region with its answer."""
 
 import base64
+import io
 from collections.abc import Mapping
 from typing import Any
 
 from edgecls.arrays import Pixels
+from edgecls.display.montage import glow
 from edgecls.model import Model
 from edgecls.preprocessing.decode import encode
 from edgecls.preprocessing.resize import preprocess, view
 from edgecls.preprocessing.spec import InputSpec
 from edgecls.scene import Scene, outline
+from edgecls.tasks.defects import Inspection
 
 Results = Mapping[str | None, Any]
 
 _LONGEST_SIDE = 960
+_HEAT_SIDE = 320
 _WHOLE = InputSpec(1, 1, 3)
 
 
@@ -44,6 +48,7 @@ def _preview(
         {
             "region": name,
             **results[name].to_json(),
+            **_heat(results[name]),
             "crop": outline(model),
             "model": _model_name(model),
         }
@@ -56,6 +61,15 @@ def _preview(
         "regions": regions,
         "jpeg": base64.b64encode(jpeg).decode(),
     }
+
+
+def _heat(result: Any) -> dict[str, str]:
+    """A layer for the page to stretch over the whole picture."""
+    if not isinstance(result, Inspection):
+        return {}
+    layer = io.BytesIO()
+    glow(result.heat(_HEAT_SIDE, _HEAT_SIDE)).save(layer, "PNG", compress_level=1)
+    return {"heat": base64.b64encode(layer.getvalue()).decode()}
 
 
 def _upright_jpeg(picture: bytes | Pixels) -> bytes:

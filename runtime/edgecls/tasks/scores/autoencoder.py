@@ -6,11 +6,12 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from edgecls.preprocessing.decode import Source
 from edgecls.preprocessing.resize import preprocess
-from edgecls.tasks.autoencoder import ANOMALY, Autoencoder, rebuilding_error, with_noise
+from edgecls.tasks.anomalies import ANOMALY
+from edgecls.tasks.autoencoder import Autoencoder, rebuilding_error, with_noise
+from edgecls.tasks.scores.roc import area_under_roc
 from edgecls.tasks.task import Exam
 
 
@@ -82,13 +83,6 @@ def evaluate(task: Autoencoder, exam: Exam) -> AutoencoderScores:
         return scores
     false_alarms, detected = (float(alarms[kind].mean()) for kind in (is_normal, ~is_normal))
     return replace(scores, false_alarms=false_alarms, detected=detected)
-
-
-def area_under_roc(normal_scores: ArrayLike, anomaly_scores: ArrayLike) -> float:
-    """The chance that an anomaly scores above a normal picture. A tie counts as a half."""
-    normal = np.sort(normal_scores)
-    below, not_above = (np.searchsorted(normal, anomaly_scores, s) for s in ("left", "right"))
-    return float(np.mean(below + not_above)) / (2 * len(normal))
 
 
 def _psnr(mse: float) -> float:

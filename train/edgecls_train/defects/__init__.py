@@ -1,0 +1,1 @@
+"""Defect detectors, which learn from good pictures alone. `search` is the outline."""

@@ -1,0 +1,85 @@
+"""From a backbone that was chosen to a detector whose threshold is 1."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from edgecls.arrays import Floats
+from edgecls.system.terminal import Progress
+from edgecls_train.backend import keras
+from edgecls_train.data.examples import Examples
+from edgecls_train.data.problem import Problem
+from edgecls_train.defects.fitting import Fit, Maps, fit_distance, traced, with_opinion
+from edgecls_train.defects.painting import KINDS, painted
+from edgecls_train.defects.scoring import scored
+from edgecls_train.defects.trials import Mask, evenly, folds
+from edgecls_train.fit.confidence import upper_limit
+from edgecls_train.settings import Settings
+
+_FOLDS, _FAST_FOLDS = 5, 2
+_MOST_GOOD, _MADE_UP = 256, 32 * len(KINDS)
+_MOST_EFFORT = 8  # since all their feature maps are in memory
+_LEAST_CHANGE = 6  # grey levels
+
+
+class Finished(NamedTuple):
+    """Every score is from a detector that had not learned that picture."""
+
+    model: keras.Model
+    sets: list[Examples]  # the good pictures, made-up defects, and any real ones
+    scores: list[Floats]
+
+
+def finish(
+    body: keras.Model, bank_size: int, problem: Problem, real: Examples | None, settings: Settings
+) -> Finished:
+    """`body` gives the feature maps, and `problem` is at its input."""
+    seed, work = settings.seed, 0.25 if settings.fast else min(settings.effort, _MOST_EFFORT)
+    good = evenly(problem.training, round(_MOST_GOOD * work))
+    before, made_up = painted(good, round(_MADE_UP * work), seed + 1)
+    sets, run = [good, made_up, *([real] if real else [])], traced(body)
+    maps = [Maps.of(run, each) for each in sets]
+    amounts = _amounts_painted(before, made_up, maps[0].grid)
+
+    def fitted(good: Mask, made_up: Mask, *real: Mask) -> Fit:
+        fit = fit_distance(maps[0][good], bank_size, seed)
+        lessons = [(maps[1][made_up], amounts[made_up])]
+        for which in real:  # nothing says where a real defect is, so take the oddest place
+            distances = fit.distances(maps[2][which])
+            lessons.append(
+                (maps[2][which], (distances / distances.max((1, 2), keepdims=True)) ** 8)
+            )
+        return with_opinion(fit, maps[0][good], lessons, seed)
+
+    scores = [np.zeros(len(each), np.float32) for each in sets]
+    rounds = list(folds(sets, _FAST_FOLDS if settings.fast else _FOLDS))
+    with Progress("Setting the threshold", len(rounds)) as report:
+        for number, held in enumerate(rounds, 1):
+            fit = fitted(*(~each for each in held))
+            for own, some, which in zip(scores, maps, held, strict=True):
+                own[which] = fit.scores(some[which])
+            report(number)
+    kernels, normality = fit = fitted(*(np.ones(len(each), bool) for each in sets))
+    unseen = problem.validation.batches(64)
+    scores[0] = np.concatenate([scores[0], *(fit.scores(Maps.of(run, each)) for each in unseen)])
+    sets[0] = good.followed_by(problem.validation)
+
+    task, distinct = problem.task.task, len(np.unique(sets[0].groups))
+    scale = np.float32(
+        task.threshold / upper_limit(np.maximum(scores[0], 1), task.false_alarm_rate, distinct)
+    )
+    normality = replace(normality, weights=normality.weights * scale)
+    model = keras.Model(body.input, scored(body.outputs, kernels, normality), name="detector")
+    return Finished(model, sets, [each * scale for each in scores])
+
+
+def _amounts_painted(before: Examples, after: Examples, grid: tuple[int, ...]) -> Floats:
+    """How many changed pixels are nearest to each cell's corner, which is where it looks."""
+    amounts = np.zeros((len(after), *grid), np.float32)
+    for amount, old, new in zip(amounts, before.rows, after.rows, strict=True):
+        change = np.abs(after.store[new].astype(np.int16) - before.store[old]).mean(axis=2)
+        places = np.argwhere(change > min(max(_LEAST_CHANGE, 0.3 * change.max()), change.max() / 2))
+        cells = np.minimum(np.rint(places * grid / change.shape).astype(int), np.array(grid) - 1)
+        np.add.at(amount, tuple(cells.T), 1)
+    return amounts
