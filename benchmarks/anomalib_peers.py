@@ -9,13 +9,13 @@ import os
 import sys
 from pathlib import Path
 
-os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "ORT_DISABLE_TELEMETRY": "1"}
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 sys.modules["openvino_telemetry"] = None  # or importing OpenVINO reports to Intel
 
-import torch
-from anomalib.data.utils import read_image
-from anomalib.models import Padim, Patchcore
-from anomalib.models.components import KCenterGreedy
+import torch  # noqa: E402
+from anomalib.data.utils import read_image  # noqa: E402
+from anomalib.models import Padim, Patchcore  # noqa: E402
+from anomalib.models.components import KCenterGreedy  # noqa: E402
 
 CANDIDATES = 2048
 

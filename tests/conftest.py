@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import subprocess
 import sys
 from collections import Counter
@@ -12,7 +13,7 @@ from hypothesis import settings
 from edgecls.cli import main
 from edgecls.system.files import cache_folder
 from processes import program
-from samples import write_photos
+from samples import write_parts, write_photos
 
 STORED = Path(__file__).parent / "stored"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -30,7 +31,7 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """Whatever uses a trained model is slow. Quick files go last, so the workers end together."""
     for item in items:
-        if {"run", "autoencoder"} & set(item.fixturenames):
+        if "trained_once" in item.fixturenames:
             item.add_marker("slow")
     slow = Counter(item.path for item in items if item.get_closest_marker("slow"))
     items.sort(key=lambda item: -slow[item.path])
@@ -73,17 +74,43 @@ def photo(photos):
 
 
 @pytest.fixture(scope="session")
-def run(photos, tmp_path_factory):
-    from edgecls_train import train
+def parts(tmp_path_factory):
+    return write_parts(tmp_path_factory.mktemp("data") / "parts")
 
-    return train(photos, arch="cnn", size=24, epochs=12, out=tmp_path_factory.mktemp("run"))
+
+@pytest.fixture(scope="session")
+def trained_once(tmp_path_factory):
+    """A copy of an exported run, which the first worker to ask for it trains."""
+    from filelock import FileLock
+
+    from edgecls_export import export
+    from edgecls_train import open_run, train
+
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+    def copy_of(name, data, fp16=False, **options):
+        with FileLock(shared / f"{name}.lock"):
+            if not (shared / name / "export").exists():
+                export(train(data, out=shared / name, **options), int8=True, fp16=fp16)
+        return open_run(shutil.copytree(shared / name, tmp_path_factory.mktemp("run") / name))
+
+    return copy_of
+
+
+@pytest.fixture(scope="session")
+def run(photos, trained_once):
+    return trained_once("classifier", photos, fp16=True, arch="cnn", size=24, epochs=12)
 
 
 @pytest.fixture(scope="session")
 def exported(run):
-    from edgecls_export import export
+    return run.folder / "export"
 
-    return export(run, int8=True, fp16=True).folder
+
+@pytest.fixture(scope="session")
+def detector(parts, trained_once):
+    return trained_once("detector", parts, fast=True)
 
 
 @pytest.fixture(scope="session")
@@ -98,12 +125,10 @@ def model_file(stored_export):
 
 
 @pytest.fixture(scope="session")
-def autoencoder(tmp_path_factory):
-    from edgecls_export import export
-    from edgecls_train import train
-
-    run = train("digits", arch="deep-autoencoder", epochs=40, out=tmp_path_factory.mktemp("run"))
-    return export(run, int8=True).folder
+def autoencoder(trained_once):
+    return (
+        trained_once("autoencoder", "digits", arch="deep-autoencoder", epochs=40).folder / "export"
+    )
 
 
 @pytest.fixture

@@ -54,6 +54,41 @@ def write_frames(root, each, days=1, seed=0, **when_on):
     return root
 
 
+def part(random, defect=None):
+    """A washer on a belt, 120×80, and the mask of any "hole" or "scratch" at about (42, 40)."""
+    view, mask = Image.new("RGB", (120, 80), (50, 55, 60)), Image.new("1", (120, 80))
+    x, y = random.uniform(-2, 2, 2) + np.array([60, 40])
+    ImageDraw.Draw(view).ellipse((x - 32, y - 32, x + 32, y + 32), (190, 170, 120))
+    ImageDraw.Draw(view).ellipse((x - 7, y - 7, x + 7, y + 7), (50, 55, 60))
+    for image, colour in (view, (40, 20, 10)), (mask, 1):
+        if defect == "hole":
+            ImageDraw.Draw(image).ellipse((37, 35, 47, 45), colour)
+        elif defect:
+            ImageDraw.Draw(image).line((38, 26, 46, 54), colour, 3)
+    noisy = np.asarray(view) * random.uniform(0.95, 1.05) + random.normal(0, 3, (80, 120, 3))
+    return Image.fromarray(noisy.clip(0, 255).astype(np.uint8)), mask
+
+
+def write_parts(root, seed=0):
+    """In MVTec AD's layout."""
+    random = np.random.default_rng(seed)
+    for folder, count in {
+        "train/good": 24,
+        "test/good": 12,
+        "test/hole": 6,
+        "test/scratch": 6,
+    }.items():
+        kind = folder.partition("/")[2]
+        for number in range(count):
+            picture, mask = part(random, kind != "good" and kind)
+            files = {f"{folder}/{number}.png": picture}
+            files |= {} if kind == "good" else {f"ground_truth/{kind}/{number}_mask.png": mask}
+            for name, image in files.items():
+                (root / name).parent.mkdir(parents=True, exist_ok=True)
+                image.save(root / name)
+    return root
+
+
 def pattern(width, height):
     """Gradients, edges and fine stripes, from integers alone so that it never changes."""
     y, x = np.mgrid[:height, :width]

@@ -24,6 +24,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These wait for hardware, a host or Ctrl-C, and have tests of their own. Here they are only parsed.
 ONLY_PARSED = re.compile(
     r"picamera|rpicam|edgecls (serve|deploy|label|fetch)|door-2|--prepare|--device pi(4|-32bit)"
+    r"|(train|export) (runs/)?parts"
 )
 
 
@@ -64,11 +65,15 @@ def belongings(photos, photo, exported, run, tmp_path_factory):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
 def test_a_pages_commands_and_examples_work(
-    page, belongings, run, cli, tmp_path, monkeypatch, capsys
+    page, belongings, run, detector, parts, cli, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(shutil.copytree(belongings, tmp_path / "here"))
     if page.name in ("bench.md", "export.md"):
         shutil.copytree(run.folder, "runs/first")
+    if page.name == "defects.md":
+        shutil.copytree(parts, "parts")
+        shutil.copytree(detector.folder, "runs/parts")
+        shutil.copy(parts / "test/hole/0.png", "part.jpg")
     train = edgecls_train.train  # whole runs are for the benchmarks
 
     def quickly(*data, **options):

@@ -10,8 +10,7 @@ import edgecls
 from edgecls.modelfile.targets import TARGETS
 from edgecls.tasks import TASKS, stored_task, take_task
 from edgecls_devices.deployment.samples import check_samples, record_samples
-from edgecls_export import export
-from edgecls_train import open_run, train
+from edgecls_train import open_run
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.tasks import TRAININGS
 from services import served
@@ -20,11 +19,16 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module", params=TASKS)
-def trained(request, photos, tmp_path_factory):
+def trained(request, photos, trained_once):
+    if shared := {"classification": "run", "anomaly": "detector"}.get(request.param):
+        return request.getfixturevalue(shared)
     arch = next(name for name, each in ARCHITECTURES.items() if each.task == request.param)
-    run = train(photos, arch=arch, size=16, epochs=20, out=tmp_path_factory.mktemp("run"))
-    export(run, int8=True)
-    return run
+    return trained_once(arch + "-of-photos", photos, arch=arch, size=16, epochs=20)
+
+
+@pytest.fixture
+def own_data(trained, photos, parts):
+    return {"photos": photos, "parts": parts}[trained.provenance["data"]]
 
 
 @pytest.fixture(params=TARGETS)
@@ -74,11 +78,11 @@ def test_every_way_to_ask_gives_the_same_answer(file, photo, cli):
     assert answer == {"input": "-", **result.to_json()}
 
 
-def test_evaluate_finds_the_figure_that_training_did(file, trained, photos, cli):
+def test_evaluate_finds_the_figure_that_training_did(file, trained, own_data, cli):
     metric = TRAININGS[trained.task.name].metric
-    scores = json.loads(cli("evaluate", file, photos, "--json").stdout)
+    scores = json.loads(cli("evaluate", file, own_data, "--json").stdout)
     assert scores[metric] == pytest.approx(trained.metrics[f"test_{metric}"], rel=0.1)
-    assert "on 24 pictures" in cli("evaluate", file, photos).stdout
+    assert "on 24 pictures" in cli("evaluate", file, own_data).stdout
 
 
 def test_a_board_checks_its_samples(file, tmp_path):
@@ -89,7 +93,9 @@ def test_a_board_checks_its_samples(file, tmp_path):
         (tmp_path / "samples" / name).write_bytes(content)
     assert "4 samples answer as expected" in check_samples(tmp_path)
     expected = dict(np.load(tmp_path / "samples/expected.npz"))
-    np.savez(tmp_path / "samples/expected.npz", **expected | {"scores": expected["scores"] + 0.3})
+    np.savez(
+        tmp_path / "samples/expected.npz", **expected | {"scores": 2 * expected["scores"] + 0.3}
+    )
     with pytest.raises(edgecls.EdgeclsError, match="another answer"):
         check_samples(tmp_path)
 

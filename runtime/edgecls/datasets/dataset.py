@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgecls.arrays import Indices, Pixels
 from edgecls.datasets.sorting import is_model_labelled
@@ -116,11 +117,10 @@ class Dataset:
 
     @property
     def has_only_good_training(self) -> bool:
-        """Whether it has one class to train on: its only class, or one with a name like `good`."""
-        train = self.splits.get("train")
-        if train is None or train.targets is None or len(found := np.unique(train.targets)) > 1:
+        """Whether it has one class, or nothing to train on but classes with a name like `good`."""
+        if (train := self.splits.get("train")) is None or train.targets is None:
             return False
-        return len(self.labels) == 1 or self.labels[found[0]] == self.normal_class(None)
+        return len(self.labels) == 1 or bool(self.is_normal(None)[train.targets].all())
 
     @property
     def holds_arrays(self) -> bool:
@@ -159,6 +159,11 @@ class Dataset:
         named = [same_class(name, self.labels) for name in (asked, trained_on) if name]
         named += [label for label in self.labels if label.lower() in _NORMAL_NAMES]
         return next((name for name in named if name in self.labels), None)
+
+    def is_normal(self, normal: str | None) -> NDArray[np.bool_]:
+        """For each class. Beside `good`, a class called `normal` or `ok` is no defect either."""
+        alike = _NORMAL_NAMES if normal is None or normal.lower() in _NORMAL_NAMES else ()
+        return np.array([n == normal or n.lower() in alike for n in self.labels], bool)
 
     def with_red_first(self) -> "Dataset":
         if not self.holds_arrays:

@@ -10,21 +10,22 @@ from edgecls.system.terminal import Progress
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
 from edgecls_train.data.problem import Problem
-from edgecls_train.defects.fitting import Fit, Maps, fit_distance, traced, with_opinion
+from edgecls_train.defects.fitting import Fit, Lesson, Maps, fit_distance, traced, with_opinion
 from edgecls_train.defects.painting import KINDS, painted
-from edgecls_train.defects.scoring import scored
+from edgecls_train.defects.scoring import highest, scored
 from edgecls_train.defects.trials import Mask, evenly, folds
 from edgecls_train.fit.confidence import upper_limit
 from edgecls_train.settings import Settings
 
 _FOLDS, _FAST_FOLDS = 5, 2
 _MOST_GOOD, _MADE_UP = 256, 32 * len(KINDS)
-_MOST_EFFORT = 8  # since all their feature maps are in memory
+_REAL_WEIGHT = 5  # as many made-up defects
+_MOST_EFFORT = 4  # since all their feature maps are in memory
 _LEAST_CHANGE = 6  # grey levels
 
 
 class Finished(NamedTuple):
-    """Every score is from a detector that had not learned that picture."""
+    """Every map of scores is from a detector that had not learned that picture."""
 
     model: keras.Model
     sets: list[Examples]  # the good pictures, made-up defects, and any real ones
@@ -44,15 +45,15 @@ def finish(
 
     def fitted(good: Mask, made_up: Mask, *real: Mask) -> Fit:
         fit = fit_distance(maps[0][good], bank_size, seed)
-        lessons = [(maps[1][made_up], amounts[made_up])]
+        lessons = [Lesson(maps[1][made_up], amounts[made_up])]
         for which in real:  # nothing says where a real defect is, so take the oddest place
-            distances = fit.distances(maps[2][which])
-            lessons.append(
-                (maps[2][which], (distances / distances.max((1, 2), keepdims=True)) ** 8)
-            )
+            distances = fit.distances(maps[2][which])[..., 0]
+            oddest = (distances / (distances.max((1, 2), keepdims=True) + 1e-9)) ** 8
+            weight = min(_REAL_WEIGHT, len(amounts) / len(which))
+            lessons.append(Lesson(maps[2][which], oddest, weight))
         return with_opinion(fit, maps[0][good], lessons, seed)
 
-    scores = [np.zeros(len(each), np.float32) for each in sets]
+    scores = [np.zeros((len(each), *maps[0].grid, 1), np.float32) for each in sets]
     rounds = list(folds(sets, _FAST_FOLDS if settings.fast else _FOLDS))
     with Progress("Setting the threshold", len(rounds)) as report:
         for number, held in enumerate(rounds, 1):
@@ -67,7 +68,8 @@ def finish(
 
     task, distinct = problem.task.task, len(np.unique(sets[0].groups))
     scale = np.float32(
-        task.threshold / upper_limit(np.maximum(scores[0], 1), task.false_alarm_rate, distinct)
+        task.threshold
+        / upper_limit(np.maximum(highest(scores[0]), 1), task.false_alarm_rate, distinct)
     )
     normality = replace(normality, weights=normality.weights * scale)
     model = keras.Model(body.input, scored(body.outputs, kernels, normality), name="detector")

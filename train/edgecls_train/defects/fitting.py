@@ -62,14 +62,19 @@ class Fit(NamedTuple):
         return (self.normality.patches(projected(x, self.kernels)) for x in maps.batches())
 
     def distances(self, maps: Maps) -> Floats:
-        """A map for each picture."""
-        parts = (blurred(self.normality.distances(each)) for each in self.patches(maps))
-        return np.concatenate([np.empty((0, *maps.grid, 1), np.float32), *parts])[..., 0]
+        return _stacked((blurred(self.normality.distances(x)) for x in self.patches(maps)), maps)
 
     def scores(self, maps: Maps) -> Floats:
-        """Each picture's highest."""
         parts = (self.normality.scores(projected(x, self.kernels)) for x in maps.batches())
-        return np.concatenate([np.empty(0, np.float32), *(np.max(p, (1, 2, 3)) for p in parts)])
+        return _stacked(parts, maps)
+
+
+class Lesson(NamedTuple):
+    """Defective pictures."""
+
+    maps: Maps
+    amounts: Floats  # of the defect in each cell
+    weight: float = 1.0  # of each picture
 
 
 def traced(body: keras.Model) -> Callable[[Floats], Sequence[tf.Tensor]]:
@@ -101,25 +106,22 @@ def fit_distance(good: Maps, bank_size: int, seed: int) -> Fit:
     if bank_size:
         return fit
     squares = np.concatenate([normality.distances(each) ** 2 for each in fit.patches(good)])
-    usual = gaussian_filter(squares.mean(axis=0, keepdims=True), (0, 1, 1, 0))
-    return fit._replace(
-        normality=replace(normality, gains=1 / (usual + 0.01 * usual.mean() + 1e-3))
-    )
+    usual = gaussian_filter(squares.mean(axis=0, keepdims=True), (0, 1, 1, 0)) + 1e-3
+    # A restless place counts less. A quiet one must not count more, or dust on the belt would.
+    typical = np.quantile(usual, 0.5, weights=usual, method="inverted_cdf")
+    return fit._replace(normality=replace(normality, gains=1 / np.maximum(usual, typical)))
 
 
-def with_opinion(fit: Fit, good: Maps, lessons: Sequence[tuple[Maps, Floats]], seed: int) -> Fit:
-    """Each lesson is of defective pictures, with how much of the defect is in each of their cells.
-
-    The distance and the opinion then count alike. The opinion alone misses defects of other kinds.
-    """
+def with_opinion(fit: Fit, good: Maps, lessons: Sequence[Lesson], seed: int) -> Fit:
+    """The distance and the opinion count alike. The opinion alone misses other kinds of defect."""
     random, normality = np.random.default_rng(seed), fit.normality
     plain = _sample((each.numpy() for each in fit.patches(good)), good, random)
     faulty, shares = [], []
-    for maps, amounts in lessons:
+    for maps, amounts, weight in lessons:
         clear = amounts > _CLEARLY_PAINTED * amounts.max(axis=(1, 2), keepdims=True)
         cells = iter(clear)
         faulty += [one[next(cells)] for batch in fit.patches(maps) for one in batch.numpy()]
-        shares += [each[kept] / each[kept].sum() for each, kept in zip(amounts, clear, strict=True)]
+        shares += [weight * a[kept] / a[kept].sum() for a, kept in zip(amounts, clear, strict=True)]
     network = _taught(plain, np.concatenate(faulty), np.concatenate(shares), random)
     normality = replace(
         normality,
@@ -158,6 +160,10 @@ def _taught(
         ranked = np.argsort(-network.predict_proba(plain)[:, 1])
         suspected = plain[ranked[: 1 + len(plain) // _SUSPECTED]]
     return network
+
+
+def _stacked(parts: Iterator[tf.Tensor], of: Maps) -> Floats:
+    return np.concatenate([np.empty((0, *of.grid, 1), np.float32), *parts])
 
 
 def _joined(maps: Sequence[Floats]) -> Floats:

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
@@ -17,6 +18,7 @@ from edgecls_train.data.examples import Examples
 
 _LEAST_CHANGE = 12  # grey levels. Less, as when one plain part replaces another, is no defect.
 _TRIES = 8
+_MASK_SIDE, _STANDS_OUT, _LEAST_PART = 48, 25, 0.08
 
 # How a defect covers the picture, from 0 to 1, and what is seen where it does.
 Layer = tuple[Floats, Floats]
@@ -136,8 +138,22 @@ def _shaded(picture: Floats, least: float, most: float, random: Generator) -> Fl
 
 
 def _place(picture: Floats, random: Generator) -> Floats:
-    """More often near the middle, where the part is."""
-    return (random.beta(2, 2, 2) * picture.shape[1::-1]).astype(np.float32)
+    """On the part, and more often near the middle. A crumb on the belt beside it is no defect."""
+    part = _part(picture)
+    spots = random.beta(2, 2, (64, 2))
+    on_part = part[tuple((spots * part.shape).astype(int).T)]
+    return (spots[on_part.argmax()] * picture.shape[:2])[::-1].astype(np.float32)
+
+
+def _part(picture: Floats) -> NDArray[np.bool_]:
+    """A coarse mask of what stands out from the rim's colour. A surface fills the picture."""
+    step = math.ceil(_side(picture) / _MASK_SIDE)
+    small = ndimage.uniform_filter(picture[::step, ::step], (3, 3, 1))
+    rim = np.concatenate([small[0], small[-1], small[:, 0], small[:, -1]])
+    ground = np.median(rim, axis=0)
+    usual = np.median(np.abs(rim - ground).max(axis=1))
+    part = ndimage.binary_fill_holes(np.abs(small - ground).max(axis=2) > 3 * usual + _STANDS_OUT)
+    return part if part.mean() > _LEAST_PART else np.ones_like(part)
 
 
 def _side(picture: Floats) -> float:

@@ -120,6 +120,11 @@ def projected(maps: Sequence[Floats], kernels: Sequence[Floats]) -> list[tf.Tens
     return [_per_patch(x, kernel) for x, kernel in zip(maps, kernels, strict=True)]
 
 
+def highest(maps: Floats) -> Floats:
+    """Each picture's score."""
+    return maps.max(axis=(1, 2, 3))
+
+
 def stretched(coarse: tf.Tensor, like: tf.Tensor) -> tf.Tensor:
     """Corner to corner, as the backbone's strides lie."""
     size = tuple(like.shape[1:3])

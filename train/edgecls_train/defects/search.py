@@ -30,7 +30,7 @@ from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.run.record import Run
 from edgecls_train.settings import Settings
 from edgecls_train.tasks import Answers
-from edgecls_train.tasks.defects import MADE_UP, REAL, TESTED
+from edgecls_train.tasks.defects import MADE_UP, REAL, TESTED, DefectTraining
 from edgecls_train.work import estimate_for
 
 _ORDER = ("mobilenetv2", "efficientnet-lite0", "mobilenetv4")  # the most promising first
@@ -52,7 +52,7 @@ def search(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fi
     )
     work = 0.25 if settings.fast else 1
     good = evenly(problem.training, round(_MOST_GOOD * work)).at(specs[-1])
-    real = _real_defects(problem, "train", specs[-1])
+    real = _real_defects(problem, REAL, specs[-1])
     judge = Judge(good, real, round(_MADE_UP * work), weights, speed, settings.seed, checkpoints)
     trials = _explore(judge, [*weights], specs, settings)
     winner = _best(trials, settings)
@@ -96,7 +96,7 @@ def _explore(
             for each in candidates:
                 if each not in trials and (each.cells <= MOST_CELLS or each.depth == DEEP):
                     trials[each] = judge(each)
-                    report(step, str(each))
+                    report(step, f"{each.network}, {each.spec}")
             return _best([*trials.values()], settings).candidate
 
         for step, spec in enumerate(specs):
@@ -125,11 +125,11 @@ def _fitted(
     body: keras.Model, architecture: str, bank_size: int, problem: Problem, settings: Settings
 ) -> Fitted:
     spec, task = problem.spec, problem.task
-    real = _real_defects(problem, "train", spec)
+    real = _real_defects(problem, REAL, spec)
     model, sets, scores = finish(body, bank_size, problem, real, settings)
-    held_out, *faulty = (Answers(x, s[:, None], task) for x, s in zip(sets, scores, strict=True))
+    held_out, *faulty = (Answers(x, s, task) for x, s in zip(sets, scores, strict=True))
     defects = dict(zip((MADE_UP, REAL), faulty, strict=False))
-    if tested := _real_defects(problem, "test", spec):
+    if tested := _real_defects(problem, TESTED, spec):
         defects[TESTED] = Answers.of(model, tested, task)
     speed = find_speed(settings.device)
     estimate = estimate_for(model, spec, problem.training.originals(), speed)
@@ -148,9 +148,10 @@ def _fitted(
 
 
 def _real_defects(problem: Problem, name: str, spec: InputSpec) -> Examples | None:
+    assert isinstance(problem.task, DefectTraining)
     if not (split := problem.task.defects.get(name)):
         return None
-    split = sample_of(split, _MOST_REAL, 0) if name == "train" else split
+    split = sample_of(split, _MOST_REAL, 0) if name == REAL else split
     return decode_split(split, spec, f"the defects at {spec}")
 
 

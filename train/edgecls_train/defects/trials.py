@@ -18,7 +18,7 @@ from edgecls_train.data.examples import Examples
 from edgecls_train.defects.candidates import Candidate
 from edgecls_train.defects.fitting import Fit, Maps, fit_distance, traced
 from edgecls_train.defects.painting import painted
-from edgecls_train.defects.scoring import scored
+from edgecls_train.defects.scoring import highest, scored
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.work import network_work, preprocessing_work, typical_photos
 
@@ -75,7 +75,7 @@ class Judge:
         for held in folds(self._sets, _FOLDS):
             fit = fit_distance(maps[0][~held[0]], candidate.bank_size, self._seed)
             for own, some, which in zip(scores, maps, held, strict=True):
-                own[which] = fit.distances(some[which]).max(axis=(1, 2))
+                own[which] = highest(fit.distances(some[which]))
         good, *faulty = scores
         counts = [_REAL_AS_ALL_MADE_UP, *map(len, faulty[1:])]
         return float(np.average([area_under_roc(good, f) for f in faulty], weights=counts)), fit

@@ -113,7 +113,9 @@ def _thumbnail(gallery: Gallery, position: int) -> _Thumbnail:
     one, caption = gallery.answers.examples[position : position + 1], gallery.caption(position)
     (source,) = one.originals()
     name = "/".join(Path(source).parts[-2:]) if isinstance(source, os.PathLike) else ""
-    return _Thumbnail(_address(encode(gallery.drawn(one), "JPEG"), "jpeg"), caption, name)
+    return _Thumbnail(
+        _address(encode(gallery.drawn(one.pixels()[0], position), "JPEG"), "jpeg"), caption, name
+    )
 
 
 def _address(content: bytes, kind: str) -> str:

@@ -1,16 +1,15 @@
-"""Training and proving a defect detector. A picture's one value is its score."""
+"""Training and proving a defect detector. A picture's values are its map of scores."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from edgecls.arrays import Floats
+from edgecls.arrays import Floats, Indices, Pixels
 from edgecls.datasets import Dataset, Split
-from edgecls.datasets.dataset import same_class
 from edgecls.display.numbers import expected_false_alarms, listed
 from edgecls.errors import OptionError
 from edgecls.modelfile.manifest import ModelWarning
@@ -18,11 +17,10 @@ from edgecls.tasks.defects import DefectDetection
 from edgecls.tasks.scores.defects import DefectScores
 from edgecls.tasks.scores.intervals import share_interval
 from edgecls.tasks.task import SCORES
-from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
 from edgecls_train.defects.painting import KINDS, painted
+from edgecls_train.defects.scoring import highest
 from edgecls_train.fit.confidence import moved_limit
-from edgecls_train.fit.loop import outputs_of
 from edgecls_train.report.plots import plot_scores
 from edgecls_train.settings import Settings
 from edgecls_train.tasks.answers import Answers
@@ -52,7 +50,8 @@ class DefectTraining(Training):
 
     def __init__(self, task: DefectDetection) -> None:
         super().__init__(task)
-        self.kinds: dict[str, list[str]] = {}  # what the targets of `defects` stand for
+        self.defects: dict[str, Split] = {}
+        self.kinds = {MADE_UP: [*KINDS]}  # what the targets of defective pictures stand for
 
     @classmethod
     def for_data(cls, dataset: Dataset, name: str, settings: Settings) -> Self:
@@ -66,14 +65,11 @@ class DefectTraining(Training):
         return cls(DefectDetection([], THRESHOLD, normal, settings.false_alarms or FALSE_ALARMS))
 
     def usable(self, dataset: Dataset) -> dict[str, Split]:
-        splits = {}
+        splits, is_normal = {}, dataset.is_normal(dataset.normal_class(None, self.task.normal))
         for name, split in dataset.splits.items():
             if split.targets is not None:
-                normal = dataset.normal_class(None, self.task.normal) or ""
-                is_good = (np.array(dataset.labels) == same_class(normal, dataset.labels))[
-                    split.targets
-                ]
-                self._keep(split.take(np.flatnonzero(~is_good)), name, dataset.labels)
+                is_good = is_normal[split.targets]
+                self._set_apart(split.take(np.flatnonzero(~is_good)), name, dataset.labels)
                 split = split.take(np.flatnonzero(is_good))
             elif name != "train" and dataset.labels:
                 continue  # nothing says that they are good
@@ -81,28 +77,24 @@ class DefectTraining(Training):
                 splits[name] = replace(split, targets=None)
         return splits
 
-    def _keep(self, faulty: Split, name: str, labels: list[str]) -> None:
-        name = "train" if name == "val" else name
-        if (earlier := self.defects.get(name)) and name == "train":
+    def _set_apart(self, faulty: Split, split: str, labels: list[str]) -> None:
+        name = TESTED if split == "test" else REAL
+        if name == REAL and (earlier := self.defects.get(REAL)):
             targets = np.r_[earlier.targets, faulty.targets]
             faulty = Split([*earlier.pictures, *faulty.pictures], targets)
         self.defects[name], self.kinds[name] = faulty, labels
 
     def test_split(self, dataset: Dataset, name: str) -> dict[str, Split]:
-        self.defects.pop("test", None)
         return self.usable(replace(dataset, splits={"test": dataset.to_evaluate()}))
 
     def describe(self, examples: Examples) -> str:
         told = "Training a defect detector: it learns what good images are like."
-        if real := len(self.defects.get("train", ())):
+        if real := len(self.defects.get(REAL, ())):
             told += f" The {real:,} images of other classes serve as examples of defects."
         return told
 
-    def condensed(self, outputs: Floats, examples: Examples) -> Floats:
-        return outputs.max(axis=(1, 2))
-
     def scores(self, answers: Answers) -> DefectScores:
-        return DefectScores.of(answers.values[:, 0], {}, self.task.threshold)
+        return DefectScores.of(highest(answers.values), {}, self.task.threshold)
 
     def review(
         self, fitted: "Fitted", answers: Mapping[str, Answers], settings: Settings
@@ -113,24 +105,22 @@ class DefectTraining(Training):
         low, high = share_interval(rate, count)
         metrics = {"false_alarms": rate, "low": low, "high": high, "count": count}
         metrics = {f"expected_{name}": value for name, value in metrics.items()}
-        test = answers["test"].values[:, 0] if "test" in answers else good.values[:0, 0]
-        kinds = {MADE_UP: [*KINDS], REAL: self.kinds.get("train"), TESTED: self.kinds.get("test")}
         tables = {}
         for name, faulty in fitted.defects.items():
-            targets, beside = faulty.examples.targets, test if name == TESTED else good.values[:, 0]
-            by_kind = {
-                (kinds[name] or [])[t]: faulty.values[targets == t, 0] for t in np.unique(targets)
-            }
-            tables[name] = scores = DefectScores.of(beside, by_kind, self.task.threshold)
-            figures = {
-                "detected": scores.detected,
-                "auroc": scores.auroc,
-                "defects_count": len(targets),
-            }
+            beside = answers.get("test") if name == TESTED else good
+            table = tables[name] = self._by_kind(faulty, self.kinds[name], beside)
+            figures = {"detected": table.detected, "auroc": table.auroc}
+            figures["defects_count"] = len(faulty.values)
             if name != MADE_UP:
                 metrics |= {f"{name}_{n}": v for n, v in figures.items() if v is not None}
         warnings = [] if settings.fast else [*_doubts(good, rate, count, high)]
         return Review(self.task, answers, metrics, warnings, {"defects": tables})
+
+    def _by_kind(self, faulty: Answers, kinds: list[str], good: Answers | None) -> DefectScores:
+        scores, targets = highest(faulty.values), faulty.examples.targets
+        by_kind = {kinds[target]: scores[targets == target] for target in np.unique(targets)}
+        beside = highest(good.values) if good else scores[:0]
+        return DefectScores.of(beside, by_kind, self.task.threshold)
 
     def figures(
         self, metrics: Mapping[str, float], warnings: Sequence[ModelWarning]
@@ -152,7 +142,7 @@ class DefectTraining(Training):
             "test: good": answers if split == "test" else None,
             "test: defects": fitted.defects.get(TESTED),
         }
-        scores = {name: each.values[:, 0] for name, each in rows.items() if each}
+        scores = {name: highest(each.values) for name, each in rows.items() if each}
         plot_scores(scores, self.task.threshold, folder / "scores.png")
 
     def galleries(
@@ -160,31 +150,28 @@ class DefectTraining(Training):
     ) -> list[Gallery]:
         name = next(name for name in (TESTED, REAL, MADE_UP) if name in fitted.defects)
         faulty, which = fitted.defects[name], "training" if name == REAL else name
-        found = np.flatnonzero(faulty.values[:, 0] > self.task.threshold)
-        found = found[:: 1 + len(found) // _SHOWN]
+        order = np.argsort(scores := highest(faulty.values))
+        missed, found = np.split(order, [np.sum(scores <= self.task.threshold)])
+        found = found[:: -1 - len(found) // _SHOWN]
         odd = (
             "The good images with the highest scores when they were held out. Remove any that has "
             "a defect: it raises the threshold, and teaches the detector to pass that defect."
         )
-        lowest = np.argsort(faulty.values[:, 0])
-        lowest = lowest[faulty.values[lowest, 0] <= self.task.threshold]
-        galleries = [
-            ("Defects found", f"Some of the {which} defects, with their maps.", faulty, found),
-            ("Defects missed", f"The {which} defects with the lowest scores.", faulty, lowest),
-            ("Oddest good images", odd, own, np.argsort(-own.values[:, 0])),
+        return [
+            self._gallery("Defects found", f"Some of the {which} defects.", faulty, found),
+            self._gallery(
+                "Defects missed", f"The {which} defects that score least.", faulty, missed
+            ),
+            self._gallery("Oddest good images", odd, own, np.argsort(-highest(own.values))),
         ]
-        return [self._gallery(*each, fitted.model) for each in galleries]
 
-    def _gallery(
-        self, title: str, note: str, answers: Answers, positions: Any, model: keras.Model
-    ) -> Gallery:
-        def drawn(one: Examples) -> Any:
-            (pixels,) = one.pixels()
-            result = self.task.answer({SCORES: outputs_of(model, one)[0]}, pixels)
+    def _gallery(self, title: str, note: str, answers: Answers, positions: Indices) -> Gallery:
+        def drawn(pixels: Pixels, at: int) -> Pixels:
+            result = self.task.answer({SCORES: answers.values[at]}, pixels)
             return result.heat_map(pixels, _DRAWN_SIDE)
 
         def caption(at: int) -> str:
-            return f"score {answers.values[at, 0]:.2f}"
+            return f"score {answers.values[at].max():.2f}"
 
         return Gallery(title, note, answers, positions[:_SHOWN], caption, drawn)
 
@@ -196,7 +183,9 @@ class DefectTraining(Training):
         return Examples.of(pixels, good.targets)
 
     def for_file(self, of_keras: DefectDetection, was: Floats, now: Floats) -> DefectDetection:
-        return replace(of_keras, threshold=moved_limit(of_keras.threshold, was[:, 0], now[:, 0]))
+        return replace(
+            of_keras, threshold=moved_limit(of_keras.threshold, highest(was), highest(now))
+        )
 
     def is_sane(self, output: Floats) -> bool:
         return bool(np.isfinite(output).all())
@@ -209,7 +198,7 @@ def _doubts(good: Answers, rate: float, count: int, high: float) -> Iterator[Mod
             f"With {count:,} good images the threshold is uncertain: it is set for {rate:.1%} "
             f"false alarms, but there may be {high:.0%}. Add good images, up to about {enough:,}.",
         )
-    logs = np.log(np.maximum(good.values[:, 0], 1e-3))
+    logs = np.log(np.maximum(highest(good.values), 1e-3))
     middle = np.median(logs)
     spread = max(1.5 * float(np.median(np.abs(logs - middle))), 0.1)
     if odd := np.flatnonzero(logs > middle + _FAR_OFF * spread).tolist():

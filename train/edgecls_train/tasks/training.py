@@ -39,7 +39,7 @@ class Gallery(NamedTuple):
     answers: Answers
     positions: Any
     caption: Callable[[int], str]
-    drawn: Callable[[Examples], Pixels] = lambda one: one.pixels()[0]
+    drawn: Callable[[Pixels, int], Pixels] = lambda pixels, position: pixels
 
 
 class Review(NamedTuple):
@@ -71,7 +71,6 @@ class Training(ABC):
 
     def __init__(self, task: Any) -> None:
         self.task = task  # the runtime's
-        self.defects: dict[str, Split] = {}  # pictures that `usable` has set apart, by split
 
     # The data
 

@@ -102,17 +102,19 @@ def evaluate(task: DefectDetection, exam: Exam) -> DefectScores:
         raise OptionError(
             f"Which class holds the good images? Give --normal one of: {listed(dataset.labels)}."
         )
+    elif normal is None:
+        say(f"{dataset.labels[0]!r} is taken to be a kind of defect. If it is not, give --normal.")
 
     def inspect(source: Source) -> Inspection:
         return task.answer(*exam.model.look(source), spec=exam.spec)
 
     results, positions = exam.for_each(inspect, split)
     dataset.check_classes_readable(split, positions)
-    if split.targets is None:
-        truths = np.full(len(positions), normal := "good")
-    else:
-        truths = np.array(dataset.labels)[split.targets[positions]]
-    scores, is_good = np.array([each.score for each in results], np.float32), truths == normal
+    truths, is_good = np.full(len(positions), "good"), np.ones(len(positions), bool)
+    if split.targets is not None:
+        targets = split.targets[positions]
+        truths, is_good = np.array(dataset.labels)[targets], dataset.is_normal(normal)[targets]
+    scores = np.array([each.score for each in results], np.float32)
     by_kind = {kind: scores[truths == kind] for kind in dict.fromkeys(truths[~is_good].tolist())}
     wrong = np.flatnonzero((scores > task.threshold) == is_good)
     mistakes = [
