@@ -25,7 +25,7 @@ from edgecls_train.defects.painting import KINDS, painted
 from edgecls_train.defects.scoring import highest
 from edgecls_train.defects.trials import Trial, folds
 from edgecls_train.settings import Settings
-from samples import part
+from samples import encoded, part
 from services import served
 
 HOLE = 42 / 120, 40 / 80
@@ -74,9 +74,32 @@ def test_evaluate_lists_mistakes_and_takes_a_flat_folder_as_good(detector, parts
     assert (flat["false_alarms"], "auroc" in flat) == (1, False)
 
 
+def test_a_broken_mask_is_left_out(model, parts, tmp_path):
+    data = shutil.copytree(parts, tmp_path / "parts")
+    (data / "ground_truth/hole/0_mask.png").write_bytes(b"nothing")
+    assert edgecls.evaluate(model, data).pixel_auroc > 0.97
+
+
+def test_in_a_scene_one_faulty_frame_changes_the_label(detector, parts, tmp_path):
+    kinds = ["good"] * 3 + ["hole"] + ["good"] * 3
+    pictures = (Image.open(parts / f"test/{kind}/0.png") for kind in kinds)
+    frames = (encoded(each, "JPEG", quality=100, subsampling=0) for each in pictures)
+    (tmp_path / "belt.mjpeg").write_bytes(b"".join(frames))
+    (tmp_path / "line.toml").write_text(f"[regions.belt]\nmodel = '{detector.folder}'\n")
+    seen = edgecls.watch(edgecls.load_scene(tmp_path / "line.toml"), tmp_path / "belt.mjpeg")
+    assert [each.label for each in seen if each.changed] == ["normal", "anomaly", "normal"]
+
+
+def test_the_map_is_centred_on_a_defect(model, parts):
+    good, hole = (parts / f"test/{kind}/0.png" for kind in ("good", "hole"))
+    scores = model.predict(hole).map_at(120, 80) - model.predict(good).map_at(120, 80)
+    assert np.argwhere(scores > 0.7 * scores.max()).mean(axis=0) == pytest.approx((40, 42), abs=3)
+
+
 def test_heat_maps_are_drawn_over_the_photo(detector, parts, cli, tmp_path):
-    cli("predict", detector.folder, parts / "test/hole/0.png", "--heatmaps", tmp_path / "maps")
-    (drawn,) = map(Image.open, tmp_path.glob("maps/*.png"))
+    photos = (parts / f"test/{kind}/0.png" for kind in ("good", "hole"))
+    cli("predict", detector.folder, *photos, "--heatmaps", tmp_path / "maps")
+    drawn = Image.open(tmp_path / "maps/hole-0.png")
     assert drawn.size == (384, 256)
     assert drawn.getpixel((round(384 * HOLE[0]), 128))[0] > 120 > drawn.getpixel((370, 20))[0]
 
@@ -113,11 +136,14 @@ def test_a_board_finds_the_same_defect(board, detector, parts):
     assert holds(there["box"], *HOLE)
 
 
-def test_from_keeps_the_network_and_learns_from_real_defects(detector, parts, tmp_path):
+def test_from_keeps_the_network_and_learns_only_confirmed_defects(detector, parts, tmp_path, cli):
     data = shutil.copytree(parts / "train", tmp_path / "data")
     shutil.copytree(parts / "test/hole", data / "hole")
     shutil.copytree(parts / "test/good", data / "OK")
-    run = train(data, start_from=detector.folder, false_alarms=0.1, fast=True, out=tmp_path / "run")
+    cli("predict", detector.folder, parts / "test/scratch", "--save", tmp_path / "saved")
+    assert any(tmp_path.glob("saved/anomaly/**/*.png"))
+    both = [data, tmp_path / "saved"]
+    run = train(both, start_from=detector.folder, false_alarms=0.1, fast=True, out=tmp_path / "run")
     assert (run.architecture, run.input) == (detector.architecture, detector.input)
     assert (run.task.false_alarm_rate, run.metrics["real_defects_count"]) == (0.1, 6)
     assert run.metrics["real_detected"] == 1

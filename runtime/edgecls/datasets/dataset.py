@@ -120,7 +120,8 @@ class Dataset:
         """Whether it has one class, or nothing to train on but classes with a name like `good`."""
         if (train := self.splits.get("train")) is None or train.targets is None:
             return False
-        return len(self.labels) == 1 or bool(self.is_normal(None)[train.targets].all())
+        names = {self.labels[target].lower() for target in np.unique(train.targets)}
+        return len(self.labels) == 1 or names <= set(_NORMAL_NAMES)
 
     @property
     def holds_arrays(self) -> bool:
@@ -160,9 +161,16 @@ class Dataset:
         named += [label for label in self.labels if label.lower() in _NORMAL_NAMES]
         return next((name for name in named if name in self.labels), None)
 
-    def is_normal(self, normal: str | None) -> NDArray[np.bool_]:
-        """For each class. Beside `good`, a class called `normal` or `ok` is no defect either."""
-        alike = _NORMAL_NAMES if normal is None or normal.lower() in _NORMAL_NAMES else ()
+    def good_classes(self, asked: str | None, trained_on: str | None) -> NDArray[np.bool_]:
+        """Which hold no defects. Beside `good`, a class called `normal` or `ok` has none either."""
+        normal = self.normal_class(asked, trained_on)
+        if normal is None and len(self.labels) > 1:
+            raise OptionError(
+                f"Which class holds the good images? Give --normal one of: {listed(self.labels)}."
+            )
+        if normal is None and self.labels:
+            say(f"{self.labels[0]!r} is taken for a kind of defect. If it is not, call it good.")
+        alike = _NORMAL_NAMES if normal and normal.lower() in _NORMAL_NAMES else ()
         return np.array([n == normal or n.lower() in alike for n in self.labels], bool)
 
     def with_red_first(self) -> "Dataset":

@@ -16,6 +16,7 @@ _SECONDS_APART = 1.0  # of a live source, whose next frame is all but the same
 @contextmanager
 def open_heatmaps(setting: Setting) -> Iterator[Send]:
     collection = Collection(Path(str(setting.options.heatmaps)), setting.options.save_limit)
+    folders: dict[str, Path] = {}  # of the first photo with each name
     due: dict[str | None, float] = {}
 
     def send(seen: Sighting) -> None:
@@ -26,8 +27,11 @@ def open_heatmaps(setting: Setting) -> Iterator[Send]:
             if seen.frame.arrived < due.get(seen.region, -math.inf):
                 return
             due[seen.region] = seen.frame.arrived + _SECONDS_APART
-        stem = Path(seen.input).stem + (f"-{seen.origin['frame']}" if seen.numbered else "")
-        picture = result.heat_map(seen.frame.picture if seen.frame else Path(seen.input))
+        path = Path(seen.input)
+        stem = path.stem + (f"-{seen.origin['frame']}" if seen.numbered else "")
+        if not seen.frame and folders.setdefault(stem, path.parent) != path.parent:
+            stem = f"{path.parent.name}-{stem}"
+        picture = result.heat_map(seen.frame.picture if seen.frame else path)
         collection.add(encode(picture, "PNG"), None, stem=stem, under=seen.region)
 
     yield send

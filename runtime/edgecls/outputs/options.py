@@ -2,7 +2,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from edgecls.errors import OptionError
-from edgecls.streams.sighting import HOLD_SECONDS
 
 RANGES: dict[str, tuple[Any, Any]] = {
     "fps": (1e-6, 10_000),
@@ -61,5 +60,5 @@ class OutputOptions:
     @property
     def watching(self) -> dict[str, Any]:
         """The keywords of a `Watcher`."""
-        hold = HOLD_SECONDS if self.hold is None and self.mqtt else self.hold
-        return {"fps": self.fps, "smooth": self.smooth, "hold": hold, "always_run": self.always_run}
+        own = {name: getattr(self, name) for name in ("fps", "smooth", "hold", "always_run")}
+        return own | {"steady": bool(self.mqtt)}

@@ -11,7 +11,7 @@ from typing import TypeVar
 from edgecls.errors import OptionError
 from edgecls.model import Model
 from edgecls.preprocessing.unreadable import Unreadable, or_unreadable
-from edgecls.scene import Answers, Scene
+from edgecls.scene import Answers, Region, Scene
 from edgecls.streams.frame import Frame
 from edgecls.streams.sighting import HOLD_SECONDS, UNAVAILABLE, Sighting
 from edgecls.streams.sources import open_stream
@@ -66,13 +66,15 @@ class Watcher:
         smooth: int = 1,
         hold: float | None = None,
         always_run: bool = False,
+        steady: bool = False,
     ) -> None:
+        """Without a `hold`, a state must last a while in a scene, or if it is to be `steady`."""
         if not 1 <= smooth <= MOST_SMOOTHED or (fps is not None and not fps > 0):
             raise OptionError(f"--smooth must be from 1 to {MOST_SMOOTHED}, and --fps above 0.")
         if hold is not None and not hold >= 0:
             raise OptionError("--hold must be 0 or more seconds.")
         self._fps, self._smooth, self._always_run = fps, smooth, always_run
-        self._hold = (0 if scene.lone else HOLD_SECONDS) if hold is None else hold
+        self._hold, self._steady = hold, steady or not scene.lone
         self.frame: Frame | None = None  # the newest, unless that is damaged
         self.damage: str | None = None  # of the last frame that was looked at
         self.states: dict[str | None, State] = {}
@@ -87,7 +89,7 @@ class Watcher:
         """Go on with other models or regions."""
         self.scene, self._due = scene, -math.inf
         self._live_scene = scene if self._always_run else scene.through(unless_still)
-        holds = {r.name: self._hold if r.hold is None else r.hold for r in scene.regions}
+        holds = {region.name: self._hold_of(region) for region in scene.regions}
         self.states = {
             name: State(model, self._smooth, holds[name], self.states.get(name))
             for name, model, *_ in scene.regions
@@ -127,6 +129,10 @@ class Watcher:
             for region, state in self.states.items()
             if state.lose()
         ]
+
+    def _hold_of(self, region: Region) -> float:
+        usual = HOLD_SECONDS if self._steady and region.model.task.tells_a_state else 0
+        return next(each for each in (region.hold, self._hold, usual) if each is not None)
 
     def _see(self, name: str, frame: Frame) -> list[Sighting]:
         now = _time_of(frame)

@@ -30,6 +30,7 @@ class DefectDetection(AnomalyTask):
     name = "anomaly"
     noun = "a defect detector"
     options = ("threshold", "normal", "heatmaps")
+    tells_a_state = False  # a faulty part may be in view for one frame
     without_network = "It is a defect detector. Train with --arch conv-autoencoder."
 
     def check(self) -> None:
@@ -49,6 +50,11 @@ class DefectDetection(AnomalyTask):
             scores = np.rot90(scores, spec.rotate // 90)
             area = turned_crop(spec.crop or WHOLE, -spec.rotate)
         return Inspection(scores.max().item(), self.threshold, scores, area)
+
+    def overlay(self, result: "Inspection", side: int) -> Image.Image:
+        from edgecls.display.montage import glow
+
+        return glow(result.heat(side, side))
 
     def columns(self, top: int) -> list[str]:
         return ["label", "score", *_BOX_COLUMNS]

@@ -9,6 +9,8 @@ from edgecls.arrays import Indices, Outputs, Pixels
 from edgecls.errors import OptionError
 
 if TYPE_CHECKING:
+    from PIL.Image import Image
+
     from edgecls.datasets import Dataset, Split
     from edgecls.preprocessing.decode import Source
     from edgecls.preprocessing.spec import InputSpec
@@ -61,6 +63,7 @@ class Task(ABC):
     noun: ClassVar[str]
     options: ClassVar[tuple[str, ...]]  # the flags and commands that it takes, and not every task
     scores_classes: ClassVar[bool] = False  # which is what standard TFLite metadata can describe
+    tells_a_state: ClassVar[bool] = True  # so that, by default, a new label must last a while
     without_network: ClassVar[str]  # what to do if a file lacks an attached network
 
     @property
@@ -107,6 +110,10 @@ class Task(ABC):
     @abstractmethod
     def smoothed(self, recent: Sequence[Any], min_score: float) -> Any:
         """One result for the last few frames, newest last."""
+
+    def overlay(self, result: Any, side: int) -> "Image | None":
+        """A square layer to stretch over the whole picture, if a result has places to show."""
+        return None
 
     @abstractmethod
     def columns(self, top: int) -> list[str]:

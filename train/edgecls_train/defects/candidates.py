@@ -60,11 +60,11 @@ def list_inputs(problem: Problem, settings: Settings) -> list[InputSpec]:
     sides = [*(_FAST_SIDES if settings.fast else _SIDES)]
     sides = [_FAST_SIDES[0], *sides] if settings.budget_ms else sides
 
-    def stretched(length: float, side: int) -> int:
+    def scaled(length: float, side: int) -> int:
         return int(np.clip(round(length * side / own / _STEP), 2, MAX_SIDE // _STEP)) * _STEP
 
     specs = (
-        replace(problem.spec, width=stretched(width, side), height=stretched(height, side))
+        replace(problem.spec, width=scaled(width, side), height=scaled(height, side))
         for side in [side for side in sides if side <= _MOST_ENLARGED * own] or sides[:1]
     )
     return list(dict.fromkeys(specs))

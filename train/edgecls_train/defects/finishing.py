@@ -10,7 +10,14 @@ from edgecls.system.terminal import Progress
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
 from edgecls_train.data.problem import Problem
-from edgecls_train.defects.fitting import Fit, Lesson, Maps, fit_distance, traced, with_opinion
+from edgecls_train.defects.fitting import (
+    Defective,
+    Fit,
+    Maps,
+    fit_distance,
+    traced,
+    with_discriminator,
+)
 from edgecls_train.defects.painting import KINDS, painted
 from edgecls_train.defects.scoring import highest, scored
 from edgecls_train.defects.trials import Mask, evenly, folds
@@ -18,10 +25,10 @@ from edgecls_train.fit.confidence import upper_limit
 from edgecls_train.settings import Settings
 
 _FOLDS, _FAST_FOLDS = 5, 2
-_MOST_GOOD, _MADE_UP = 256, 32 * len(KINDS)
+_GOOD_TO_LEARN, _MADE_UP_TO_LEARN = 256, 32 * len(KINDS)
 _REAL_WEIGHT = 5  # as many made-up defects
 _MOST_EFFORT = 4  # since all their feature maps are in memory
-_LEAST_CHANGE = 6  # grey levels
+_FAINT = 0.3  # of the largest change in a picture
 
 
 class Finished(NamedTuple):
@@ -37,21 +44,21 @@ def finish(
 ) -> Finished:
     """`body` gives the feature maps, and `problem` is at its input."""
     seed, work = settings.seed, 0.25 if settings.fast else min(settings.effort, _MOST_EFFORT)
-    good = evenly(problem.training, round(_MOST_GOOD * work))
-    before, made_up = painted(good, round(_MADE_UP * work), seed + 1)
+    good = evenly(problem.training, round(_GOOD_TO_LEARN * work))
+    before, made_up = painted(good, round(_MADE_UP_TO_LEARN * work), seed + 1)
     sets, run = [good, made_up, *([real] if real else [])], traced(body)
     maps = [Maps.of(run, each) for each in sets]
     amounts = _amounts_painted(before, made_up, maps[0].grid)
 
     def fitted(good: Mask, made_up: Mask, *real: Mask) -> Fit:
         fit = fit_distance(maps[0][good], bank_size, seed)
-        lessons = [Lesson(maps[1][made_up], amounts[made_up])]
+        defective = [Defective(maps[1][made_up], amounts[made_up])]
         for which in real:  # nothing says where a real defect is, so take the oddest place
             distances = fit.distances(maps[2][which])[..., 0]
             oddest = (distances / (distances.max((1, 2), keepdims=True) + 1e-9)) ** 8
             weight = min(_REAL_WEIGHT, len(amounts) / len(which))
-            lessons.append(Lesson(maps[2][which], oddest, weight))
-        return with_opinion(fit, maps[0][good], lessons, seed)
+            defective.append(Defective(maps[2][which], oddest, weight))
+        return with_discriminator(fit, maps[0][good], defective, seed)
 
     scores = [np.zeros((len(each), *maps[0].grid, 1), np.float32) for each in sets]
     rounds = list(folds(sets, _FAST_FOLDS if settings.fast else _FOLDS))
@@ -77,11 +84,10 @@ def finish(
 
 
 def _amounts_painted(before: Examples, after: Examples, grid: tuple[int, ...]) -> Floats:
-    """How many changed pixels are nearest to each cell's corner, which is where it looks."""
+    """How many changed pixels each cell has."""
     amounts = np.zeros((len(after), *grid), np.float32)
     for amount, old, new in zip(amounts, before.rows, after.rows, strict=True):
         change = np.abs(after.store[new].astype(np.int16) - before.store[old]).mean(axis=2)
-        places = np.argwhere(change > min(max(_LEAST_CHANGE, 0.3 * change.max()), change.max() / 2))
-        cells = np.minimum(np.rint(places * grid / change.shape).astype(int), np.array(grid) - 1)
-        np.add.at(amount, tuple(cells.T), 1)
+        places = np.argwhere(change > _FAINT * change.max())
+        np.add.at(amount, tuple((places * grid // change.shape).T), 1)
     return amounts

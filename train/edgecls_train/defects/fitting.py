@@ -18,7 +18,7 @@ from edgecls_train.defects.scoring import HIDDEN, Normality, blurred, projected,
 from edgecls_train.fit.batches import in_batches
 
 _PATCHES = 20_000  # that stand for all
-_SHRINKAGE = 0.05
+_SHRINKAGE, _INT8_NOISE = 0.03, 0.2
 _CELLS_AT_ONCE = 8192
 _ROUNDS, _PATCHES_PER_ROUND = 8, 6000  # of each sort: good, good but suspected, and defective
 _SUSPECTED = 30  # one in so many good patches
@@ -69,8 +69,8 @@ class Fit(NamedTuple):
         return _stacked(parts, maps)
 
 
-class Lesson(NamedTuple):
-    """Defective pictures."""
+class Defective(NamedTuple):
+    """Pictures for the discriminator to learn from."""
 
     maps: Maps
     amounts: Floats  # of the defect in each cell
@@ -91,7 +91,7 @@ def fit_distance(good: Maps, bank_size: int, seed: int) -> Fit:
     else:
         centres = gaussian_filter(means, (0, 1, 1, 0))
     residuals = _sample((_joined(x) - centres for x in good.batches()), good, random)
-    kernel = _whitening(residuals)
+    kernel = _whitening(residuals, np.sqrt(residuals.var(axis=0) + centres.var(axis=(0, 1, 2))))
     width, ends = kernel.shape[1], np.cumsum([each.shape[-1] for each in good.arrays])
     normality = Normality(
         centres=centres @ kernel,
@@ -112,12 +112,12 @@ def fit_distance(good: Maps, bank_size: int, seed: int) -> Fit:
     return fit._replace(normality=replace(normality, gains=1 / np.maximum(usual, typical)))
 
 
-def with_opinion(fit: Fit, good: Maps, lessons: Sequence[Lesson], seed: int) -> Fit:
-    """The distance and the opinion count alike. The opinion alone misses other kinds of defect."""
+def with_discriminator(fit: Fit, good: Maps, defective: Sequence[Defective], seed: int) -> Fit:
+    """The distance and the logit count alike. The logit alone misses other kinds of defect."""
     random, normality = np.random.default_rng(seed), fit.normality
     plain = _sample((each.numpy() for each in fit.patches(good)), good, random)
     faulty, shares = [], []
-    for maps, amounts, weight in lessons:
+    for maps, amounts, weight in defective:
         clear = amounts > _CLEARLY_PAINTED * amounts.max(axis=(1, 2), keepdims=True)
         cells = iter(clear)
         faulty += [one[next(cells)] for batch in fit.patches(maps) for one in batch.numpy()]
@@ -131,7 +131,7 @@ def with_opinion(fit: Fit, good: Maps, lessons: Sequence[Lesson], seed: int) -> 
     )
     terms = np.concatenate(
         [
-            np.c_[np.ravel(normality.distances(each)), np.ravel(normality.opinions(each))]
+            np.c_[np.ravel(normality.distances(each)), np.ravel(normality.logits(each))]
             for each in fit.patches(good[:: 1 + len(good) // 64])
         ]
     )
@@ -175,15 +175,18 @@ def _sample(batches: Iterator[Floats], of: Maps, random: np.random.Generator) ->
     return np.concatenate([each[random.random(each.shape[:3]) < share] for each in batches])
 
 
-def _whitening(residuals: Floats) -> Floats:
-    """A matrix after which features vary by 1 on average, and about as much in every direction."""
+def _whitening(residuals: Floats, overall: Floats) -> Floats:
+    """A matrix after which features vary by 1 on average, and about as much in every direction.
+
+    int8 adds noise in proportion to their `overall` spread, which must not be magnified.
+    """
     spread = residuals.std(axis=0)
     spread += 0.1 * spread.mean() + 1e-3
     scaled = residuals / spread
-    variances, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled))
-    widened = variances + _SHRINKAGE
-    left = max(float(np.mean(variances / widened)), 0.01)
-    return (axes / np.sqrt(widened * left) / spread[:, None]).astype(np.float32)
+    noise = np.diag(_SHRINKAGE + (_INT8_NOISE * overall / spread) ** 2)
+    variances, axes = np.linalg.eigh(scaled.T @ scaled / len(scaled) + noise)
+    kernel = (axes / np.sqrt(variances)).astype(np.float32)
+    return (kernel / max(float((scaled @ kernel).std()), 0.1) / spread[:, None]).astype(np.float32)
 
 
 def _bank(patches: Floats, size: int, seed: int) -> Floats:

@@ -5,7 +5,7 @@ are whitened. Its score is the sum of two terms:
 
 - Its distance from the good patches: from their mean at its place (Gaussians), or from the nearest
   one in a bank.
-- The opinion of a small network that has been shown made-up defects.
+- The logit of a discriminator: a small network that has been shown made-up defects.
 """
 
 import math
@@ -21,8 +21,7 @@ from edgecls_train.backend import keras, layers, tf
 
 PROJECTION = "projection_"
 HIDDEN = 64
-# A strided layer centres its cells on their corners. A kernel of even size moves them back.
-_BLUR = (np.outer([1, 3, 3, 1], [1, 3, 3, 1]) / 64).astype(np.float32)[..., None, None]
+_BLUR = (np.outer([3, 4, 3], [3, 4, 3]) / 100).astype(np.float32)[..., None, None]
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Normality:
     hidden_kernel: Floats
     hidden_bias: Floats
     output_kernel: Floats
-    weights: Floats  # of the distance and the opinion in the score, and its offset
+    weights: Floats  # of the distance and the logit in the score, and its offset
 
     def patches(self, projected: Sequence[tf.Tensor]) -> tf.Tensor:
         """From each map's share of the whitened features."""
@@ -50,13 +49,13 @@ class Normality:
             squares -= tf.reduce_max(closeness, axis=3, keepdims=True)
         return tf.sqrt(tf.nn.relu(squares * self.gains))
 
-    def opinions(self, patches: tf.Tensor) -> tf.Tensor:
+    def logits(self, patches: tf.Tensor) -> tf.Tensor:
         hidden = tf.nn.relu(_per_patch(patches, self.hidden_kernel) + self.hidden_bias)
         return _per_patch(hidden, self.output_kernel)
 
     def scores(self, projected: Sequence[tf.Tensor]) -> tf.Tensor:
-        patches, (of_distance, of_opinion, offset) = self.patches(projected), self.weights
-        terms = of_distance * self.distances(patches) + of_opinion * self.opinions(patches)
+        patches, (of_distance, of_logit, offset) = self.patches(projected), self.weights
+        terms = of_distance * self.distances(patches) + of_logit * self.logits(patches)
         return blurred(terms + offset)
 
 

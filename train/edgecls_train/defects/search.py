@@ -35,7 +35,8 @@ from edgecls_train.work import estimate_for
 
 _ORDER = ("mobilenetv2", "efficientnet-lite0", "mobilenetv4")  # the most promising first
 _FEWEST_GOOD = 5
-_MOST_GOOD, _MADE_UP, _MOST_REAL = 72, 16 * len(KINDS), 64
+_GOOD_TO_JUDGE, _MADE_UP_TO_JUDGE = 72, 16 * len(KINDS)
+_MOST_REAL = 64
 _LARGEST_AREA = 640 * 640
 # A trial costs (1 − AUROC + _BASE) × time ** _TIME_POWER. Some made-up defects are all but
 # invisible, which hides a part of any gain. So time counts for less than with a classifier.
@@ -51,9 +52,11 @@ def search(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fi
         names[: 1 if settings.fast and not settings.weights else None], settings.weights
     )
     work = 0.25 if settings.fast else 1
-    good = evenly(problem.training, round(_MOST_GOOD * work)).at(specs[-1])
+    good = evenly(problem.training, round(_GOOD_TO_JUDGE * work)).at(specs[-1])
     real = _real_defects(problem, REAL, specs[-1])
-    judge = Judge(good, real, round(_MADE_UP * work), weights, speed, settings.seed, checkpoints)
+    judge = Judge(
+        good, real, round(_MADE_UP_TO_JUDGE * work), weights, speed, settings.seed, checkpoints
+    )
     trials = _explore(judge, [*weights], specs, settings)
     winner = _best(trials, settings)
     if settings.budget_ms and winner.estimate.ms > settings.budget_ms:
@@ -134,15 +137,15 @@ def _fitted(
     speed = find_speed(settings.device)
     estimate = estimate_for(model, spec, problem.training.originals(), speed)
     return Fitted(
-        model,
-        architecture,
-        "imagenet",
-        problem,
-        None,
-        [],
-        estimate,
-        speed.device,
-        held_out,
+        model=model,
+        architecture=architecture,
+        normalization="imagenet",
+        problem=problem,
+        recipe=None,
+        history=[],
+        estimate=estimate,
+        device=speed.device,
+        held_out=held_out,
         defects=defects,
     )
 

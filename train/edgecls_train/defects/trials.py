@@ -36,7 +36,7 @@ class Trial:
 
 
 class Judge:
-    """Distances alone are compared. An opinion that has learned the made-up defects would win."""
+    """It compares distances. A discriminator would only show that it had learned these defects."""
 
     def __init__(
         self,

@@ -26,13 +26,15 @@ _OF_ONE_RUN = ("test", "unlabelled", "fast", "epochs", "effort", "prefer", "budg
 def kept_settings(run: Run, given: Mapping[str, Any]) -> dict[str, Any]:
     """The run's own, under those that are `given`."""
     is_pretrained = run.architecture not in ARCHITECTURES
-    for name in [*_OF_THE_NETWORK, *(["effort"] if is_pretrained else [])]:
+    for name in [*_OF_THE_NETWORK, *(["effort"] if is_pretrained and run.labels else [])]:
         if name in given:
             raise OptionError(
                 f"--from keeps the network and the input of {run.folder}, so "
                 f"--{name.replace('_', '-')} does not apply. Drop one of the two."
             )
     names = {each.name for each in fields(Settings)} - {*_OF_ONE_RUN, *_OF_THE_NETWORK}
+    if is_pretrained and not run.labels:
+        names.add("effort")  # which is how many pictures a defect detector learns
     spec = run.input
     return {name: value for name, value in run.settings.items() if name in names} | {
         "task": run.task.name if is_pretrained else None,

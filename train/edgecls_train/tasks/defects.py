@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -10,9 +11,13 @@ import numpy as np
 
 from edgecls.arrays import Floats, Indices, Pixels
 from edgecls.datasets import Dataset, Split
-from edgecls.display.numbers import expected_false_alarms, listed
-from edgecls.errors import OptionError
+from edgecls.datasets.sorting import is_model_labelled
+from edgecls.display.numbers import expected_false_alarms
 from edgecls.modelfile.manifest import ModelWarning
+from edgecls.preprocessing.decode import Source, decode
+from edgecls.preprocessing.spec import InputSpec
+from edgecls.preprocessing.unreadable import each_readable
+from edgecls.system.terminal import say
 from edgecls.tasks.defects import DefectDetection
 from edgecls.tasks.scores.defects import DefectScores
 from edgecls.tasks.scores.intervals import share_interval
@@ -42,7 +47,7 @@ _TEST = {
 
 
 class DefectTraining(Training):
-    """The splits hold only good pictures. Those of any other class are kept apart."""
+    """The splits that it trains on hold only good pictures. The others are in `defects`."""
 
     metric = "false_alarms"
     settings = ("normal", "false_alarms")
@@ -55,42 +60,36 @@ class DefectTraining(Training):
 
     @classmethod
     def for_data(cls, dataset: Dataset, name: str, settings: Settings) -> Self:
-        normal = dataset.normal_class(settings.normal)
-        if normal is None and len(dataset.labels) > 1:
-            raise OptionError(
-                f"Which class of {name} holds the good images? Give --normal one of: "
-                f"{listed(dataset.labels)}."
-            )
-        normal = normal or next(iter(dataset.labels), None)
+        only = dataset.labels[0] if len(dataset.labels) == 1 else None
+        normal = dataset.normal_class(settings.normal, only)
         return cls(DefectDetection([], THRESHOLD, normal, settings.false_alarms or FALSE_ALARMS))
 
     def usable(self, dataset: Dataset) -> dict[str, Split]:
-        splits, is_normal = {}, dataset.is_normal(dataset.normal_class(None, self.task.normal))
+        """This also sets the defective pictures apart."""
+        splits, is_good = {}, dataset.good_classes(None, self.task.normal)
+        faulty: dict[str, list[tuple[Source, int]]] = {}
         for name, split in dataset.splits.items():
             if split.targets is not None:
-                is_good = is_normal[split.targets]
-                self._set_apart(split.take(np.flatnonzero(~is_good)), name, dataset.labels)
-                split = split.take(np.flatnonzero(is_good))
+                found = faulty.setdefault(TESTED if name == "test" else REAL, [])
+                others = np.flatnonzero(~is_good[split.targets])
+                found += ((split.pictures[at], split.targets[at]) for at in others)
+                split = split.take(np.flatnonzero(is_good[split.targets]))
             elif name != "train" and dataset.labels:
                 continue  # nothing says that they are good
             if len(split):
                 splits[name] = replace(split, targets=None)
+        for name, found in faulty.items():
+            self.defects[name], self.kinds[name] = _confirmed(found), dataset.labels
         return splits
 
-    def _set_apart(self, faulty: Split, split: str, labels: list[str]) -> None:
-        name = TESTED if split == "test" else REAL
-        if name == REAL and (earlier := self.defects.get(REAL)):
-            targets = np.r_[earlier.targets, faulty.targets]
-            faulty = Split([*earlier.pictures, *faulty.pictures], targets)
-        self.defects[name], self.kinds[name] = faulty, labels
-
     def test_split(self, dataset: Dataset, name: str) -> dict[str, Split]:
+        self.defects.pop(TESTED, None)
         return self.usable(replace(dataset, splits={"test": dataset.to_evaluate()}))
 
     def describe(self, examples: Examples) -> str:
         told = "Training a defect detector: it learns what good images are like."
         if real := len(self.defects.get(REAL, ())):
-            told += f" The {real:,} images of other classes serve as examples of defects."
+            told += f" Examples of defects, in the other classes: {real:,}."
         return told
 
     def scores(self, answers: Answers) -> DefectScores:
@@ -191,12 +190,27 @@ class DefectTraining(Training):
         return bool(np.isfinite(output).all())
 
 
+def _confirmed(found: Sequence[tuple[Source, int]]) -> Split:
+    """What only a detector has flagged may be a false alarm, and must not be learned."""
+    kept = [(picture, target) for picture, target in found if not is_model_labelled(picture)]
+    if left_out := len(found) - len(kept):
+        say(f"Left out, as only a model has called them defective: {left_out:,} images.")
+    split = Split([picture for picture, _ in kept], np.array([t for _, t in kept], np.intp))
+    glimpse = partial(decode, spec=InputSpec(1, 1, 3))
+    readable = (
+        [at for at, _ in each_readable(glimpse, split.pictures, "Reading defects")] if kept else []
+    )
+    return split.take(np.array(readable, np.intp))
+
+
 def _doubts(good: Answers, rate: float, count: int, high: float) -> Iterator[ModelWarning]:
     if count < (enough := math.ceil(3 / rate)):
+        alike = " (near-duplicates count once)" if count < len(good.examples) else ""
         yield ModelWarning(
             "few-images",
-            f"With {count:,} good images the threshold is uncertain: it is set for {rate:.1%} "
-            f"false alarms, but there may be {high:.0%}. Add good images, up to about {enough:,}.",
+            f"With {count:,} different good images{alike}, the threshold is uncertain: it is set "
+            f"for {rate:.1%} false alarms, but there may be {high:.0%}. Add images of other parts "
+            f"and other days, up to about {enough:,}.",
         )
     logs = np.log(np.maximum(highest(good.values), 1e-3))
     middle = np.median(logs)

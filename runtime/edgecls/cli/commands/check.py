@@ -66,4 +66,6 @@ def command(
         raise EdgeclsError("--strict allows no unreadable file, conflict or leak.")
     if not is_classes:
         say("A classifier needs two classes or more. This can train a defect detector.")
+    elif normal := dataset.normal_class(None):
+        say(f"To find any defect, and not only kinds like these, learn {normal!r}: --task anomaly.")
     printing.print_next("train", data, *([] if dataset.labels else ["--task", "anomaly"]))

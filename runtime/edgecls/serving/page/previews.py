@@ -6,18 +6,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from edgecls.arrays import Pixels
-from edgecls.display.montage import glow
 from edgecls.model import Model
 from edgecls.preprocessing.decode import encode
 from edgecls.preprocessing.resize import preprocess, view
 from edgecls.preprocessing.spec import InputSpec
 from edgecls.scene import Scene, outline
-from edgecls.tasks.defects import Inspection
 
 Results = Mapping[str | None, Any]
 
 _LONGEST_SIDE = 960
-_HEAT_SIDE = 320
+_OVERLAY_SIDE = 320
 _WHOLE = InputSpec(1, 1, 3)
 
 
@@ -48,7 +46,7 @@ def _preview(
         {
             "region": name,
             **results[name].to_json(),
-            **_heat(results[name]),
+            **_overlay(model, results[name]),
             "crop": outline(model),
             "model": _model_name(model),
         }
@@ -63,13 +61,11 @@ def _preview(
     }
 
 
-def _heat(result: Any) -> dict[str, str]:
-    """A layer for the page to stretch over the whole picture."""
-    if not isinstance(result, Inspection):
+def _overlay(model: Model, result: Any) -> dict[str, str]:
+    if result.guess is None or not (layer := model.task.overlay(result, _OVERLAY_SIDE)):
         return {}
-    layer = io.BytesIO()
-    glow(result.heat(_HEAT_SIDE, _HEAT_SIDE)).save(layer, "PNG", compress_level=1)
-    return {"heat": base64.b64encode(layer.getvalue()).decode()}
+    layer.save(file := io.BytesIO(), "PNG", compress_level=1)
+    return {"heat": base64.b64encode(file.getvalue()).decode()}
 
 
 def _upright_jpeg(picture: bytes | Pixels) -> bytes:

@@ -11,8 +11,7 @@ import numpy as np
 from edgecls.arrays import Floats, Indices
 from edgecls.datasets import Split
 from edgecls.datasets.masks import find_masks
-from edgecls.display.numbers import listed
-from edgecls.errors import OptionError
+from edgecls.errors import PictureError
 from edgecls.preprocessing.decode import Source
 from edgecls.preprocessing.resize import view, view_size
 from edgecls.preprocessing.spec import InputSpec
@@ -95,15 +94,9 @@ class DefectScores:
 
 def evaluate(task: DefectDetection, exam: Exam) -> DefectScores:
     dataset, split = exam.dataset, exam.dataset.to_evaluate()
-    normal = dataset.normal_class(exam.normal, task.normal)
+    good_classes = dataset.good_classes(exam.normal, task.normal)
     if split.targets is None:
         say("The images are in no class folders, so all are taken to be good.")
-    elif normal is None and len(dataset.labels) > 1:
-        raise OptionError(
-            f"Which class holds the good images? Give --normal one of: {listed(dataset.labels)}."
-        )
-    elif normal is None:
-        say(f"{dataset.labels[0]!r} is taken to be a kind of defect. If it is not, give --normal.")
 
     def inspect(source: Source) -> Inspection:
         return task.answer(*exam.model.look(source), spec=exam.spec)
@@ -113,7 +106,7 @@ def evaluate(task: DefectDetection, exam: Exam) -> DefectScores:
     truths, is_good = np.full(len(positions), "good"), np.ones(len(positions), bool)
     if split.targets is not None:
         targets = split.targets[positions]
-        truths, is_good = np.array(dataset.labels)[targets], dataset.is_normal(normal)[targets]
+        truths, is_good = np.array(dataset.labels)[targets], good_classes[targets]
     scores = np.array([each.score for each in results], np.float32)
     by_kind = {kind: scores[truths == kind] for kind in dict.fromkeys(truths[~is_good].tolist())}
     wrong = np.flatnonzero((scores > task.threshold) == is_good)
@@ -145,7 +138,11 @@ def _pixel_auroc(
     counts = tally(np.empty(0), np.empty(0, bool))
     for result, file, mask, good in zip(results, files, masks, is_good, strict=True):
         if mask and not good:
-            levels = view(mask, _UPRIGHT, _LONGEST_MASK).max(axis=2)
+            try:
+                levels = view(mask, _UPRIGHT, _LONGEST_MASK).max(axis=2)
+            except PictureError as error:
+                say(f"Left out of the pixel AUROC: {error}")
+                continue
             faulty = levels > levels.max() / 2  # some tools write 1 for a defect, and others 255
         elif good:
             sides = view_size(file, _UPRIGHT)
