@@ -71,7 +71,7 @@ class DefectTraining(Training):
         for name, split in dataset.splits.items():
             if split.targets is not None:
                 found = faulty.setdefault(TESTED if name == "test" else REAL, [])
-                others = np.flatnonzero(~is_good[split.targets])
+                others = np.flatnonzero(~is_good[split.targets]).tolist()
                 found += ((split.pictures[at], split.targets[at]) for at in others)
                 split = split.take(np.flatnonzero(is_good[split.targets]))
             elif name != "train" and dataset.labels:
