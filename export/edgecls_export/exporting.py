@@ -91,6 +91,8 @@ def export(
     labels: Sequence[str] | None = None,
     normalize: str | None = None,
     bgr: bool = False,
+    size: int | Sequence[int] | None = None,
+    center_crop: float | None = None,
     file_column: str | None = None,
     label_column: str | None = None,
 ) -> Export:
@@ -104,12 +106,14 @@ def export(
         look_up(TARGETS, file_format, "format")
     if not formats or not max_drop >= 0:
         raise OptionError("Export needs at least one format, and a --max-drop of 0 or more.")
-    usage = Usage(data, labels, normalize, bgr, file_column, label_column)
+    usage = Usage(data, labels, normalize, bgr, size, center_crop, file_column, label_column)
     if isinstance(run, str | os.PathLike) and Path(run).is_file():
         say(f"Exporting {run}")
         subject = from_keras_file(Path(run), usage)
     elif usage != Usage():
-        raise OptionError("--data, --labels, --normalize and --bgr are for a .keras or .h5 file.")
+        raise OptionError(
+            "--data and the flags that describe a model are for a .keras or .h5 file."
+        )
     else:
         run = run if isinstance(run, Run) else open_run(run)
         say(f"Exporting {run.folder}")

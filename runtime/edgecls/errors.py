@@ -19,6 +19,10 @@ class UnknownNormalizationError(OptionError):
     """A file does not say how its input is normalised, and a guess could be silently wrong."""
 
 
+class UnknownSizeError(OptionError):
+    """A model takes pictures of any size, and does not say which it was trained on."""
+
+
 class PictureError(EdgeclsError):
     """One picture cannot be read."""
 

@@ -169,13 +169,15 @@ def load(
     labels: Sequence[str] | None = None,
     normalize: str | None = None,
     bgr: bool = False,
+    size: int | Sequence[int] | None = None,
+    center_crop: float | None = None,
 ) -> Model:
     """Load a `.tflite` or `.onnx` file, or the best variant in an export folder.
 
     `threads` work on each picture: one, unless `bench --store` found more to be faster.
     With `always_label`, a classifier labels unfamiliar pictures too. `threshold` replaces the
-    score above which a picture is an anomaly. `labels`, `normalize` and `bgr` (blue first) are for
-    other tools' files.
+    score above which a picture is an anomaly. The rest are for other tools' files: `bgr` puts blue
+    first, and `size` is a side, or the width and height.
     """
     if threads is not None and threads < 1:
         raise OptionError(f"threads must be at least 1, not {threads}.")
@@ -194,13 +196,16 @@ def load(
     manifest, chosen = file.manifest, choose_engine(file, engine)
     if manifest is None:
         from edgecls.modelfile.foreign.adapter import adopt
+        from edgecls.modelfile.foreign.hints import Hints
 
-        manifest, adapt = adopt(file, chosen, labels, normalize, bgr)
+        sides = (size, size) if isinstance(size, int) else size
+        manifest, adapt = adopt(file, chosen, Hints(labels, normalize, bgr, sides, center_crop))
         manifest = _with_limits(manifest, threshold, always_label)
         return Model(file, manifest, chosen, threads or 1, adapt)
-    if normalize or bgr or (labels and list(labels) != manifest.task.labels):
+    if normalize or bgr or size or center_crop or (labels and list(labels) != manifest.task.labels):
         raise OptionError(
-            f"{path} has its own labels and normalisation, and takes RGB. Drop those options."
+            f"{path} has its own labels, size, crop and normalisation, and takes RGB. "
+            "Drop those options."
         )
     return Model(file, _with_limits(manifest, threshold, always_label), chosen, threads or 1)
 

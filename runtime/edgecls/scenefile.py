@@ -98,6 +98,10 @@ _REGION_KEYS = {
     "labels": _Kind("a list of names", lambda v: isinstance(v, list) and all(map(_TEXT.fits, v))),
     "normalize": _TEXT,
     "bgr": _SWITCH,
+    "size": _Kind(
+        "[WIDTH, HEIGHT] in pixels", lambda v: _numbers(v, 2) and all(type(n) is int for n in v)
+    ),
+    "center_crop": _number(False, 0.01, 1),
 }
 
 

@@ -118,6 +118,8 @@ def models():
             lambda x: tf.math.add(x, x),
         ),
         **{f"nested-{n}": nested(n) for n in ("none", "all", "some", "deepest", "thawed")},
+        "blue-first": keras.applications.resnet50.preprocess_input,
+        "refused-slices": lambda x: x[..., :2],
         "refused-RandomCrop": k.RandomCrop(6, 5),
         "refused-Dot": lambda x: k.Dot(1)([k.Flatten()(x)] * 2),
         "refused-ThresholdedReLU": k.ThresholdedReLU(),
@@ -156,6 +158,9 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as folder:
             model.save(path := Path(folder, "model.h5"))
             files[f"{name}.h5"] = path.read_bytes()
+            if not name.startswith(("refused", "blue-first")):  # whose slice it cannot save so
+                model.save(path := Path(folder, "model.keras"))
+                files[f"{name}.keras"] = path.read_bytes()
             if not name.startswith("refused"):
                 files[f"{name}.npy"] = npy(model.predict(pixels, verbose=0))
     with zipfile.ZipFile(Path(__file__).with_name("keras2.zip"), "w") as archive:

@@ -13,6 +13,7 @@ import edgecls
 from edgecls.errors import ModelError
 from edgecls_export import export
 from edgecls_export.keras_files import keras2
+from edgecls_export.keras_files.reading import read_model
 
 pytestmark = pytest.mark.slow
 
@@ -35,6 +36,12 @@ def test_it_answers_as_keras_2_did(name):
     np.testing.assert_allclose(answer, array(name), rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.parametrize("name", [name for name in COMPARED if name != "blue-first"])
+def test_so_does_its_keras_file(name, tmp_path):
+    answer = read_model(Path(STORED.extract(f"{name}.keras", tmp_path)))(array("pixels"))
+    np.testing.assert_allclose(answer, array(name), rtol=1e-4, atol=1e-4)
+
+
 def test_everything_that_it_accepts_is_compared():
     configs = "".join(opened(name).attrs["model_config"] for name in COMPARED)
     for accepted, pattern in [
@@ -51,9 +58,19 @@ def test_the_rest_is_refused_by_name(name):
         keras2.read_keras2(opened(name))
 
 
-def test_an_exported_normalization_layer_keeps_its_mean_and_variance(faults, data, tmp_path):
-    source = faults / "keras2/normalization.h5"
-    export(source, data=data / "weather/test", formats=["tflite"], out=tmp_path, force=True)
-    model, pictures = edgecls.load(tmp_path), np.load(faults / "keras2/pixels.npy")
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"keras2/{n}" for n in ("sequential.keras", "functional.keras", "normalization.h5")),
+        *(f"keras3/{n}.keras" for n in ("built", "mixed", "truedivide", "anysize")),
+        *("keras3/truedivide.h5", "keras2/resnet-preprocess.h5"),
+    ],
+)
+def test_a_file_as_people_save_it_exports_with_no_flags(name, faults, photos, tmp_path):
+    source, few = faults / name, photos / "test"
+    export(source, data=few, formats=["tflite"], out=tmp_path, force=True)
+    model, pictures = edgecls.load(tmp_path), np.load(source.with_name("pixels.npy"))
     scores = [model.predict(each.astype(np.uint8)).probabilities for each in pictures]
-    np.testing.assert_allclose(scores, np.load(f"{source}.npy"), atol=1e-4)
+    np.testing.assert_allclose(
+        scores, np.load(f"{source}.npy"), atol=2e-3 if "mixed" in name else 1e-4
+    )

@@ -9,7 +9,7 @@ from onnx import TensorProto
 import edgecls
 from edgecls.errors import ModelError, OptionError
 from edgecls.modelfile.container import ModelFile
-from edgecls.modelfile.foreign.metadata import read_tflite_metadata
+from edgecls.modelfile.foreign.metadata import read_metadata
 from edgecls.modelfile.labels import parse_labels
 from edgecls.preprocessing.resize import preprocess
 from edgecls.preprocessing.spec import InputSpec
@@ -67,15 +67,18 @@ def test_one_output_is_the_second_of_two_classes(last, tmp_path):
 
 
 def test_what_is_no_classifier_or_has_other_labels_is_refused(model_file, tmp_path):
-    with pytest.raises(ModelError, match="of a fixed size"):
-        edgecls.load(write_channel_means(tmp_path / "a.onnx", [1, 3, "h", "w"]), normalize="none")
+    with pytest.raises(ModelError, match="takes one grey or RGB picture"):
+        edgecls.load(
+            write_channel_means(tmp_path / "a.onnx", [1, 3, 8, 8], TensorProto.INT64),
+            normalize="none",
+        )
     with pytest.raises(OptionError, match="3 classes, and there are 2 labels"):
         edgecls.load(
             write_channel_means(tmp_path / "b.onnx", [1, 6, 8, 3]),
             labels=["a", "b"],
             normalize="none",
         )
-    with pytest.raises(OptionError, match="its own labels and normalisation"):
+    with pytest.raises(OptionError, match="its own labels, size, crop and normalisation"):
         edgecls.load(model_file, normalize="rescale")
 
 
@@ -141,7 +144,7 @@ def test_damaged_tflite_metadata_is_read_or_refused(at, value, model_file):
     content = bytearray(model_file.read_bytes())
     content[at if at < 0 else content.index(b"M001") - 4 + at % 500] = value
     try:
-        labels = read_tflite_metadata(ModelFile(model_file, bytes(content), None)).labels
+        labels = read_metadata(ModelFile(model_file, bytes(content), None), None).labels
     except ModelError as error:
         assert "damaged" in str(error)
     else:

@@ -13,6 +13,7 @@ from edgecls.display.numbers import listed
 from edgecls.errors import EdgeclsError, OptionError, require_extra
 from edgecls.latency.photos import read_photos
 from edgecls.modelfile.container import ModelFile
+from edgecls.modelfile.foreign import FOR_OTHER_TOOLS
 from edgecls.modelfile.manifest import GUESSING
 from edgecls.outputs import check_outputs
 from edgecls.outputs.options import PEM
@@ -157,12 +158,10 @@ def _loading(file: ModelFile | None, present: dict[str, Any], how: Deployment) -
     kept = {} if how.reset else present.get("loading", {})
     suitable = {"threads"}
     if file:
-        suitable.update(
-            file.manifest.task.options if file.manifest else ("labels", "normalize", "bgr")
-        )
+        suitable.update(file.manifest.task.options if file.manifest else FOR_OTHER_TOOLS)
     kept = {name: value for name, value in kept.items() if name in suitable - given.keys()}
     if kept:
-        flags = ", ".join(f"--{name}" for name in kept)
+        flags = ", ".join(f"--{name.replace('_', '-')}" for name in kept)
         say(f"Keeping the last deploy's {flags}. --reset drops them.")
     return kept | given
 

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import h5py
 import numpy as np
 
 import edgecls
@@ -15,17 +14,18 @@ from edgecls.datasets.dataset import absent
 from edgecls.datasets.quality.survey import survey
 from edgecls.display.numbers import listed
 from edgecls.errors import DataError, ModelError, OptionError, UnknownNormalizationError
+from edgecls.modelfile.foreign.inputs import sized
 from edgecls.modelfile.foreign.outputs import are_probabilities
 from edgecls.modelfile.labels import class_names
 from edgecls.modelfile.manifest import GUESSING, Manifest, ModelWarning
 from edgecls.preprocessing.normalizations import ASK_FOR_NORMALIZATION
-from edgecls.preprocessing.spec import MAX_SIDE, InputSpec
+from edgecls.preprocessing.spec import MAX_SIDE, InputSpec, centered
 from edgecls.system.terminal import say
 from edgecls.tasks.classification import Classification
-from edgecls_export.keras_files.keras2 import read_keras2
+from edgecls_export.keras_files.reading import input_shapes, read_model
 from edgecls_export.subject import Subject
 from edgecls_train.architectures.calls import unroll
-from edgecls_train.backend import keras, layers
+from edgecls_train.backend import keras, layers, tf
 from edgecls_train.data.augmentation import Augmentation
 from edgecls_train.data.examples import Examples, sample_of
 from edgecls_train.fit.loop import outputs_of
@@ -37,13 +37,7 @@ from edgecls_train.tasks.classification import ClassifierTraining
 
 _MOST_PICTURES = 2000
 _FEWEST_PICTURES = 8
-_MOVE_PIXELS = (
-    layers.Resizing,
-    layers.CenterCrop,
-    layers.RandomCrop,
-    layers.Reshape,
-    layers.Flatten,
-)
+_NORMALIZED = 25  # scaled pixels stay far under this, and centred ones reach past it both ways
 
 
 @dataclass(frozen=True)
@@ -54,29 +48,38 @@ class Usage:
     labels: Sequence[str] | None = None
     normalize: str | None = None
     bgr: bool = False
+    size: int | Sequence[int] | None = None
+    center_crop: float | None = None
     file_column: str | None = None
     label_column: str | None = None
 
 
 def from_keras_file(path: Path, usage: Usage) -> Subject:
-    network = _read(path)
-    spec = _input_spec(network, path)
+    network = read_model(path)
+    spec = _input_spec(network, path, usage)
+    shape = spec.shape[: len(input_shapes(network)[0]) - 1]
+    outputs = keras.tree.flatten(network(keras.Input(shape)))
+    if [len(each.shape) for each in outputs] != [2]:
+        gives = [each.shape for each in outputs]
+        raise ModelError(f"{path} gives {gives}. A classifier gives one score for each class.")
     if usage.data is None:
         raise OptionError(f"Give --data: pictures like those that {path.name} will see.")
-    if not (normalize := usage.normalize or ("none" if _takes_raw_pixels(network) else None)):
+    if not (
+        normalize := usage.normalize or ("none" if _takes_raw_pixels(network, shape) else None)
+    ):
         raise UnknownNormalizationError(
             f"{path.name} does not say how to normalise its input. {ASK_FOR_NORMALIZATION}."
         )
     dataset = read_dataset(
         usage.data, file_column=usage.file_column, label_column=usage.label_column
     )
-    names = _class_names(usage.labels, dataset, max(2, network.output_shape[-1]))
+    names = _class_names(usage.labels, dataset, max(2, outputs[0].shape[-1]))
     calibration, validation, labelled, variation = _pictures(dataset, names, spec)
 
     pixels, function = keras.Input(spec.shape, name="pixels"), find_normalization(normalize)
     x = normalization_layer(function, calibration[:8].pixels(), normalize)(pixels)
-    x = _blue_first(x) if usage.bgr else x
-    x = x if len(network.input_shape) == 4 else layers.Reshape(network.input_shape[1:])(x)
+    x = _blue_first(x) if usage.bgr and normalize != "caffe" else x  # which does that by itself
+    x = x if shape == spec.shape else layers.Reshape(shape)(x)
     raw = keras.Model(pixels, keras.tree.flatten(network(x))[0])
     model = keras.Model(
         pixels, _probabilities(raw, calibration[:64], path, labelled or bool(usage.labels))
@@ -85,6 +88,7 @@ def from_keras_file(path: Path, usage: Usage) -> Subject:
     fault = Answers.of(model, validation, training).fault() if labelled else None
     ramp = np.ravel(function(np.resize(np.arange(256, dtype="f4"), spec.shape))).tobytes()
     ramp += b"bgr" if usage.bgr else b""
+    ramp += repr(spec).encode() if usage.size or usage.center_crop else b""
     provenance = {
         "imported": path.name,
         # Files with other labels or another normalisation are another model's.
@@ -120,47 +124,32 @@ def _by_guess(model: keras.Model, examples: Examples) -> Examples:
     return replace(examples, targets=outputs_of(model, examples).argmax(axis=1))
 
 
-def _read(path: Path) -> keras.Model:
-    try:
-        if h5py.is_hdf5(path):
-            with h5py.File(path, "r") as file:
-                if "model_config" not in file.attrs:
-                    raise ModelError("it holds only weights. Save the whole model with model.save")
-                if not str(file.attrs.get("keras_version")).startswith("3"):
-                    return read_keras2(file)
-        elif path.suffix != ".keras":
-            raise ModelError("it is not a .keras or .h5 file, or a run folder")
-        return keras.saving.load_model(path, compile=False, safe_mode=True)
-    except Exception as error:  # Keras raises whatever a layer's constructor does
-        reason = " ".join(str(error).split())[:300].rstrip(".")
-        if "Lambda" in reason:
-            reason = "it has a Lambda layer, whose code would have to be run. Use built-in layers"
-        raise ModelError(f"Cannot load {path}: {reason}.") from error
-
-
-def _input_spec(network: keras.Model, path: Path) -> InputSpec:
-    inputs, outputs = (list(getattr(network, name, [])) for name in ("inputs", "outputs"))
-    shape = [side or 0 for side in inputs[0].shape[1:]] if len(inputs) == 1 else []
+def _input_spec(network: keras.Model, path: Path, usage: Usage) -> InputSpec:
+    shapes = input_shapes(network)
+    shape = [side or 0 for side in shapes[0][1:]] if len(shapes) == 1 else []
     shape += [1] * (len(shape) == 2)
-    takes_picture = (
-        len(shape) == 3 and shape[2] in (1, 3) and 0 < min(shape) <= max(shape) <= MAX_SIDE
-    )
-    if not takes_picture or [len(each.shape) for each in outputs] != [2]:
-        raise ModelError(
-            f"{path} takes {[x.shape for x in inputs]} and gives {[x.shape for x in outputs]}. "
-            "A classifier takes one picture of a fixed size, channels last, and gives a score for "
-            "each class."
-        )
-    return InputSpec(shape[0], shape[1], shape[2])
+    if len(shape) != 3 or shape[2] not in (1, 3) or max(shape) > MAX_SIDE:
+        raise ModelError(f"{path} takes {shapes}. A classifier takes one picture, channels last.")
+    size = (usage.size, usage.size) if isinstance(usage.size, int) else usage.size
+    share, first = usage.center_crop, unroll(network)[0].layer
+    if not all(shape) and not size and isinstance(first, layers.Resizing):
+        size, share = (first.width, first.height), share or first.crop_to_aspect_ratio or None
+    return centered(InputSpec(*sized(shape[0], shape[1], size), shape[2]), share)
 
 
-def _takes_raw_pixels(network: keras.Model) -> bool:
-    """Whether its first step is its own normalisation, and that is one for 0 to 255."""
-    calls = (call.layer for call in unroll(network))
-    first = next((each for each in calls if not isinstance(each, _MOVE_PIXELS)), None)
-    if isinstance(first, layers.Normalization):
-        return bool(np.max(first.mean) > 1)
-    return isinstance(first, layers.Rescaling) and bool(np.max(first.scale) < 0.1)
+def _takes_raw_pixels(network: keras.Model, shape: tuple[int, ...]) -> bool:
+    """Whether the steps before its first weights are a normalisation for pixels from 0 to 255."""
+    x = tf.constant([np.zeros(shape), np.full(shape, 255)], tf.float32)
+    outputs = {-1: x}
+    for position, call in enumerate(unroll(network)):
+        if getattr(call.layer, "weights", None) and not isinstance(
+            call.layer, layers.Normalization
+        ):
+            x = outputs[call.sources[0]]
+            break
+        outputs[position] = call.run(*(outputs[source] for source in call.sources))
+    black, white = np.mean(x[0]), np.mean(x[1])
+    return bool(black < white < _NORMALIZED or black < -_NORMALIZED < _NORMALIZED < white < 255)
 
 
 def _blue_first(x: keras.KerasTensor) -> keras.KerasTensor:

@@ -1,6 +1,7 @@
 """Arguments and options that several commands share."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from importlib import import_module
@@ -9,6 +10,7 @@ from typing import Any
 
 import click
 
+from edgecls.modelfile.foreign import FOR_OTHER_TOOLS
 from edgecls.modelfile.labels import parse_labels
 from edgecls.outputs.options import RANGES, OutputOptions
 from edgecls.system.passwords import with_secrets
@@ -29,6 +31,14 @@ def _read_labels(_: click.Context, __: click.Parameter, value: str | None) -> li
     if not names or not all(names):
         raise click.BadParameter(f"{value!r} is empty, or has an empty name.")
     return names
+
+
+def read_size(_: click.Context, __: click.Parameter, value: str | None) -> tuple[int, int] | None:
+    if value is None:
+        return None
+    if not (match := re.fullmatch(r"(\d+)(?:[xX×](\d+))?", value)):
+        raise click.BadParameter(f"{value!r} is not a size such as 96 or 160x120.")
+    return int(match[1]), int(match[2] or match[1])
 
 
 def address(_: click.Context, __: click.Parameter, value: Any) -> Any:
@@ -82,7 +92,19 @@ normalize = click.option(
     "--normalize",
     metavar="NAME",
     shell_complete=normalizations,
-    help="For another tool's model: rescale, symmetric, none or imagenet.",
+    help="For another tool's model: rescale, symmetric, none, imagenet or caffe.",
+)
+size = click.option(
+    "--size",
+    metavar="N|WxH",
+    callback=read_size,
+    help="For another tool's model that takes any size.",
+)
+center_crop = click.option(
+    "--center-crop",
+    type=click.FloatRange(0, 1, min_open=True),
+    metavar="SHARE",
+    help="For another tool's model: keep the middle square (1), or this share of it.",
 )
 threshold = click.option(
     "--threshold", type=float, metavar="SCORE", help="Higher scores are anomalies [the model's]."
@@ -197,8 +219,10 @@ def loading(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def gathered(**flags: Any) -> None:
-        names = ("threads", "engine", "always_label", "threshold", "labels", "normalize", "bgr")
+        names = ("threads", "engine", "always_label", "threshold", *FOR_OTHER_TOOLS)
         how = {name: flags.pop(name) for name in names}
         command(loading=how, **flags)
 
-    return threads(engine(_always_label(threshold(labels(normalize(bgr(gathered)))))))
+    for option in center_crop, size, bgr, normalize, labels, threshold, _always_label, engine:
+        gathered = option(gathered)
+    return threads(gathered)

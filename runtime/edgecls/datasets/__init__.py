@@ -10,6 +10,7 @@ from edgecls.datasets.archives import Unpacked, unpack
 from edgecls.datasets.arrays.idx import read_idx_folder
 from edgecls.datasets.arrays.numpy_files import read_npy_folder, read_npz
 from edgecls.datasets.dataset import Dataset, Split, Wanted
+from edgecls.datasets.edge_impulse import read_edge_impulse
 from edgecls.datasets.folders import read_folders
 from edgecls.datasets.named import NAMED
 from edgecls.datasets.tables.reader import read_table, read_table_folder
@@ -25,6 +26,7 @@ READERS: dict[str, Callable[[Path, Wanted], Dataset | None]] = {
     "a .csv file": read_table,
     "a folder of .npy files": lambda path, _: read_npy_folder(path),
     "a folder of IDX files": lambda path, wanted: read_idx_folder(path, wanted.split),
+    "a folder from Edge Impulse": lambda path, _: read_edge_impulse(path),
     "a folder with a .csv file": read_table_folder,
     "a folder of class folders": lambda path, _: read_folders(path),
 }

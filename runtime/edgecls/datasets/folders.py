@@ -26,7 +26,7 @@ _SYSTEM_FOLDERS = re.compile(
 # A hidden .icloud file stands for a picture that was never downloaded, so it counts as unreadable.
 _CLUTTER = re.compile(
     r"\.(?!.*\.icloud$).*|Icon\r|.*:Zone\.Identifier|licen[cs]e|readme|.*\.("
-    r"aae|[ct]sv|db|docx|gz|html|ini|ipynb|json|md|np[yz]|ods|pdf|py|txt|xlsx?|xm[lp]|ya?ml|zip"
+    r"aae|[ct]sv|db|docx|gz|html|ini|ipynb|json|labels|md|np[yz]|ods|pdf|py|txt|xlsx?|xm[lp]|ya?ml|zip"
     rf"|{VIDEO_SUFFIXES})",
     re.IGNORECASE,
 )

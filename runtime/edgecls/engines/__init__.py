@@ -1,5 +1,6 @@
 """The libraries that run a model file. Each is a module here and a row in `ENGINES`."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
@@ -15,6 +16,15 @@ Session: TypeAlias = Callable[[Any], Outputs]
 
 Neither has a batch axis, except that the outputs of another tool's file are left as they are.
 """
+
+
+# Why an engine refuses another tool's file, by what it says.
+_CAUSES = {
+    "edgetpu": ", which is compiled for a Coral Edge TPU. Use the file from before that step",
+    "flex|select tensorflow op": ", which needs TensorFlow. Convert it with built-in ops only",
+    "flatbuffer|protobuf|verif": ", which is cut short or damaged",
+    "": ". A current converter may make a file that it can run. It says",
+}
 
 
 class ModelFile(Protocol):
@@ -67,8 +77,9 @@ class Engine:
             return function(file.content, *arguments)
         except Exception as error:  # onnxruntime's errors have no narrower base
             reason = " ".join(str(error).split())
-            doubt = ", which may be cut short or damaged" if file.is_foreign else ""
-            raise ModelError(f"{self.name} cannot run {file.path}{doubt}: {reason}") from error
+            found = (why for sign, why in _CAUSES.items() if re.search(sign, reason, re.IGNORECASE))
+            cause = next(found) if file.is_foreign else ""
+            raise ModelError(f"{self.name} cannot run {file.path}{cause}: {reason}") from error
 
 
 ENGINES = {

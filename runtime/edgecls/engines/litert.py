@@ -17,19 +17,28 @@ def open_session(content: bytes, threads: int, foreign: bool = False) -> Session
     entrance = interpreter.get_input_details()[0]["index"]
     ways_out = [(port["name"], port["index"]) for port in interpreter.get_output_details()]
     write, invoke, read = interpreter.set_tensor, interpreter.invoke, interpreter.get_tensor
-    first = ... if foreign else 0
 
     def run(pixels: Pixels) -> Outputs:
-        if foreign:
-            interpreter.reset_all_variables()  # an LSTM would go on from the last picture
         write(entrance, pixels[None])
         invoke()
         outputs = {}
         for name, index in ways_out:  # a comprehension would cost a call
-            outputs[name] = read(index)[first]
+            outputs[name] = read(index)[0]
         return outputs
 
-    return run
+    shape = [*interpreter.get_input_details()[0]["shape"]]
+
+    def run_foreign(pixels: Pixels) -> Outputs:
+        if shape != [1, *pixels.shape]:  # its sides are open
+            shape[:] = 1, *pixels.shape
+            interpreter.resize_tensor_input(entrance, shape, strict=True)
+            interpreter.allocate_tensors()
+        interpreter.reset_all_variables()  # an LSTM would go on from the last picture
+        write(entrance, pixels[None])
+        invoke()
+        return {str(number): read(index) for number, (_, index) in enumerate(ways_out)}
+
+    return run_foreign if foreign else run
 
 
 def read_ports(content: bytes) -> tuple[list[Port], ...]:

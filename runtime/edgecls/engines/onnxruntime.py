@@ -20,12 +20,13 @@ def open_session(content: bytes, threads: int, foreign: bool = False) -> Session
     session = _session(content, _options(threads))
     entrance = session.get_inputs()[0].name
     names = [port.name for port in session.get_outputs()]
-    first = ... if foreign else 0
+    if foreign:
+        return lambda x: dict(zip(names, session.run(names, {entrance: x[None]}), strict=True))
 
     def run(pixels: Pixels) -> Outputs:
         outputs = {}
         for number, value in enumerate(session.run(names, {entrance: pixels[None]})):
-            outputs[names[number]] = value[first]
+            outputs[names[number]] = value[0]
         return outputs
 
     return run

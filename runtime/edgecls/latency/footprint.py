@@ -6,18 +6,27 @@ import re
 import sys
 from pathlib import Path
 from time import perf_counter
+from typing import Any
 
-from edgecls.errors import UnknownNormalizationError
+from edgecls.errors import UnknownNormalizationError, UnknownSizeError
 from edgecls.scene import Scene
 from edgecls.scenefile import load_scene, require_regions
+from edgecls.system.terminal import say
+
+_USUAL_SIDE = 224
 
 
 def load_to_time(path: str | os.PathLike[str], threads: int | None, engine: str | None) -> Scene:
     """Where only the time counts, any normalisation will do for a file that does not state one."""
-    try:
-        return require_regions(load_scene(path, threads, engine))
-    except UnknownNormalizationError:
-        return load_scene(path, threads, engine, normalize="none")
+    guesses: dict[str, Any] = {}
+    while True:
+        try:
+            return require_regions(load_scene(path, threads, engine, **guesses))
+        except UnknownSizeError:
+            say(f"{path} takes images of any size. It is timed at {_USUAL_SIDE} px.")
+            guesses["size"] = _USUAL_SIDE
+        except UnknownNormalizationError:
+            guesses["normalize"] = "none"
 
 
 def peak_rss_mb() -> float | None:

@@ -84,6 +84,7 @@ def read_model_file(path: Path) -> ModelFile:
             raise ModelError("it is over 2 GiB, so it is not a model")
         content = path.read_bytes()
         if (stored := _stored_manifest(content)) is None:
+            _check_kind(path, content)
             return ModelFile(path, content, None)
         return ModelFile(path, content, Manifest.from_json(stored), stored["format_version"])
     except OSError as error:
@@ -94,15 +95,21 @@ def read_model_file(path: Path) -> ModelFile:
         raise ModelError(f"Cannot load {path}: {error}.") from error
 
 
+def _check_kind(path: Path, content: bytes) -> None:
+    from edgecls.modelfile.foreign.others import other_file
+
+    if content[4:8] != b"TFL3" and (path.suffix != ".onnx" or not content.startswith(b"\x08")):
+        if reason := other_file(path, content):
+            raise ModelError(reason)
+        if not content.startswith(b"\x08"):
+            raise ModelError("it is damaged, or is not a TFLite or ONNX model")
+
+
 def _stored_manifest(content: bytes) -> dict[str, Any] | None:
     record = content.find(_OPENING)
     if record < 0:
         if any(mark in content for mark in _REMAINS):
             raise ModelError("it is cut short or damaged. Copy or export it again")
-        if content.startswith((b"PK", b"\x89HDF")):
-            raise ModelError("it looks like a Keras model. Give it to `edgecls export` first")
-        if content[4:8] != b"TFL3" and not content.startswith(b"\x08"):
-            raise ModelError("it is damaged, or is not a TFLite or ONNX model")
         return None
     start = record + len(_OPENING)
     if content[start : start + len(_BLANK_DIGEST)] != _digest(content, start):

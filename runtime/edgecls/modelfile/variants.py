@@ -23,6 +23,10 @@ def find_variants(folder: Path) -> list[Path]:
             raise ModelError(f"{place} is being exported, or that was cut short. Export it again.")
         if found := [place / name for name in VARIANTS if (place / name).is_file()]:
             return found
+    from edgecls.modelfile.foreign.others import other_folder
+
+    if reason := other_folder(folder):
+        raise ModelError(f"Cannot load {folder}: {reason}.")
     raise ModelError(
         f"{folder} holds no exported model, such as {next(iter(VARIANTS))}. "
         "Give a model file, or a folder that `edgecls export` wrote."

@@ -9,7 +9,7 @@ from edgecls.arrays import Pixels
 from edgecls.preprocessing.bicubic import MODES, stretched
 from edgecls.preprocessing.decode import Decoded, Source, decode, measure
 from edgecls.preprocessing.orientation import rotated, stored_region
-from edgecls.preprocessing.spec import WHOLE, InputSpec
+from edgecls.preprocessing.spec import CENTER_RULE, WHOLE, InputSpec
 
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -45,12 +45,20 @@ def resize(decoded: Decoded, spec: InputSpec) -> Pixels:
     if orientation == 1 and pixels.shape == spec.shape:
         return pixels
     size = (spec.height, spec.width) if orientation > 4 else (spec.width, spec.height)
-    image = stretched(pixels, size)
+    image = stretched(_middle(pixels, size) if spec.resize == CENTER_RULE else pixels, size)
     if orientation != 1:
         image = image.transpose(_UPRIGHT[orientation])
     if pixels.shape[2] != spec.channels:
         image = image.convert(MODES[spec.channels])
     return np.frombuffer(image.tobytes(), np.uint8).reshape(spec.shape)
+
+
+def _middle(pixels: Pixels, size: tuple[int, int]) -> Pixels:
+    height, width = pixels.shape[:2]
+    scale = min(width / size[0], height / size[1])
+    across, down = (max(1, round(side * scale)) for side in size)
+    left, top = (width - across) // 2, (height - down) // 2
+    return pixels[top : top + down, left : left + across]
 
 
 def view_size(source: Source, spec: InputSpec) -> tuple[float, float]:

@@ -1,11 +1,13 @@
 """The pixels that a model takes."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
+from edgecls.errors import OptionError
 from edgecls.system.records import RecordError
 
 RESIZE_RULE = "stretch-bicubic"
 NEAR_RULE = "stretch-bicubic-near"  # a JPEG may be decoded a little under the input's size
+CENTER_RULE = "center-bicubic"  # it keeps the middle, in the input's proportions, as others do
 MAX_SIDE = 2048
 ROTATIONS = (0, 90, 180, 270)
 
@@ -27,7 +29,7 @@ class InputSpec:
     def check(self) -> None:
         """For one that was stored."""
         if not (
-            self.resize in (RESIZE_RULE, NEAR_RULE)
+            self.resize in (RESIZE_RULE, NEAR_RULE, CENTER_RULE)
             and self.channels in (1, 3)
             and all(0 < side <= MAX_SIDE for side in self.shape)
             and self.rotate in ROTATIONS
@@ -50,6 +52,18 @@ class InputSpec:
 
     def __str__(self) -> str:
         return f"{self.width}×{self.height}×{self.channels}"
+
+
+def centered(spec: InputSpec, share: float | None) -> InputSpec:
+    """One that sees this share of the largest middle part that has its proportions, if any."""
+    if share is None:
+        return spec
+    if not 0 < share <= 1:
+        raise OptionError(f"--center-crop is a share above 0 and up to 1, not {share}.")
+    margin = (1 - share) / 2
+    return replace(
+        spec, resize=CENTER_RULE, crop=(margin, margin, share, share) if margin else None
+    )
 
 
 def is_crop(crop: Crop) -> bool:

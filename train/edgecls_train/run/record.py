@@ -16,6 +16,7 @@ import numpy as np
 
 from edgecls.datasets.arrays.numpy_files import mapped_npz
 from edgecls.errors import DataError, ModelError
+from edgecls.modelfile.foreign.others import other_folder
 from edgecls.modelfile.manifest import GUESSING, QUICK, AttachedNetwork, ModelWarning
 from edgecls.modelfile.migrations import FORMAT_VERSION, migrated_run
 from edgecls.preprocessing.spec import InputSpec
@@ -181,6 +182,8 @@ def open_run(folder: str | os.PathLike[str] | None = None) -> Run:
     if not (folder / RECORD).is_file():
         if Checkpoints(folder).folder.exists():
             raise ModelError(f"{folder} is not a finished run. Finish it: {resume_hint(folder)}")
+        if reason := other_folder(folder):
+            raise ModelError(f"Cannot load {folder}: {reason}.")
         state = "is not a finished run" if folder.exists() else "does not exist"
         raise ModelError(f"{folder} {state}. Give a folder that `edgecls train` wrote.")
     with _reading(folder / RECORD) as path:

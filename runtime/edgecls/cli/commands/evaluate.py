@@ -77,8 +77,10 @@ def command(
     if loading["bgr"] and (ours or dataset.holds_arrays):
         dataset, loading["bgr"] = dataset.with_red_first(), False
     for_old = _for_old_model(against, loading, names) if against else {}
-    if ours and for_old.get("normalize"):
-        loading["normalize"] = None
+    if ours:
+        loading |= {
+            name: None for name in ("normalize", "size", "center_crop") if for_old.get(name)
+        }
     loaded = load(model, **loading)
     loaded.task.accept(min_accuracy=min_accuracy, against=against)
     old = against and load(against, **for_old)

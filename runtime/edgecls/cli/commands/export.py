@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 @options.labels
 @options.normalize
 @options.bgr
+@options.size
+@options.center_crop
 @options.columns
 @options.as_json
 def command(run: Path | None, as_json: bool, **flags: Any) -> None:

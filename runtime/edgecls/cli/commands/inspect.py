@@ -1,5 +1,6 @@
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,8 +13,9 @@ from edgecls.errors import UnknownNormalizationError
 @options.model
 @options.labels
 @options.normalize
+@options.size
 @options.as_json
-def command(model: Path, labels: list[str] | None, normalize: str | None, as_json: bool) -> None:
+def command(model: Path, as_json: bool, **hints: Any) -> None:
     """Show MODEL's manifest, size and operations.
 
     \b
@@ -27,10 +29,10 @@ def command(model: Path, labels: list[str] | None, normalize: str | None, as_jso
 
     file = read_chosen(model)
     try:
-        manifest = file.manifest or load(file.path, labels=labels, normalize=normalize).manifest
+        manifest = file.manifest or load(file.path, **hints).manifest
     except UnknownNormalizationError:
-        manifest = load(file.path, labels=labels, normalize="none").manifest
-        manifest = replace(manifest, normalization="unknown")
+        hints["normalize"] = "none"
+        manifest = replace(load(file.path, **hints).manifest, normalization="unknown")
     spec, own = manifest.input, asdict(manifest.task)
     if as_json:
         about = {"file": str(file.path), "format": file.format, "size_bytes": len(file.content)}

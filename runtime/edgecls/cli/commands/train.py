@@ -1,4 +1,3 @@
-import re
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,14 +14,6 @@ NETWORKS = (
     *("autoencoder", "deep-autoencoder", "conv-autoencoder"),
 )
 _SWITCHES = ("bgr", "denoise", "fast")  # left off, they keep the value that a resumed run had
-
-
-def _read_size(_: click.Context, __: click.Parameter, value: str | None) -> tuple[int, int] | None:
-    if value is None:
-        return None
-    if not (match := re.fullmatch(r"(\d+)(?:[xX×](\d+))?", value)):
-        raise click.BadParameter(f"{value!r} is not a size such as 96 or 160x120.")
-    return int(match[1]), int(match[2] or match[1])
 
 
 def _read_crop(_: click.Context, __: click.Parameter, value: str | None) -> object:
@@ -71,7 +62,9 @@ def _read_crop(_: click.Context, __: click.Parameter, value: str | None) -> obje
 @options.labels
 @options.columns
 @options.bgr
-@click.option("--size", metavar="N|WxH", callback=_read_size, help="The model's input, in pixels.")
+@click.option(
+    "--size", metavar="N|WxH", callback=options.read_size, help="The model's input, in pixels."
+)
 @click.option(
     "--crop",
     metavar="LEFT,TOP,WIDTH,HEIGHT",
@@ -84,7 +77,7 @@ def _read_crop(_: click.Context, __: click.Parameter, value: str | None) -> obje
     "--normalize",
     metavar="NAME",
     shell_complete=options.normalizations,
-    help="rescale, symmetric, none, minmax, standardize, imagenet, or FILE.py:FUNCTION.",
+    help="rescale, symmetric, none, minmax, standardize, imagenet, caffe, or FILE.py:FUNCTION.",
 )
 @click.option("--epochs", type=int, help="Passes over the training pictures.")
 @click.option("--batch-size", type=int, help="Pictures in each step.")

@@ -4,11 +4,15 @@ import os
 import re
 from collections import defaultdict
 from pathlib import Path
+from urllib.parse import unquote
 
 from edgecls.datasets.dataset import folded, split_named_in
 from edgecls.datasets.folders import find_pictures
 
 PICTURE_NAME = re.compile(r".+\.(jpe?g|png|webp|hei[cf]|bmp|gif|tiff?|p[gp]m)", re.IGNORECASE)
+# Label Studio gives addresses. It puts eight digits before an upload's name, and _ for a space.
+_FROM_LABEL_STUDIO = re.compile(r"/data/(?:local-files/\?d=|(?=upload/))(.+)")
+_UPLOAD_PREFIX = re.compile(r"^upload/(\d+/)?[0-9a-f]{8}-")
 
 
 class PictureIndex:
@@ -29,7 +33,17 @@ class PictureIndex:
 
     def matching(self, cell: str, beside: Path) -> list[Path]:
         """`beside` is the table's own folder."""
-        cell = cell.replace("\\", "/")
+        if not (served := _FROM_LABEL_STUDIO.search(cell)):
+            return self._matching(cell.replace("\\", "/"), beside)
+        name = unquote(served[1])
+        original = _UPLOAD_PREFIX.sub("", name)
+        return (
+            self._matching(name, beside)
+            or self._matching(original, beside)
+            or self._matching(original.replace("_", " "), beside)
+        )
+
+    def _matching(self, cell: str, beside: Path) -> list[Path]:
         if PICTURE_NAME.fullmatch(cell) and os.path.isfile(beside / cell):  # noqa: PTH113
             return [beside / cell]
         parts = tuple(folded(cell).split("/"))

@@ -21,7 +21,7 @@ _MOST_TEXTS = 8  # more .txt files than this are one for each picture, and not t
 _NO_CLASS = re.compile(r".*(image|img|photo|picture|part|batch)s?[\W_]*\d*", re.IGNORECASE)
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
     picture: Path
     label: str
     split: str
@@ -61,7 +61,7 @@ def read_table_folder(folder: Path, wanted: Wanted) -> Dataset | None:
     try:
         dataset = _from_tables(tables, PictureIndex(folder), wanted)
     except DataError as error:
-        if asked or (are_classes and not any(are_classes)):
+        if asked or are_classes:  # a lone folder is then no class, but where the pictures are
             raise
         say(f"Not using a table. {error}")
         return None
@@ -105,12 +105,12 @@ def _from_tables(tables: list[Path], index: PictureIndex, wanted: Wanted) -> Dat
     homes, named_paths = {e.picture.parent for e in found}, {e.picture for e in found}
     if left := [p.name for p in index.paths if p.parent in homes and p not in named_paths]:
         say(f"Left out, as no row labels them: {listed(left, 3)}")
-    return _dataset(found) if found else None
+    return dataset_of(found) if found else None
 
 
 def _entries_of(
     sheet: Sheet, labels: list[str] | None, splits: list[str], index: PictureIndex
-) -> list[_Entry]:
+) -> list[Entry]:
     found = []
     for number, (line, row) in enumerate(sheet.rows.items()):
         cell, label, split = row[sheet.files], labels[number] if labels else "", splits[number]
@@ -127,11 +127,11 @@ def _entries_of(
                 "Give its folder and extension too."
             )
         if label or not labels:
-            found.append(_Entry(matches[0], label, split))
+            found.append(Entry(matches[0], label, split))
     return found
 
 
-def _dataset(found: list[_Entry]) -> Dataset:
+def dataset_of(found: list[Entry]) -> Dataset:
     """Labels that differ only in case are one class, by its commonest spelling. Letters are not."""
     spellings: dict[str, str] = {}
     names = {"": ""}

@@ -2,10 +2,12 @@
 
 import csv
 import io
+import json
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -14,14 +16,16 @@ from edgecls.datasets.dataset import Wanted, folded, split_named_in
 from edgecls.datasets.tables.picture_index import PICTURE_NAME
 from edgecls.display.numbers import listed
 from edgecls.errors import DataError
+from edgecls.system.terminal import say
 from edgecls.system.text import read_text
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 _SAMPLED_ROWS = 2000
+_MOST_SLIPS = 0.1
 _MOST_CELLS = 100_000_000
 # Each list is tried in order.
 _FILE_HEADINGS = ["file.*", "(image|img|picture|photo).*", ".*path", "(.*[ _])?id", "name"]
-_LABEL_WORDS = ["labels?", "class(es)?", "category", "target"]
+_LABEL_WORDS = ["labels?", "class(es)?", "category", "target", "choice"]
 _LABEL_HEADINGS = [*_LABEL_WORDS, *(f"{w}[ _]?(name|id)|.+[ _]{w}" for w in _LABEL_WORDS)]
 _SPLIT_HEADINGS = ["split", "(sub|data ?)?set"]
 _NO_LABEL = ("", "#n/a", "n/a", "na", "nan")
@@ -68,16 +72,36 @@ class Sheet:
         columns = columns if self.labelled_by is None else [self.labelled_by]
         marks = [[_plain(row[n]) for n in columns] for row in rows]
         if len(columns) == 1:
-            return [mark for (mark,) in marks] if any(map(any, marks)) else None
-        one_hot = ["0"] * (len(columns) - 1) + ["1"]
-        if any(self.headings) and all(sorted(each) == one_hot for each in marks):
-            return [self.headings[columns[each.index("1")]] for each in marks]
+            return self._one_each([_choices(m) for (m,) in marks]) if any(map(any, marks)) else None
+        if columns and any(self.headings) and all({*each} <= {"0", "1"} for each in marks):
+            return self._one_each(
+                [
+                    [self.headings[n] for n, m in zip(columns, each, strict=True) if m == "1"]
+                    for each in marks
+                ]
+            )
         if columns:
             raise DataError(
                 f"In {self.path}, any of {_named(self.headings, columns)} could hold the labels. "
                 'Choose one with --label-column, or give it the heading "label".'
             )
         return None
+
+    def _one_each(self, labels: list[list[str]]) -> list[str]:
+        """A few rows with several labels are slips. Many are another kind of task."""
+        several = [
+            f"line {line} ({row[self.files]}: {' and '.join(each)})"
+            for (line, row), each in zip(self.rows.items(), labels, strict=True)
+            if len(each) > 1
+        ]
+        if len(several) > max(1, _MOST_SLIPS * len(labels)):
+            raise DataError(
+                f"In {self.path}, {len(several):,} rows have several labels, such as {several[0]}. "
+                "A model gives one label to each picture, so keep one, or choose a --label-column."
+            )
+        if several:
+            say(f"Left out of {self.path}, as it has several labels: {listed(several, 3)}")
+        return [each[0] if len(each) == 1 else "" for each in labels]
 
     def _split_column(self) -> int | None:
         for column in _headed(_SPLIT_HEADINGS, self.headings, list(range(len(self.headings)))):
@@ -190,6 +214,13 @@ def _named(headings: Row, columns: Iterable[int]) -> str:
 def _headed(patterns: list[str], headings: Row, columns: list[int]) -> list[int]:
     found = ([n for n in columns if re.fullmatch(p, folded(headings[n]))] for p in patterns)
     return next(filter(None, found), [])
+
+
+def _choices(cell: str) -> list[str]:
+    """Label Studio writes several as JSON."""
+    with suppress(ValueError, TypeError, KeyError):
+        return [*map(str, json.loads(cell)["choices"])] if cell.startswith("{") else [cell]
+    return [cell]
 
 
 def _plain(label: str) -> str:
