@@ -1,5 +1,7 @@
 # TensorFlow, LiteRT and ONNX Runtime have no build for Python 3.15 yet.
 PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
+# Compiling all the libraries makes the first command start sooner.
+COMPILE ?= --compile-bytecode
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
@@ -11,7 +13,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt \
-		--compile-bytecode --editable ".[all]" --group dev
+		$(COMPILE) --editable ".[all]" --group dev
 	touch $@
 
 demo: install

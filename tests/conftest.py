@@ -109,6 +109,12 @@ def exported(run):
 
 
 @pytest.fixture(scope="session")
+def weather_run(data, trained_once):
+    """A pretrained network, on real photos."""
+    return trained_once("weather", data / "weather", fast=True, size=72)
+
+
+@pytest.fixture(scope="session")
 def detector(parts, trained_once):
     return trained_once("detector", parts, fast=True)
 

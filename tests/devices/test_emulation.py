@@ -45,16 +45,11 @@ def command(*arguments, status=0):
 
 
 @pytest.fixture(scope="module")
-def weather(data, tmp_path_factory):
+def weather(data, weather_run, trained_once):
     """A pretrained network, and one that normalises by each picture's own range."""
-    from edgecls_export import export
-    from edgecls_train import train
-
-    runs = [
-        train(data / "weather", fast=True, out=tmp_path_factory.mktemp("run"), **options)
-        for options in ({"size": 72}, {"arch": "tiny", "normalize": "minmax", "epochs": 8})
-    ]
-    return [export(run, int8=True).folder for run in runs]
+    options = {"arch": "tiny", "normalize": "minmax", "epochs": 8, "fast": True}
+    runs = weather_run, trained_once("weather-minmax", data / "weather", **options)
+    return [run.folder / "export" for run in runs]
 
 
 @pytest.mark.parametrize("board", BOARDS)

@@ -7,8 +7,6 @@ import pytest
 
 import edgecls
 from edgecls.preprocessing.resize import preprocess
-from edgecls_export import export
-from edgecls_train import train
 from processes import program
 
 pytestmark = pytest.mark.slow
@@ -28,15 +26,14 @@ with vision.ImageClassifier.create_from_options(options) as classifier:
 
 
 @pytest.mark.skipif("EDGECLS_EVERYTHING" not in os.environ, reason="needs EDGECLS_EVERYTHING")
-def test_mediapipe_gives_our_labels_for_weather(data, tmp_path):
+def test_mediapipe_gives_our_labels_for_weather(data, weather_run, tmp_path):
     """It has an environment of its own, for its pins, and no network, since it reports usage."""
     uv, environment = [sys.executable, "-m", "uv", "-q"], tmp_path / "environment"
     subprocess.run([*uv, "venv", "--python", sys.executable, environment], check=True)
     subprocess.run([*uv, "pip", "install", "--python", environment, "mediapipe==1.5.0"], check=True)
-    run = train(data / "weather/train", fast=True, size=64, out=tmp_path / "run")
-    model = edgecls.load(export(run, int8=True, formats=["tflite"]).folder / "model.int8.tflite")
+    model = edgecls.load(weather_run.folder / "export/model.int8.tflite")
     photos = sorted(data.glob("weather/test/*/*"))
-    np.save(tmp_path / "pixels.npy", [preprocess(photo, run.input) for photo in photos])
+    np.save(tmp_path / "pixels.npy", [preprocess(photo, weather_run.input) for photo in photos])
 
     offline = [program("unshare"), "--map-root-user", "--net", environment / "bin/python"]
     command = [*offline, "-c", CLASSIFY, model.path, tmp_path / "pixels.npy"]

@@ -199,17 +199,17 @@ def test_gaussians_mind_where_a_patch_is_and_a_bank_does_not(bank_size, minds_th
     assert (mirrored > 2 * max(good)) == minds_the_place
 
 
-@pytest.mark.parametrize(("budget_ms", "side"), [(None, 128), (10, 96)])
+@pytest.mark.parametrize(("budget_ms", "side"), [(None, 176), (10, 96)])
 def test_the_search_takes_what_gains_and_stops_where_nothing_does(budget_ms, side):
     def judge(candidate):
-        gains = min(candidate.spec.width, 128) / 200, candidate.depth == SHALLOW
+        gains = min(candidate.spec.width, 176) / 250, candidate.depth == SHALLOW
         gains += candidate.bank_size > 0, candidate.network == "b"
         ms = (candidate.spec.width / 32) ** 2 + candidate.bank_size / 2000
         return Trial(candidate, gains[0] + sum(gains[1:]) / 20, Estimate(ms, ms, ms))
 
-    specs = [InputSpec(n, n, 3) for n in (96, 128, 176, 240, 320)]
+    specs = [InputSpec(n, n, 3) for n in (96, 128, 176, 240, 320, 416)]
     settings = Settings(budget_ms=budget_ms)
     trials = search._explore(judge, ["a", "b"], specs, settings)
     best = search._best(trials, settings).candidate
     assert (best.network, best.depth, best.spec.width, best.bank_size) == ("b", SHALLOW, side, 256)
-    assert max(each.candidate.spec.width for each in trials) < 320
+    assert max(each.candidate.spec.width for each in trials) < 416

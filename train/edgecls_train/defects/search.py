@@ -33,7 +33,9 @@ from edgecls_train.tasks import Answers
 from edgecls_train.tasks.defects import MADE_UP, REAL, TESTED, DefectTraining
 from edgecls_train.work import estimate_for
 
-_ORDER = ("mobilenetv2", "efficientnet-lite0", "mobilenetv4")  # the most promising first
+# MobileNetV4 does as well as these on made-up defects, and worse on real ones. So it is only tried
+# where a budget may call for its speed.
+_BACKBONES, _FOR_A_BUDGET = ["mobilenetv2", "efficientnet-lite0"], ["mobilenetv4"]
 _FEWEST_GOOD = 5
 _GOOD_TO_JUDGE, _MADE_UP_TO_JUDGE = 72, 16 * len(KINDS)
 _MOST_REAL = 64
@@ -41,13 +43,16 @@ _LARGEST_AREA = 640 * 640
 # A trial costs (1 − AUROC + _BASE) × time ** _TIME_POWER. Some made-up defects are all but
 # invisible, which hides a part of any gain. So time counts for less than with a classifier.
 _BASE, _TIME_POWER = 0.1, 0.05
+# The best of many is partly the luckiest, so each step away from the usual choice must gain this.
+_DOUBT, _USUAL_PIXELS = 1.04, 160 * 160
 _PATIENCE = 2  # larger sizes that gain nothing
 
 
 def search(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fitted:
     _check(problem, settings)
     speed, specs = find_speed(settings.device), list_inputs(problem, settings)
-    names = [*_ORDER] if settings.arch == "auto" else [settings.arch]
+    names = _BACKBONES + (_FOR_A_BUDGET if settings.budget_ms or settings.weights else [])
+    names = names if settings.arch == "auto" else [settings.arch]
     weights = load_weights(
         names[: 1 if settings.fast and not settings.weights else None], settings.weights
     )
@@ -121,7 +126,14 @@ def _best(trials: Sequence[Trial], settings: Settings) -> Trial:
     allowed = [t for t in trials if t.estimate.ms <= (settings.budget_ms or float("inf"))]
     if not allowed:
         return min(trials, key=lambda trial: trial.estimate.ms)
-    return min(allowed, key=lambda trial: (1 - trial.auroc + _BASE) * trial.estimate.ms**power)
+
+    def cost(trial: Trial) -> float:
+        each = trial.candidate
+        is_small = each.spec.width * each.spec.height < _USUAL_PIXELS
+        steps = sum([each.network != trials[0].candidate.network, each.depth != DEEP, is_small])
+        return (1 - trial.auroc + _BASE) * trial.estimate.ms**power * _DOUBT**steps
+
+    return min(allowed, key=cost)
 
 
 def _fitted(
