@@ -298,6 +298,19 @@ def tuner(photos, tmp_path_factory, monkeypatch):
     return make
 
 
+def test_photos_get_only_networks_that_can_reject_unless_there_is_a_budget(photos):
+    dataset, task = read_data([photos / "train"], "classification", fast := Settings(fast=True))
+    problem = make_problem(checked(dataset)[0], task, PICTURES, fast)
+    extractors = {n: _extractor(n, w, SMALL) for n, w in load_weights(["mobilenetv4"]).items()}
+
+    def least(**options):
+        found = list_candidates(problem, extractors, Settings(**options), find_speed("pi4"), True)
+        assert max(len(each.cuts) for each in found) == 5  # the head reads every depth
+        return min(each.spec.width for each in found), min(len(each.cuts) for each in found)
+
+    assert (least(), least(budget_ms=5)) == ((96, 3), (48, 1))
+
+
 def test_with_many_pictures_the_validation_split_judges_alone(photos, tmp_path, monkeypatch):
     monkeypatch.setattr("edgecls_train.search.pool._ENOUGH_TO_JUDGE_ALONE", 6)
     monkeypatch.setattr("edgecls_train.search.pool.MOST_JUDGED", 30)

@@ -11,7 +11,10 @@ from scipy.special import expit, logit
 
 from edgecls.arrays import Floats
 from edgecls_devices import Estimate
+from edgecls_train.backend import keras
 from edgecls_train.data.examples import class_weights
+from edgecls_train.data.problem import Problem, Quick
+from edgecls_train.rejection import Rehearsal
 from edgecls_train.rejection.threshold import PASSED_ON_AS_UNFAMILIAR
 from edgecls_train.search.trials import (
     Trial,
@@ -67,6 +70,20 @@ class Plan:
         """That time, with the range that is usual for the device."""
         main = self.main.candidate.estimate
         return Estimate(ms, ms * main.low / main.ms, ms * main.high / main.ms)
+
+    def quick_stage(
+        self, model: keras.Model, problem: Problem, rehearsals: Sequence[Rehearsal] = ()
+    ) -> Quick:
+        """Its quick network, once that is fitted."""
+        return Quick(
+            model=model,
+            architecture=self.members[0].candidate.architecture,
+            problem=problem,
+            pass_on_below=self.pass_on_below,
+            rehearsals=[*rehearsals],
+            passed_on=self.passed_on,
+            worst=self.estimate(self.worst_ms),
+        )
 
     @cached_property
     def scores(self) -> Floats:

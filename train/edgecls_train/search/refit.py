@@ -11,7 +11,7 @@ from edgecls.system.terminal import say
 from edgecls_devices import Speed, find_speed
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
-from edgecls_train.data.problem import Fitted, Problem, Quick
+from edgecls_train.data.problem import Fitted, Problem
 from edgecls_train.data.splits import Past
 from edgecls_train.fit.confidence import calibrate
 from edgecls_train.fit.loop import fit, logits_of
@@ -48,15 +48,7 @@ def refit(
     plan, quick = Plan(main.trial), None
     for first in others:
         plan = Plan(main.trial, first.trial, getattr(earlier.task, "pass_on_below", 0.0))
-        quick = Quick(
-            first.fit.model,
-            first.trial.candidate.network,
-            first.problem,
-            plan.pass_on_below,
-            [],
-            plan.passed_on,
-            plan.estimate(plan.worst_ms),
-        )
+        quick = plan.quick_stage(first.fit.model, first.problem)
     return Fitted(
         main.fit.model,
         earlier.architecture,

@@ -13,7 +13,7 @@ from edgecls_devices import Speed, find_speed
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES, Weights, build_features, load_weights
 from edgecls_train.backend import keras
-from edgecls_train.data.problem import Fitted, Problem, Quick
+from edgecls_train.data.problem import Fitted, Problem
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.search.candidates import FROM_SCRATCH, Candidate, list_candidates
 from edgecls_train.search.plans import Plan, choose
@@ -70,15 +70,7 @@ def search(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fi
     main, quick = finish(plan.main, tuner), None
     if plan.quick:
         first = finish(plan.quick, tuner)
-        quick = Quick(
-            first.fit.model,
-            plan.quick.candidate.architecture,
-            first.problem,
-            plan.pass_on_below,
-            first.rehearsals,
-            plan.passed_on,
-            plan.estimate(plan.worst_ms),
-        )
+        quick = plan.quick_stage(first.fit.model, first.problem, first.rehearsals)
     learned = main.fit if main.fit.recipe or not quick else first.fit
     if not learned.recipe:
         say("The backbone stays frozen under a linear head, so fitting flags had no part in it.")
