@@ -16,7 +16,7 @@ import numpy as np
 from edgecls_devices import find_profile
 from edgecls_devices.emulation import count_instructions, prepare
 from edgecls_devices.emulation.counting import MAX_PICTURES, run_marked
-from harness import data_folder, pictures_by_size, print_header, print_row
+from harness import data_folder, exported, pictures_by_size, print_header, print_row
 
 BOARDS = ["pi3", "pi4", "pi5", "pi-32bit"]
 EXPERT = """
@@ -103,7 +103,8 @@ def main():
         ours = [count.instructions["total"] for count in count_instructions(emulator, models, some)]
         by_seed = ", ".join(f"{count / 1e6:.1f} M" for count in ours)
         print_row(name, f"{expert / 1e6:.1f} M", by_seed, f"{expert / np.mean(ours):.2f}×")
-    picture_kinds(emulator, model, folder)
+    # One network, since OpenCV's side would run only the main one of a pair.
+    picture_kinds(emulator, exported(folder, "weather-64", "weather", "--size", 64), folder)
 
 
 if __name__ == "__main__":

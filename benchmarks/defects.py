@@ -40,7 +40,7 @@ def peer_pipelines(path):
 
     vino, ort = openvino_session(path), onnxruntime.open_session(path.read_bytes(), 1)
     return {
-        (path, "OpenVINO"): lambda photo: vino(pixels(photo)),
+        (path, "OpenVINO"): lambda photo: vino(pixels(photo)).item(),  # its buffer is reused
         (path, "ONNX Runtime"): lambda photo: ort(pixels(photo)),
     }
 
