@@ -1,12 +1,17 @@
 import csv
 import io
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from edgecls.modelfile.targets import VARIANTS
+from edgecls.tasks.classification import Classification
 from edgecls_export import export
 from edgecls_train import train
+from edgecls_train.data.examples import Examples
+from edgecls_train.scenes.grouping import Scenery
+from edgecls_train.tasks import Answers, training_for
 from samples import COLOURS, write_photos
 
 pytestmark = pytest.mark.slow
@@ -17,9 +22,12 @@ NAMES = ["<script>alert(1)<", "=cmd()", '<section id="exports">{{ 1 }}']
 @pytest.fixture(scope="module")
 def awkward(tmp_path_factory):
     data = tmp_path_factory.mktemp("data") / "<b>data"
-    write_photos(data, 30, colours=dict(zip(NAMES, COLOURS.values(), strict=True)))
-    (data / NAMES[0] / "0.jpg").rename(data / NAMES[1] / '"><img src=x onerror=alert(2)>.jpg')
-    run = train(data, fast=True, out=tmp_path_factory.mktemp("run"))
+    colours = dict(zip(NAMES, COLOURS.values(), strict=True))
+    write_photos(data, 30, colours=colours)
+    test = write_photos(data.with_name("test"), 3, seed=1, colours=colours)
+    # In the wrong class, so that it is shown among the mistakes.
+    (test / NAMES[0] / "0.jpg").rename(test / NAMES[1] / '"><img src=x onerror=alert(2)>.jpg')
+    run = train(data, test=test, fast=True, out=tmp_path_factory.mktemp("run"))
     return data, run, export(run, formats=["tflite"]).folder
 
 
@@ -47,6 +55,15 @@ def test_the_report_is_whole_by_itself_and_shows_names_as_text(awkward, page, tm
         "onerror=alert(2)",
     ):
         assert wanted in text
+
+
+def test_a_label_is_suspected_only_where_the_networks_are_sure_of_another():
+    training = training_for(Classification(["a", "b"]))
+    examples = Examples.of(np.zeros((3, 2, 2, 1), np.uint8), np.zeros(3, np.intp))
+    answers = Answers(examples, np.float32([[0.9, 0.1], [0.3, 0.7], [0.1, 0.9]]), training)
+    fitted = SimpleNamespace(consensus=answers, problem=SimpleNamespace(scenery=Scenery()))
+    _, suspects = training.galleries(answers, "test", answers, fitted)
+    assert (suspects.title, suspects.positions.tolist()) == ("Likely wrong labels", [2])
 
 
 def test_a_class_named_as_a_formula_stays_text_in_csv(awkward, cli):
