@@ -74,7 +74,7 @@ class Reference:
         self.flat_frames = np.array([np.full(shape, v, np.uint8) for v in _FLAT_LEVELS.values()])
         self.flat_outputs = model.predict_on_batch(self.flat_frames.astype(np.float32))
 
-        self.quick = subject.quick and Reference(subject.quick, max_drop)
+        self.quick = Reference(subject.quick, max_drop) if subject.quick else None
         self.as_it_runs = self.outputs
         if (quick := self.quick) and quick.verdicts:
             kept = kept_by_quick(

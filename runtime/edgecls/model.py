@@ -198,8 +198,7 @@ def load(
         from edgecls.modelfile.foreign.adapter import adopt
         from edgecls.modelfile.foreign.hints import Hints
 
-        sides = (size, size) if isinstance(size, int) else size
-        manifest, adapt = adopt(file, chosen, Hints(labels, normalize, bgr, sides, center_crop))
+        manifest, adapt = adopt(file, chosen, Hints(labels, normalize, bgr, size, center_crop))
         manifest = _with_limits(manifest, threshold, always_label)
         return Model(file, manifest, chosen, threads or 1, adapt)
     if normalize or bgr or size or center_crop or (labels and list(labels) != manifest.task.labels):

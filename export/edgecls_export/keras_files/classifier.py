@@ -130,9 +130,8 @@ def _input_spec(network: keras.Model, path: Path, usage: Usage) -> InputSpec:
     shape += [1] * (len(shape) == 2)
     if len(shape) != 3 or shape[2] not in (1, 3) or max(shape) > MAX_SIDE:
         raise ModelError(f"{path} takes {shapes}. A classifier takes one picture, channels last.")
-    size = (usage.size, usage.size) if isinstance(usage.size, int) else usage.size
-    share, first = usage.center_crop, unroll(network)[0].layer
-    if not all(shape) and not size and isinstance(first, layers.Resizing):
+    size, share, first = usage.size, usage.center_crop, unroll(network)[0].layer
+    if not all(shape) and size is None and isinstance(first, layers.Resizing):
         size, share = (first.width, first.height), share or first.crop_to_aspect_ratio or None
     return centered(InputSpec(*sized(shape[0], shape[1], size), shape[2]), share)
 

@@ -15,22 +15,22 @@ def metric(name: str, value: float | None) -> str:
 
 
 def expected_accuracy(metrics: Mapping[str, float]) -> str | None:
-    """From the metrics of a run or a manifest, if they have one."""
-    if "expected_accuracy" not in metrics:
-        return None
-    return (
-        "{expected_accuracy:.1%} (95% interval {expected_low:.1%} to {expected_high:.1%}), "
-        "from {expected_count:,.0f} held-out images"
-    ).format_map(metrics)
+    return _expected(metrics, "expected_accuracy", "images")
 
 
 def expected_false_alarms(metrics: Mapping[str, float]) -> str | None:
-    if "expected_false_alarms" not in metrics:
+    return _expected(metrics, "expected_false_alarms", "good images")
+
+
+def _expected(metrics: Mapping[str, float], name: str, counted: str) -> str | None:
+    """From the metrics of a run or a manifest, if they have it."""
+    if name not in metrics:
         return None
+    low, high, count = (metrics[f"expected_{each}"] for each in ("low", "high", "count"))
     return (
-        "{expected_false_alarms:.1%} (95% interval {expected_low:.1%} to {expected_high:.1%}), "
-        "from {expected_count:,.0f} held-out good images"
-    ).format_map(metrics)
+        f"{metrics[name]:.1%} (95% interval {low:.1%} to {high:.1%}), "
+        f"from {count:,.0f} held-out {counted}"
+    )
 
 
 def milliseconds(value: float) -> str:

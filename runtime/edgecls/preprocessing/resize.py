@@ -69,8 +69,14 @@ def view_size(source: Source, spec: InputSpec) -> tuple[float, float]:
     return width * across, height * down
 
 
+def scaled_to(sides: tuple[float, float], longest: float) -> tuple[int, int]:
+    """A size in whole pixels, with the same proportions."""
+    width, height = (max(1, round(side * (longest / max(sides)))) for side in sides)
+    return width, height
+
+
 def view(source: Source, spec: InputSpec, longest: int) -> Pixels:
     """The part that `spec` takes, for people: in colour, in its own proportions, never enlarged."""
     sides = view_size(source, spec)
-    width, height = (max(1, round(side * min(1, longest / max(sides)))) for side in sides)
+    width, height = scaled_to(sides, min(longest, max(sides)))
     return preprocess(source, replace(spec, height=height, width=width, channels=3))

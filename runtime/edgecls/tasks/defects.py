@@ -121,11 +121,11 @@ class Inspection:
     def heat_map(self, source: "Source", longest: int | None = None) -> Pixels:
         """The photo, glowing where it is unusual, with a box around an anomaly."""
         from edgecls.display.montage import marked
-        from edgecls.preprocessing.resize import preprocess, view_size
+        from edgecls.preprocessing.resize import preprocess, scaled_to, view_size
 
         sides = view_size(source, InputSpec(1, 1, 3))
         longest = longest or round(min(max(*sides, _SHORTEST_DRAWN), _LONGEST_DRAWN))
-        width, height = (max(1, round(side * longest / max(sides))) for side in sides)
+        width, height = scaled_to(sides, longest)
         photo = preprocess(source, InputSpec(height, width, 3))
         return marked(photo, self.heat(width, height), self.box if self.label == ANOMALY else None)
 

@@ -96,7 +96,7 @@ def _explore(
     specs: Sequence[InputSpec],
     settings: Settings,
 ) -> list[Trial]:
-    """The size first, then the layers, the backbone, and the model of what is normal."""
+    """The size first, then the layers, the model of what is normal, and the backbone."""
     trials: dict[Candidate, Trial] = {}
     with Progress("Trying candidates", len(specs) + 3) as report:
 

@@ -16,7 +16,7 @@ from edgecls.arrays import Floats, Pixels
 from edgecls.display.montage import heat_map
 from edgecls.display.plots import save
 from edgecls.preprocessing.decode import encode
-from edgecls.preprocessing.resize import preprocess, view_size
+from edgecls.preprocessing.resize import preprocess, scaled_to, view_size
 from edgecls.preprocessing.spec import Crop, InputSpec
 from edgecls.tasks.scores.confusion import Confusion
 from edgecls_train.data.examples import Examples
@@ -45,11 +45,9 @@ def frontier_axes(title: str, quality: str, device: str) -> tuple[Figure, Axes]:
     """For a search's candidates, by their quality and their time."""
     figure = Figure((8, 4.5), layout="constrained")
     axes = figure.subplots()
-    axes.set(xscale="log", ylabel=quality, title=title)
+    axes.set(ylabel=quality, title=title)
     axes.set_xlabel(f"estimated mean ms from photo to label on {device}", parse_math=False)
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-    axes.xaxis.set_minor_formatter(NullFormatter())
+    _logarithmic(axes)
     axes.grid(alpha=0.3)
     return figure, axes
 
@@ -62,12 +60,18 @@ def plot_scores(rows: Mapping[str, Floats], threshold: float, path: Path) -> Non
         colours = np.where(scores > threshold, "crimson", "tab:blue")
         axes.scatter(scores, row + random.uniform(-0.25, 0.25, len(scores)), 10, colours, alpha=0.6)
     axes.axvline(threshold, color="black", linewidth=1)
-    axes.set(xscale="log", xlabel="score; the line is the threshold", ylim=(len(rows) - 0.5, -0.5))
+    axes.set(xlabel="score; the line is the threshold", ylim=(len(rows) - 0.5, -0.5))
     axes.set_yticks(range(len(rows)), list(rows))
+    _logarithmic(axes)
+    save(figure, path)
+
+
+def _logarithmic(axes: Axes) -> None:
+    """Its x axis, with plain numbers."""
+    axes.set_xscale("log")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
-    save(figure, path)
 
 
 def plot_confusion(scores: Confusion, split: str, path: Path) -> None:
@@ -102,9 +106,7 @@ def _drawable(label: str) -> str:
 def draw_attention(examples: Examples, spec: InputSpec, heat: Floats, parts: list[Crop]) -> bytes:
     """A JPEG of the model's view, red where it looks, with `parts` outlined."""
     (source,) = examples[:1].originals()
-    width, height = view_size(source, spec)
-    scale = _VIEW_SIDE / max(width, height)
-    size = max(1, round(width * scale)), max(1, round(height * scale))
+    size = scaled_to(view_size(source, spec), _VIEW_SIDE)
     view = preprocess(source, replace(spec, width=size[0], height=size[1], channels=3))
     glow = np.asarray(Image.fromarray(heat).resize(size, Image.Resampling.BICUBIC)).clip(0, 1)
     image = Image.fromarray(heat_map(view, 0.5 * glow[..., None] ** 2))

@@ -10,7 +10,7 @@ class Hints(NamedTuple):
     labels: Sequence[str] | None = None
     normalize: str | None = None
     bgr: bool = False
-    size: Sequence[int] | None = None  # width and height
+    size: int | Sequence[int] | None = None  # a side, or the width and height
     center_crop: float | None = None
     mean_and_deviation: tuple[Floats, Floats] | None = None  # of pixels from 0 to 255
 

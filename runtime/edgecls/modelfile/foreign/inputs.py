@@ -28,7 +28,7 @@ _TELLING_RANGES = {"none": (0, 255), "rescale": (0, 1), "symmetric": (-1, 1)}
 _FEWEST_LEVELS = 16
 
 
-def input_layout(port: Port, size: Sequence[int] | None) -> tuple[InputSpec, bool]:
+def input_layout(port: Port, size: int | Sequence[int] | None) -> tuple[InputSpec, bool]:
     """The picture that the model takes, and whether its channels come first."""
     batch, *sides = port.shape or (0,)
     shape = [side or 0 for side in sides]
@@ -46,8 +46,9 @@ def input_layout(port: Port, size: Sequence[int] | None) -> tuple[InputSpec, boo
     return InputSpec(*sized(shape[0], shape[1], size), shape[2]), first
 
 
-def sized(height: int, width: int, size: Sequence[int] | None) -> tuple[int, int]:
+def sized(height: int, width: int, size: int | Sequence[int] | None) -> tuple[int, int]:
     """A model's height and width, of which 0 is one that it leaves to `size`."""
+    size = (size, size) if isinstance(size, int) else size
     if not size and height and width:
         return height, width
     if not size:

@@ -12,9 +12,9 @@ from edgecls.display.numbers import listed
 from edgecls.errors import DataError
 from edgecls.tasks.classification import Classification
 from edgecls.tasks.scores.confusion import Confusion
+from edgecls.tasks.scores.mistakes import mistake_lines
 from edgecls.tasks.task import SCORES, Exam
 
-MOST_LISTED = 10
 _MIN_SCORES = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95)
 
 
@@ -106,13 +106,7 @@ class ClassifierScores(Confusion):
         }
 
     def lines(self) -> list[str]:
-        lines = []
-        if mistakes := self.mistakes:
-            shown = (
-                f", of which --json lists all {len(mistakes):,}" if mistakes[MOST_LISTED:] else ""
-            )
-            lines += ["", f"Mistakes{shown}:"]
-            lines += [f"  {m.input}: {m.truth}, got {m.answer}" for m in mistakes[:MOST_LISTED]]
+        lines = mistake_lines(self.mistakes, lambda m: f"{m.input}: {m.truth}, got {m.answer}")
         lines += ["", "--min-score  labelled  of those, right"]
         for row in self.by_min_score:
             right = "-" if row["right"] is None else f"{row['right']:.1%}"

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from edgecls.errors import DataError
-from edgecls.tasks.scores.classification import MOST_LISTED, ClassifierScores, Outcome
+from edgecls.tasks.scores.classification import ClassifierScores, Outcome
 from edgecls.tasks.scores.intervals import change_interval
+from edgecls.tasks.scores.mistakes import MOST_LISTED
 
 
 @dataclass(frozen=True)

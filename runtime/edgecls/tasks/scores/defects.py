@@ -11,17 +11,19 @@ import numpy as np
 from edgecls.arrays import Floats, Indices
 from edgecls.datasets import Split
 from edgecls.datasets.masks import find_masks
+from edgecls.display.numbers import metric
 from edgecls.errors import PictureError
 from edgecls.preprocessing.decode import Source
-from edgecls.preprocessing.resize import view, view_size
+from edgecls.preprocessing.resize import scaled_to, view, view_size
 from edgecls.preprocessing.spec import InputSpec
 from edgecls.system.terminal import say
 from edgecls.tasks.defects import DefectDetection, Inspection
 from edgecls.tasks.scores.intervals import share_interval
+from edgecls.tasks.scores.mistakes import mistake_lines
 from edgecls.tasks.scores.roc import area_of_tally, area_under_roc, tally
 from edgecls.tasks.task import Exam
 
-_MOST_LISTED = 10
+_MISTAKE = "{input}: {truth}, got {label} (score {score:.2f})"
 _LONGEST_MASK = 512
 _UPRIGHT = InputSpec(1, 1, 3)
 
@@ -63,22 +65,14 @@ class DefectScores:
 
     def table(self) -> list[list[str]]:
         rows = [
-            [name, f"{k['count']:,}", f"{k['detected']:.1%}", _figure(k["auroc"])]
+            [name, f"{k['count']:,}", f"{k['detected']:.1%}", metric("auroc", k["auroc"])]
             for name, k in self.kinds.items()
         ]
         return [["defect", "images", "detected", "auroc"], *rows] if rows else []
 
     def lines(self) -> list[str]:
-        lines = []
-        if mistakes := self.mistakes:
-            more = (
-                f", of which --json lists all {len(mistakes):,}" if mistakes[_MOST_LISTED:] else ""
-            )
-            lines += ["", f"Mistakes{more}:"]
-            lines += [
-                "  {input}: {truth}, got {label} (score {score:.2f})".format_map(each)
-                for each in mistakes[:_MOST_LISTED]
-            ]
+        lines = mistake_lines(self.mistakes, _MISTAKE.format_map)
+        if lines:
             lines.append("")
         if self.detected is not None:
             faulty = self.count - self.good_count
@@ -146,8 +140,7 @@ def _pixel_auroc(
             faulty = levels > levels.max() / 2  # some tools write 1 for a defect, and others 255
         elif good:
             sides = view_size(file, _UPRIGHT)
-            scale = min(1, _LONGEST_MASK / max(sides))
-            faulty = np.zeros([max(1, round(scale * side)) for side in sides[::-1]], bool)
+            faulty = np.zeros(scaled_to(sides, min(_LONGEST_MASK, max(sides)))[::-1], bool)
         else:
             continue
         counts += tally(result.map_at(*faulty.shape[::-1]), faulty)
@@ -157,7 +150,3 @@ def _pixel_auroc(
 def _share(share: float, count: int, kind: str) -> str:
     low, high = share_interval(share, count)
     return f"{share:.1%} of {count:,} {kind} images (95% interval {low:.1%} to {high:.1%})"
-
-
-def _figure(auroc: float | None) -> str:
-    return "-" if auroc is None else f"{auroc:.4f}"
