@@ -13,7 +13,8 @@ class Architecture:
 
     `build(pictures, classes)` maps normalised pictures to probabilities. An autoencoder's takes the
     size of its code instead (0 for its own choice), and gives pixels from 0 to 1. Pictures that all
-    have one size keep it, up to `largest_native_size`; others are stretched to `size`.
+    have one size, or are all tiny, keep their usual size up to `largest_native_size`. Others are
+    stretched to `size`.
     """
 
     build: Callable[[keras.KerasTensor, int], keras.KerasTensor]

@@ -23,6 +23,7 @@ TINY = Architecture(
         learning_rate=5e-3,
         weight_decay=0.05,
         label_smoothing=0.05,
+        most_epochs=60,
         augmentation=Augmentation(flip=True, zoom=0.08, shear=8, shift=0.05),
     ),
     size=32,

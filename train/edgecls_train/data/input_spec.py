@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import median_high
 
 from edgecls.datasets import Split
 from edgecls.datasets.sorting import CROP_FILE, WORKSPACE
@@ -22,6 +23,7 @@ from edgecls_train.data.examples import sample_of
 from edgecls_train.settings import Settings
 
 _SURVEYED_PICTURES = 32
+_TINY_SIDE = 64
 _GLIMPSE = InputSpec(512, 512, 3)
 
 
@@ -29,16 +31,21 @@ def choose_input(
     split: Split, architecture: Architecture, settings: Settings
 ) -> tuple[InputSpec, bool]:
     """The input, and whether the pictures are as small as a from-scratch network takes them."""
-    sizes, colour = set(), False
+    seen, colour = [], False
     for source in sample_of(split, _SURVEYED_PICTURES, seed=0).pictures:
         pixels, orientation, (width, height), *_ = decode(source, _GLIMPSE)
-        sizes.add((height, width) if rotated(orientation, settings.rotate) > 4 else (width, height))
+        seen.append(
+            (height, width) if rotated(orientation, settings.rotate) > 4 else (width, height)
+        )
         colour = colour or bool((pixels != pixels[..., :1]).any())
-    if crop := settings.crop and _as_fractions(settings.crop, sizes):
-        sizes = {(max(1, round(w * crop[2])), max(1, round(h * crop[3]))) for w, h in sizes}
+    if crop := settings.crop and _as_fractions(settings.crop, set(seen)):
+        seen = [(max(1, round(w * crop[2])), max(1, round(h * crop[3]))) for w, h in seen]
 
-    native = len(sizes) == 1 and max(max(sizes)) <= architecture.largest_native_size
-    width, height = settings.width_and_height or (max(sizes) if native else [architecture.size] * 2)
+    usual = [*map(median_high, zip(*seen, strict=True))]
+    # Crops of digits, say, differ by a few pixels.
+    alike = len(set(seen)) == 1 or max(map(max, seen)) <= _TINY_SIDE
+    native = alike and max(usual) <= architecture.largest_native_size
+    width, height = settings.width_and_height or (usual if native else [architecture.size] * 2)
     if min(width, height) < architecture.smallest_size:
         raise OptionError(
             f"{settings.arch} needs at least {architecture.smallest_size} pixels a side, "
