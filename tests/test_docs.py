@@ -24,7 +24,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These wait for hardware, a host or Ctrl-C, and have tests of their own. Here they are only parsed.
 ONLY_PARSED = re.compile(
     r"picamera|rpicam|edgecls (serve|deploy|label|fetch)|door-2|--prepare|--device pi(4|-32bit)"
-    r"|(train|export) (runs/)?parts"
+    r"|(train|export) (runs/)?parts|esp32"
 )
 
 

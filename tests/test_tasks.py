@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import edgecls
-from edgecls.modelfile.targets import TARGETS
+from edgecls.modelfile.targets import TARGETS, USUAL_TARGETS
 from edgecls.tasks import TASKS, stored_task, take_task
 from edgecls_devices.deployment.samples import check_samples, record_samples
 from edgecls_train import open_run
@@ -31,7 +31,7 @@ def own_data(trained, photos, parts):
     return {"photos": photos, "parts": parts}[trained.provenance["data"]]
 
 
-@pytest.fixture(params=TARGETS)
+@pytest.fixture(params=USUAL_TARGETS)
 def file(request, trained):
     return trained.folder / "export" / TARGETS[request.param].file_for("int8")
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from edgecls.errors import OptionError
-from edgecls_devices.profile import Core, cores, find_profile
+from edgecls_devices.profile import Core, Memory, cores, find_profile
 
 # How far the truth may be from the estimate, as a factor either way.
 PUBLISHED_SPREAD = 1.7
@@ -52,6 +52,7 @@ class Speed:
     photo_costs_per_ms: float
     spread: float
     method: str
+    memory: Memory | None = None  # of a microcontroller
 
     def estimate(self, network: NetworkWork, photo: PhotoWork) -> Estimate:
         ms = cost(self.core, network) / self.network_costs_per_ms
@@ -68,8 +69,8 @@ def find_speed(device: str) -> Speed:
     if device.endswith(".json"):
         return _measured_speed(Path(device))
     profile = find_profile(device)
-    rate = profile.costs_per_ms
-    return Speed(profile.name, cores()[profile.core], rate, rate, PUBLISHED_SPREAD, profile.basis)
+    core, rate = cores()[profile.core], profile.costs_per_ms
+    return Speed(profile.name, core, rate, rate, PUBLISHED_SPREAD, profile.basis, profile.memory)
 
 
 def _measured_speed(path: Path) -> Speed:

@@ -1,5 +1,6 @@
 """Board profiles: the TOML files in `profiles/`, and the user's own."""
 
+import math
 import os
 import platform
 import sys
@@ -28,6 +29,20 @@ class Core:
 
 
 @dataclass(frozen=True)
+class Memory:
+    """What a model takes on a microcontroller, or may take."""
+
+    ram_kb: float  # TFLite Micro's arena
+    flash_kb: float
+
+    def holds(self, needed: "Memory") -> bool:
+        return needed.ram_kb <= self.ram_kb and needed.flash_kb <= self.flash_kb
+
+    def __str__(self) -> str:
+        return f"{self.ram_kb:,.0f} kB of RAM and {self.flash_kb:,.0f} kB of flash"
+
+
+@dataclass(frozen=True)
 class Profile:
     name: str
     description: str
@@ -36,6 +51,13 @@ class Profile:
     system: str  # a Debian release and architecture, or "" if it cannot be emulated
     costs_per_ms: float
     basis: str
+    # Only a microcontroller has these: what is left for a model.
+    ram_kb: float | None = None
+    flash_kb: float | None = None
+
+    @property
+    def memory(self) -> Memory | None:
+        return Memory(self.ram_kb, self.flash_kb) if self.ram_kb and self.flash_kb else None
 
     @property
     def is_this_machine(self) -> bool:
@@ -73,13 +95,17 @@ def find_profile(device: str) -> Profile:
 
 def _read(path: Path) -> Profile:
     try:
-        profile = build(Profile, tomllib.loads(path.read_text("utf-8-sig")), name=path.stem)
+        keys = tomllib.loads(path.read_text("utf-8-sig"))
+        profile = build(Profile, {"ram_kb": None, "flash_kb": None} | keys, name=path.stem)
     except RecordError as error:
-        keys = ", ".join(field.name for field in fields(Profile)[1:])
-        raise OptionError(f"The profile {path} {error}. A profile has: {keys}.") from error
+        names = ", ".join(field.name for field in fields(Profile)[1:])
+        raise OptionError(f"The profile {path} {error}. A profile has: {names}.") from error
     except (OSError, ValueError) as error:
         raise OptionError(f"Cannot read the profile {path}: {error}") from error
     look_up(cores(), profile.core, f"core (in {path})")
     if not profile.costs_per_ms > 0:
         raise OptionError(f"In the profile {path}, costs_per_ms must be above 0.")
+    limits = [each for each in (profile.ram_kb, profile.flash_kb) if each is not None]
+    if limits and not (len(limits) == 2 and all(0 < each < math.inf for each in limits)):
+        raise OptionError(f"In the profile {path}, give both ram_kb and flash_kb, above 0.")
     return profile

@@ -4,25 +4,22 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import edgecls
 from edgecls.display.numbers import file_size, metric, milliseconds
-from edgecls.errors import EdgeclsError, ModelError, OptionError, look_up
-from edgecls.latency.timing import median_ms
-from edgecls.model import load
-from edgecls.modelfile.container import seal
-from edgecls.modelfile.manifest import GUESSING, QUICK, Manifest, ModelWarning, is_supported
-from edgecls.modelfile.targets import TARGETS
-from edgecls.system.files import write_file
+from edgecls.errors import EdgeclsError, OptionError, look_up
+from edgecls.modelfile.manifest import GUESSING, QUICK, ModelWarning, is_supported
+from edgecls.modelfile.targets import TARGETS, USUAL_TARGETS, USUAL_VARIANTS
 from edgecls.system.terminal import say
-from edgecls_export.folder import Staging, locked, other_models_files, publish
+from edgecls_export.folder import Staging, check_headers, locked, other_models_files, publish
 from edgecls_export.graph.fusion import fuse
 from edgecls_export.int8.attempts import int8_attempts
 from edgecls_export.keras_files.classifier import Usage, from_keras_file
+from edgecls_export.micro.files import as_one_network, micro_files
+from edgecls_export.proving import WHOLE, prove
 from edgecls_export.subject import Subject, from_run
-from edgecls_export.targets import convert, writer_of
+from edgecls_export.targets import convert
 from edgecls_export.verification import Reference, Variant
 from edgecls_train.backend import tf
 from edgecls_train.report.page import add_exports
@@ -31,9 +28,6 @@ from edgecls_train.run.record import Run, open_run
 PathLike = str | os.PathLike[str]
 
 _Files = dict[str, dict[str, bytes]]  # by network, and then by target
-
-_WHOLE = ""
-_TIMING_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -73,7 +67,10 @@ class ExportError(EdgeclsError):
 
     def __init__(self, export: Export) -> None:
         failures = "; ".join(export.failures)
-        super().__init__(f"Not kept: {failures}. Use more pictures or longer training, or --fp16.")
+        advice = "Use more pictures or longer training, or --fp16."
+        if any(v.faults and v.name not in USUAL_VARIANTS for v in export.variants):
+            advice = "Train again for the board, with --device, or with more pictures."
+        super().__init__(f"Not kept: {failures}. {advice}")
         self.export = export
 
 
@@ -82,7 +79,7 @@ def export(
     *,
     int8: bool = False,
     fp16: bool = False,
-    formats: Sequence[str] = tuple(TARGETS),
+    formats: Sequence[str] = USUAL_TARGETS,
     out: PathLike | None = None,
     max_drop: float = 1.0,
     force: bool = False,
@@ -98,6 +95,7 @@ def export(
 ) -> Export:
     """Write and verify `run` (by default the newest) in fp32, and in int8 and fp16 if asked.
 
+    The format "micro" is always int8.
     `max_drop` is the accuracy, in points, that a variant may lose. `force` exports a model that
     is no better than guessing, and `replace` removes another model's files from the folder.
     `data` and the keywords after it are for a `.keras` or `.h5` file.
@@ -147,19 +145,23 @@ def _export(
 ) -> Export:
     # A GPU would round Keras's own answers by more than a float file may differ from them.
     tf.config.experimental.enable_tensor_float_32_execution(False)
-    variants = []
+    usual, variants = [name for name in formats if name in USUAL_TARGETS], []
+    alone = as_one_network(subject) if usual != formats else None
     with locked(folder) as waiting_room:
         others = other_models_files(folder, subject.manifest.provenance, may_replace)
-        reference = Reference(subject, max_drop)
+        check_headers(folder, formats)
+        reference = Reference(subject if usual or not alone else alone, max_drop)
         job = subject.manifest.to_json(), reference.digest, formats, max_drop, edgecls.__version__
         staging = Staging(waiting_room, job)
-        for precision in precisions:
+        for precision in precisions if usual else ():
             if not (written := staging.recall(precision)):
                 say(f"Converting and verifying {precision}")
-                written = _best_files(subject, reference, precision, formats, staging.folder)
+                written = _best_files(subject, reference, precision, usual, staging.folder)
                 staging.remember(precision, written)
             variants += written
         _note_slow_int8(variants)
+        if alone:
+            variants.append(micro_files(alone, max_drop, staging.folder))
         publish(variants, staging.folder, folder, others)
     return Export(folder, reference.metrics, variants, subject.manifest.warnings)
 
@@ -169,13 +171,18 @@ def _best_files(
 ) -> list[Variant]:
     """Each time that verification fails, the network to blame takes its next, safer attempt."""
     manifest = replace(subject.manifest, precision=precision)
-    mains = _attempts(subject, reference, precision, targets, _WHOLE)
+    mains = _attempts(subject, reference, precision, targets, WHOLE)
     quicks: Iterator[_Files] = iter(())
     if subject.quick and reference.quick:
         quicks = _attempts(subject.quick, reference.quick, precision, targets, QUICK)
     files = next(mains) | next(quicks, {})
     while True:
-        written = [_prove(files, name, folder, manifest, reference) for name in targets]
+        written = [
+            prove(
+                {n: f[name] for n, f in files.items()}, TARGETS[name], folder, manifest, reference
+            )
+            for name in targets
+        ]
         if not any(variant.faults for variant in written):
             return written
         blamed = mains if any(variant.main_network_failed for variant in written) else quicks
@@ -187,7 +194,7 @@ def _best_files(
 def _attempts(
     subject: Subject, reference: Reference, precision: str, targets: list[str], name: str
 ) -> Iterator[_Files]:
-    network = fuse(subject.model, subject.detector)
+    network = fuse(subject.model, subject.detector, gated=precision == "int8")
     # A quick network passes close calls on, so none of its layers has to stay in float for them.
     title, scores = ("Quick layers", None) if name == QUICK else ("Layers", reference.probabilities)
     attempts = int8_attempts(network, subject.calibration, scores, title)
@@ -198,27 +205,6 @@ def _attempts(
             )
             for part_name, part in reference.training.parts.items()
         }
-
-
-def _prove(
-    files: _Files, name: str, folder: Path, manifest: Manifest, reference: Reference
-) -> Variant:
-    """Write the file, judge it, and write it again with the figures in its manifest."""
-    target, content = TARGETS[name], files[_WHOLE][name]
-    writer, path = writer_of(target), folder / target.file_for(manifest.precision)
-    attached = {f"{n}.{writer.FORMAT}": each[name] for n, each in files.items() if n != _WHOLE}
-    manifest = replace(manifest, operations=writer.count_operations(content))
-    write_file(path, seal(writer.with_manifest(content, manifest, attached)))
-    try:
-        model = load(path, engine=target.engine)
-        metrics, task, faults = reference.judge(model)
-    except (ModelError, RuntimeError) as error:
-        return Variant(path.name, path.stat().st_size, {}, [f"does not run ({error})"])
-    manifest = replace(manifest, metrics=metrics | manifest.metrics, task=task)
-    write_file(path, seal(writer.with_manifest(content, manifest, attached)))
-    latency = median_ms(partial(model.infer, reference.pictures[0]), _TIMING_SECONDS)
-    size, notes = path.stat().st_size, writer.notes(content)
-    return Variant(path.name, size, metrics, faults, model.engine, latency, notes)
 
 
 def _note_slow_int8(variants: list[Variant]) -> None:

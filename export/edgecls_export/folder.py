@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,11 +11,12 @@ from typing import Any
 from edgecls.display.numbers import listed
 from edgecls.errors import EdgeclsError, ModelError
 from edgecls.modelfile.container import read_model_file
-from edgecls.modelfile.targets import VARIANTS
+from edgecls.modelfile.targets import TARGETS, VARIANTS
 from edgecls.modelfile.variants import RANKING_FILE, UNFINISHED
 from edgecls.system.files import write_file
 from edgecls.system.records import build
 from edgecls.system.terminal import say
+from edgecls_export.micro.header import FIRST_LINE
 from edgecls_export.verification import Variant
 from edgecls_train.run.locks import exclusive
 
@@ -75,23 +76,43 @@ def other_models_files(folder: Path, provenance: dict[str, Any], may_replace: bo
     return found
 
 
+def check_headers(folder: Path, formats: Iterable[str]) -> None:
+    """`model.h` is also the usual name of one that the user made."""
+    for name in filter(None, (TARGETS[each].header for each in formats)):
+        if (folder / name).exists() and not _is_our_header(folder / name):
+            raise EdgeclsError(
+                f"{folder / name} is not from edgecls. Export will not replace it: move it, or "
+                "set --out."
+            )
+
+
+def _is_our_header(path: Path) -> bool:
+    return path.is_file() and path.read_bytes().startswith(FIRST_LINE.encode())
+
+
+def _with_headers(names: Iterable[str]) -> list[str]:
+    return [each for name in names for each in (name, VARIANTS[name].header) if each]
+
+
 def publish(variants: list[Variant], staging: Path, folder: Path, others: list[Path]) -> None:
     passed = {variant.name: variant for variant in variants if not variant.faults}
-    failed = [folder / variant.name for variant in variants if variant.faults]
+    failed = [variant.name for variant in variants if variant.faults]
     if others and failed:
         for variant in passed.values():
             variant.faults.append("would replace another run's files")
         return
     # Copies first, so that a full disk strikes before anything has changed.
-    for name in passed:
+    new = _with_headers(passed)
+    for name in new:
         write_file(staging / f"{name}.ready", (staging / name).read_bytes())
     (folder / UNFINISHED).touch()
-    for path in [*failed, *others]:
-        if path.name not in passed and path.exists():
+    for name in _with_headers([*failed, *(path.name for path in others)]):
+        path = folder / name
+        if name not in new and (path.exists() if name in VARIANTS else _is_our_header(path)):
             say(f"Removing {path}, which this export outdates.")
             path.unlink()
     if others:
         (folder / RANKING_FILE).unlink(missing_ok=True)
-    for name in passed:
+    for name in new:
         (staging / f"{name}.ready").replace(folder / name)
     (folder / UNFINISHED).unlink()

@@ -7,6 +7,7 @@ import numpy as np
 
 from edgecls.modelfile.manifest import QUICK, AttachedNetwork, Manifest
 from edgecls.tasks.autoencoder import with_noise
+from edgecls_devices import Memory
 from edgecls_export.int8.ranges import CALIBRATION_PICTURES
 from edgecls_train.backend import keras
 from edgecls_train.data.augmentation import Augmentation
@@ -28,6 +29,7 @@ class Subject:
     folder: Path  # where its files go by default
     detector: Detector | None
     quick: "Subject | None" = None  # with the same pictures, at its own input
+    memory: Memory | None = None  # of the microcontroller that it is for
 
 
 def from_run(run: Run) -> Subject:
@@ -62,4 +64,6 @@ def from_run(run: Run) -> Subject:
     )
     validation, folder = run.load_examples("validation"), run.folder / "export"
     detector, quick = run.load_detector(), from_run(run.quick_part) if run.quick_part else None
-    return Subject(model, manifest, calibration, validation, True, folder, detector, quick)
+    return Subject(
+        model, manifest, calibration, validation, True, folder, detector, quick, run.memory
+    )

@@ -40,6 +40,7 @@ class Variant:
     engine: str = ""
     latency_ms: float = 0.0  # of the main network's inference alone, on this machine
     notes: list[str] = field(default_factory=list)
+    arena_bytes: int | None = None  # the RAM that it takes in TFLite Micro
 
     @property
     def main_network_failed(self) -> bool:
@@ -55,10 +56,11 @@ class Judgement(NamedTuple):
 class Reference:
     """The Keras model's answers, and the limits within which a file must repeat them."""
 
-    def __init__(self, subject: Subject, max_drop: float) -> None:
+    def __init__(self, subject: Subject, max_drop: float, most_pictures: float = math.inf) -> None:
         model, self.training = subject.model, training_for(subject.manifest.task)
         self.scored, self.max_drop = subject.scored, max_drop
         most = max(100, _MOST_OUTPUT_VALUES // math.prod(model.output_shape[1:]))
+        most = int(min(most, most_pictures))
         self.validation = subject.validation[:: math.ceil(len(subject.validation) / most)]
         # Validation pictures first, since nothing was fitted or calibrated on them.
         room = max(0, min(AGREEMENT_PICTURES, most) - len(self.validation))

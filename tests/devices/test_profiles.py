@@ -30,8 +30,9 @@ def test_every_profile_has_a_system_and_gives_a_range(name, mobilenet_v1):
     assert find_profile(name).system in ("", *SYSTEMS)
     estimate = find_speed(name).estimate(mobilenet_v1, PhotoWork(5e4, 1e5, 1e4))
     # MobileNetV1 has 569 million multiplications. No core here does over 128 in a cycle at 3 GHz,
-    # and none needs a second for them, except without XNNPACK.
-    assert 1.5 < estimate.ms < (10_000 if "32bit" in name else 1000)
+    # and none needs a second for them, except without XNNPACK or on a microcontroller.
+    is_slow = "32bit" in name or find_profile(name).memory
+    assert 1.5 < estimate.ms < (10_000 if is_slow else 1000)
     assert "estimated" in str(estimate)
 
 
@@ -49,6 +50,13 @@ def test_every_profile_has_a_system_and_gives_a_range(name, mobilenet_v1):
 def test_the_range_covers_published_timings(device, published_ms, mobilenet_v1):
     estimate = find_speed(device).estimate(mobilenet_v1, NO_PHOTO)
     assert estimate.low < published_ms < estimate.high
+
+
+def test_the_esp32s_estimate_is_near_the_time_that_it_was_scaled_to():
+    """Espressif gives 54 ms for TFLite Micro's person detector, which is this network."""
+    detector = keras.applications.MobileNet((96, 96, 1), 0.25, weights=None, classes=2)
+    estimate = find_speed("esp32-s3").estimate(network_work(detector, 96, 96), NO_PHOTO)
+    assert estimate.ms == pytest.approx(54, rel=0.1)
 
 
 def test_work_is_counted_layer_by_layer(run):
@@ -87,6 +95,7 @@ def test_an_arm_board_without_emulation_is_not_taken_for_this_machine(tmp_path):
         ("core =", "cores =", "unknown field 'cores'"),
         ("a72", "a99", "Choose from"),
         ("3e6", "0", "above"),
+        ("3e6", "3e6\nram_kb = 100", "both ram_kb and flash_kb"),
     ],
 )
 def test_a_bad_profile_is_explained(old, new, message, tmp_path):

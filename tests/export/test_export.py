@@ -9,7 +9,7 @@ from filelock import FileLock
 
 import edgecls
 from edgecls.engines.onnxruntime import open_session
-from edgecls.modelfile.targets import VARIANTS
+from edgecls.modelfile.targets import USUAL_VARIANTS
 from edgecls.modelfile.variants import store_ranking
 from edgecls.preprocessing.resize import preprocess
 from edgecls_devices.deployment.bundle import Deployment, make_bundle
@@ -45,7 +45,7 @@ def useless(photos, tmp_path_factory):
     return run.folder
 
 
-@pytest.mark.parametrize("name", VARIANTS)
+@pytest.mark.parametrize("name", USUAL_VARIANTS)
 def test_each_file_answers_as_keras_does_and_carries_its_figures(name, exported, run):
     model, examples = edgecls.load(exported / name), run.load_examples("validation")
     outputs = [model.infer(picture)["scores"] for picture in examples.pixels()]
@@ -88,7 +88,7 @@ def test_int8_takes_uint8_has_per_channel_weights_and_no_normalising_pass(
 
 
 def test_onnx_is_standard(exported):
-    for path in (exported / name for name in VARIANTS if name.endswith("onnx")):
+    for path in (exported / name for name in USUAL_VARIANTS if name.endswith("onnx")):
         onnx.checker.check_model(path, full_check=True)
         assert [each.name for each in onnx.load(path).graph.input] == ["pixels"]
 

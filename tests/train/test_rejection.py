@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 
 import edgecls
 from edgecls.errors import ModelError
-from edgecls.modelfile.targets import VARIANTS
+from edgecls.modelfile.targets import USUAL_VARIANTS
 from edgecls_export import ExportError, export
 from edgecls_export.graph.network import Network
 from edgecls_export.keras_files.classifier import Usage, from_keras_file
@@ -37,7 +37,7 @@ def black(tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("name", VARIANTS)
+@pytest.mark.parametrize("name", USUAL_VARIANTS)
 def test_every_file_rejects_strange_pictures_and_labels_its_own(name, exported, photos):
     model = edgecls.load(exported / name)
     assert [model.predict(each).reason for each in STRANGE] == ["unfamiliar"] * len(STRANGE)

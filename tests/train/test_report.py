@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from edgecls.modelfile.targets import VARIANTS
+from edgecls.modelfile.targets import USUAL_VARIANTS
 from edgecls.tasks.classification import Classification
 from edgecls_export import export
 from edgecls_train import train
@@ -86,7 +86,7 @@ def test_a_second_export_hides_no_file(run, exported, page, tmp_path):
     export(run, formats=["tflite"], out=tmp_path / "again")
     page.goto((run.folder / "report.html").as_uri())
     files = page.locator("#exports td:first-child").all_inner_texts()
-    assert set(files) >= {"again/model.fp32.tflite", *(f"export/{name}" for name in VARIANTS)}
+    assert set(files) >= {"again/model.fp32.tflite", *(f"export/{name}" for name in USUAL_VARIANTS)}
     assert "on 24 test images" in page.inner_text("#test")
 
 

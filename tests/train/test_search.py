@@ -20,11 +20,11 @@ from edgecls_train.data.problem import Problem, checked, make_problem, read_data
 from edgecls_train.fit.confidence import calibrate
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.search import PICTURES
+from edgecls_train.search.bodies import Bodies
 from edgecls_train.search.candidates import Candidate, list_candidates
 from edgecls_train.search.heads import fit_head
 from edgecls_train.search.plans import Plan, choose
 from edgecls_train.search.pool import make_pool
-from edgecls_train.search.rounds import _extractor
 from edgecls_train.search.trials import (
     Trial,
     consensus,
@@ -290,10 +290,11 @@ def tuner(photos, tmp_path_factory, monkeypatch):
         dataset, task = read_data([photos / "train"], "classification", settings)
         problem = make_problem(checked(dataset)[0], task, PICTURES, settings)
         pool, weights = make_pool(problem, 0), load_weights(["mobilenetv4"])
-        extractors = {name: _extractor(name, each, SMALL) for name, each in weights.items()}
+        bodies = Bodies(weights)
+        extractors = {"mobilenetv4": bodies.build("mobilenetv4", (None, None, 3))}
         lessons = make_lessons(problem, pool, extractors["mobilenetv4"], settings, kept)
         candidate, *_ = list_candidates(problem, extractors, settings, find_speed("pi4"), False)
-        return Tuner(problem, pool, weights, lambda: lessons, settings, kept), candidate
+        return Tuner(problem, pool, bodies, lambda: lessons, settings, kept), candidate
 
     return make
 
@@ -301,14 +302,18 @@ def tuner(photos, tmp_path_factory, monkeypatch):
 def test_photos_get_only_networks_that_can_reject_unless_there_is_a_budget(photos):
     dataset, task = read_data([photos / "train"], "classification", fast := Settings(fast=True))
     problem = make_problem(checked(dataset)[0], task, PICTURES, fast)
-    extractors = {n: _extractor(n, w, SMALL) for n, w in load_weights(["mobilenetv4"]).items()}
+    body = Bodies(load_weights(["mobilenetv4"])).build("mobilenetv4", (None, None, 3))
+    extractors = {"mobilenetv4": body}
 
     def least(**options):
         found = list_candidates(problem, extractors, Settings(**options), find_speed("pi4"), True)
         assert max(len(each.cuts) for each in found) == 5  # the head reads every depth
-        return min(each.spec.width for each in found), min(len(each.cuts) for each in found)
+        alone = min(each.spec.width for each in found if each.stands_alone)
+        tuned = min(each.spec.width for each in found if not each.coarse)
+        quick = min(each.spec.width for each in found)
+        return alone, tuned, quick, min(len(each.cuts) for each in found)
 
-    assert (least(), least(budget_ms=5)) == ((96, 3), (48, 1))
+    assert (least(), least(budget_ms=5)) == ((96, 96, 64, 3), (48, 48, 48, 1))
 
 
 def test_with_many_pictures_the_validation_split_judges_alone(photos, tmp_path, monkeypatch):

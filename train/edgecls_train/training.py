@@ -19,7 +19,7 @@ from edgecls.modelfile.manifest import GUESSING, AttachedNetwork, ModelWarning
 from edgecls.preprocessing.normalizations import NORMALIZATIONS
 from edgecls.system.terminal import say
 from edgecls.tasks import TASKS
-from edgecls_devices import all_profiles
+from edgecls_devices import all_profiles, find_speed
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras, tf
@@ -111,6 +111,12 @@ def _train(
         checkpoints.write_job(job)
     fixed_task = architecture.task if settings.arch in ARCHITECTURES else settings.task
     dataset, task = read_data(data, fixed_task, settings)
+    memory = find_speed(settings.device).memory
+    if memory and not task.task.scores_classes:
+        raise OptionError(
+            f"{settings.device} is a microcontroller, for which edgecls makes only classifiers, "
+            f"and this run trains {task.task.noun}. Choose another --device."
+        )
     seen, findings = checked(dataset)
     if job.setdefault("pictures", seen.digest) != seen.digest:
         raise DataError(
@@ -165,6 +171,7 @@ def _train(
         input=problem.spec,
         normalization=fitted.normalization,
         quick=_attached(fitted.quick, review.task.outputs) if fitted.quick else None,
+        memory=memory,
         metrics=metrics | review.metrics,
         warnings=[*_faults(fault, findings), *review.warnings],
         noise=settings.sigma,

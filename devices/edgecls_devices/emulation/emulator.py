@@ -68,6 +68,11 @@ def prepare(profile: Profile) -> Emulator:
     """Download and unpack whatever the cache lacks for this board."""
     if sys.platform != "linux":
         raise EdgeclsError("Emulation needs Linux. Use WSL, a container, or the board itself.")
+    if profile.memory:
+        raise EdgeclsError(
+            f"{profile.name} is a microcontroller, which is not emulated. Give it to `edgecls "
+            "train --device`, and then run `edgecls export --format micro`."
+        )
     if not profile.system:
         raise EdgeclsError(f"{profile.name} cannot be emulated: its profile names no system.")
     require_extra("emulate", "Emulation", "packaging", "pip")

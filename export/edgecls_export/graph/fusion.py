@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from edgecls_export.graph.gates import as_gate, per_channel, product
 from edgecls_export.graph.network import Function, Linear, Network, PixelScale, Step
 from edgecls_train.architectures.calls import Call, unroll
 from edgecls_train.backend import keras, layers, tf
@@ -25,28 +26,40 @@ _MOVE_VALUES = (
 _KEEP_CHANNELS = (layers.GlobalAveragePooling2D, layers.MaxPooling2D, layers.ZeroPadding2D)
 
 
-def fuse(model: keras.Model, detector: Detector | None = None) -> Network:
-    """A network that computes what `model` does at inference, whose first layer normalises."""
+def fuse(model: keras.Model, detector: Detector | None = None, gated: bool = False) -> Network:
+    """A network that computes what `model` does at inference, whose first layer normalises.
+
+    With `gated`, it has the form that suits int8, which has more steps.
+    """
     normalization, *body = unroll(model)
     readers = Counter(source for call in body for source in call.sources)
     steps = [Step(name=normalization.layer.name, sources=[], function=normalization.layer)]
     position = [0]  # of the step that gives each call's output
     for call in body:
         inputs = [position[source] for source in call.sources]
-        if readers[call.sources[0]] == 1 and _absorb(call.layer, steps[inputs[0]]):
+        alone = readers[call.sources[0]] == 1
+        if alone and _absorb(call, steps[inputs[0]]):
             position.append(inputs[0])
-        else:
-            steps += _steps_for(call, inputs, len(steps))
-            position.append(len(steps) - 1)
+            continue
+        *made, last = _steps_for(call, inputs, len(steps))
+        steps += made
+        source = last.sources[0]
+        gate = gated and (alone or made) and as_gate(last.name, last.function, steps, source)
+        steps += gate or [last]
+        position.append(len(steps) - 1)
     pixel_scale = _fold_normalization(normalization.layer, [call.layer for call in body], steps)
     positions = {call.name: at for call, at in zip([normalization, *body], position, strict=True)}
     return Network(steps, pixel_scale, model.input_shape[1:], positions, detector)
 
 
-def _absorb(layer: Any, step: Step) -> bool:
-    """Make `layer` part of the step before it, if an engine can run the two as one."""
+def _absorb(call: Call, step: Step) -> bool:
+    """Make `call` part of the step before it, if an engine can run the two as one."""
+    layer = call.layer
     if step.activation or step.moves_values or not step.sources:
         return False
+    if (added := _added_number(call)) is not None and isinstance(step, Linear):
+        step.bias = step.bias + np.float32(added)
+        return True
     if isinstance(layer, layers.BatchNormalization) and isinstance(step, Linear):
         if layer.axis not in (-1, len(layer.output.shape) - 1):
             return False
@@ -69,21 +82,26 @@ def _steps_for(call: Call, inputs: list[int], position: int) -> list[Step]:
         return [_activation_step(layer.name, layer.activation, inputs)]
     if isinstance(layer, layers.AveragePooling2D) and layer.padding == "valid":
         return [_pool_as_convolution(layer, inputs)]
-    if not (product := _product(layer)):
+    if (added := _added_number(call)) is not None and len(layer.output.shape) == 4:
+        return [per_channel(layer.name, inputs[0], layer.output.shape[-1], 1, added)]
+    if _is_gate(call):
+        return [product(layer.name, *sorted(inputs))]
+    if not (function := _linear_function(layer)):
         adds = isinstance(layer, layers.Add) and len({x.shape[1:] for x in layer.input}) == 1
+        same = isinstance(layer, layers.Reshape) and layer.input.shape[-1] == layer.output.shape[-1]
         step = Step(
             name=layer.name,
             sources=inputs,
             function=call.run,
             moves_values=isinstance(layer, _MOVE_VALUES),
-            keeps_channels=adds or isinstance(layer, _KEEP_CHANNELS),
+            keeps_channels=adds or same or isinstance(layer, _KEEP_CHANNELS),
             in_float=isinstance(layer, PatchScores),
         )
         return [step]
     step = Linear(
         name=layer.name,
         sources=inputs,
-        function=product,
+        function=function,
         activation=_FUSABLE_ACTIVATIONS.get(layer.activation),
         kernel=layer.kernel.numpy(),
         bias=layer.bias.numpy() if layer.use_bias else np.zeros(layer.output.shape[-1], np.float32),
@@ -94,6 +112,19 @@ def _steps_for(call: Call, inputs: list[int], position: int) -> list[Step]:
         return [step]
     name = f"{layer.name}_{layer.activation.__name__}"
     return [step, _activation_step(name, layer.activation, [position])]
+
+
+def _added_number(call: Call) -> float | None:
+    """The 3 of `x + 3`, with which a hard sigmoid starts."""
+    numbers = [each for each in keras.tree.flatten(call.arguments) if isinstance(each, int | float)]
+    return numbers[0] if type(call.layer).__name__ == "Add" and len(numbers) == 1 else None
+
+
+def _is_gate(call: Call) -> bool:
+    if type(call.layer).__name__ != "Multiply" or len(set(call.sources)) != 2:
+        return False
+    shapes = {(len(x.shape), x.shape[-1]) for x in call.layer.input}
+    return len(call.layer.input) == 2 and len(shapes) == 1
 
 
 def _pool_as_convolution(layer: Any, sources: list[int]) -> Linear:
@@ -116,7 +147,7 @@ def _activation_step(name: str, function: Function, sources: list[int]) -> Step:
     )
 
 
-def _product(layer: Any) -> Function | None:
+def _linear_function(layer: Any) -> Function | None:
     """None for all but plain convolutions and dense layers."""
     if type(layer) is layers.Dense:
         return tf.matmul

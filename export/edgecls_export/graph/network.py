@@ -24,9 +24,15 @@ class Step:
     activation: Function | None = None
     moves_values: bool = False  # it needs no range of its own
     keeps_channels: bool = False  # scaling an input channel scales the same output channel
+    gate: int | None = None  # the one of its `sources` that this does not hold for
     in_float: bool = False  # it never gets a range
     range: tuple[float, float] | None = None  # of its output in int8; None leaves it in float
     divisor: Floats | float = 1.0  # by which its channels are smaller than in the Keras model
+    floor: float = -np.inf  # in the Keras model's units. Its readers treat all below it alike.
+
+    def telling(self, x: tf.Tensor) -> tf.Tensor:
+        """Its output, without the values that a range need not cover."""
+        return tf.maximum(x, np.float32(self.floor / self.divisor)) if self.floor > -np.inf else x
 
     def compute(self, *inputs: tf.Tensor) -> tf.Tensor:
         return self.function(*inputs)
@@ -52,7 +58,10 @@ class Linear(Step):
     depthwise: bool
 
     def compute(self, *inputs: tf.Tensor) -> tf.Tensor:
-        return tf.nn.bias_add(self.function(*inputs, self.kernel), self.bias)
+        bias = self.bias.copy()
+        # If its values were all equal, the converter would quantize them all on the first's scale.
+        bias[0] += np.spacing(bias[0]) if (bias == bias[0]).all() and bias[0] else 0
+        return tf.nn.bias_add(self.function(*inputs, self.kernel), bias)
 
     def scale_outputs(self, gain: Floats, shift: Floats) -> None:
         self.kernel = (self.kernel.reshape(-1, len(gain)) * gain).reshape(self.kernel.shape)
@@ -87,6 +96,8 @@ class Network:
     picture_shape: tuple[int, ...]
     positions: dict[str, int] = field(default_factory=dict)  # of the step for each call, by name
     detector: Detector | None = None
+    # In its place, where all must be integers. These steps are numbered on from the others.
+    rejection: list[Step] = field(default_factory=list)
 
     def copy(self) -> "Network":
         return replace(self, steps=[copy(step) for step in self.steps])
@@ -110,18 +121,27 @@ class Network:
         return centred * np.float32(self.pixel_scale.scale)
 
     def outputs(self, scaled: tf.Tensor, int8: bool) -> list[tf.Tensor]:
-        """The last step's, and then the detector's, which works in float."""
-        activations = self.activations(scaled, int8)
-        if not (detector := self.detector):
-            return activations[-1:]
+        """The scores, and then any unfamiliarity. A `detector` works in float."""
+        activations = self.with_rejection.activations(scaled, int8)
+        scores = activations[len(self.steps) - 1]
+        if self.rejection:
+            return [scores, activations[-1]]
+        if not self.detector:
+            return [scores]
+        detector, taps = self.rescaled(self.detector)
+        return [scores, detector([pooled(activations[tap]) for tap in taps])]
+
+    @property
+    def with_rejection(self) -> "Network":
+        return replace(self, steps=self.steps + self.rejection, rejection=[])
+
+    def rescaled(self, detector: Detector) -> tuple[Detector, list[int]]:
+        """The detector for these steps' equalized channels, and the positions that it reads."""
         taps = [self.positions[name] for name in detector.taps]
-        features = [pooled(activations[tap]) for tap in taps]
-        divisors = [
-            np.ones(f.shape[-1]) * self.steps[n].divisor
-            for n, f in zip(taps, features, strict=True)
-        ]
+        pairs = zip(taps, detector.members, strict=True)
+        divisors = [row[row > 0] * self.steps[tap].divisor for tap, row in pairs]
         gains = (detector.gains * np.concatenate(divisors)).astype(np.float32)
-        return [activations[-1], replace(detector, gains=gains)(features)]
+        return replace(detector, gains=gains), taps
 
     def activations(self, scaled: tf.Tensor, int8: bool = False) -> list[tf.Tensor]:
         """Every step's output. With `int8`, each is rounded to the 256 levels of its range."""

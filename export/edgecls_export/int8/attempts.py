@@ -1,6 +1,6 @@
 """From a float network to int8 ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -18,7 +18,11 @@ _FLOAT_SHARES = (0.06, 0.06, 0.5, 0.8)
 
 
 def int8_attempts(
-    network: Network, training: Examples, validation_scores: Floats | None, title: str = "Layers"
+    network: Network,
+    training: Examples,
+    validation_scores: Floats | None,
+    title: str = "Layers",
+    float_shares: Sequence[float] = _FLOAT_SHARES,
 ) -> Iterator[Network]:
     """The fastest int8 network that should answer as `network` does, and then safer ones."""
     network = network.copy()
@@ -31,7 +35,7 @@ def int8_attempts(
     say(f"{title} that lose most in int8: {', '.join(worst)}")
 
     wanted = np.inf if validation_scores is None else acceptable_variance(validation_scores)
-    for number, most_macs in enumerate(_FLOAT_SHARES):
+    for number, most_macs in enumerate(float_shares):
         if number == 1:
             say("That was not close enough. Narrowing the ranges.")
             tighten(network, training)

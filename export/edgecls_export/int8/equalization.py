@@ -12,7 +12,7 @@ import numpy as np
 from edgecls.arrays import Floats
 from edgecls.tasks.autoencoder import CODE
 from edgecls_export.graph.network import Linear, Network, Step
-from edgecls_export.int8.ranges import observe
+from edgecls_export.int8.ranges import observe, peak_to_cover
 from edgecls_train.backend import tf
 from edgecls_train.data.examples import Examples
 
@@ -22,7 +22,7 @@ _SHARE = 0.65
 
 @dataclass
 class _Stream:
-    """Tensors whose channels scale together, since only sums, pools and padding lie between."""
+    """Tensors whose channels scale together, since only sums, pools and gates lie between."""
 
     positions: list[int] = field(default_factory=list)
     readers: list[Linear] = field(default_factory=list)
@@ -30,9 +30,10 @@ class _Stream:
 
 def equalize(network: Network, training: Examples) -> None:
     def channel_peaks(outputs: list[tf.Tensor]) -> list[tf.Tensor]:
-        return [tf.reduce_max(tf.abs(x), axis=range(x.shape.rank - 1)) for x in outputs]
+        told = (step.telling(x) for step, x in zip(network.steps, outputs, strict=True))
+        return [tf.reduce_max(tf.abs(x), axis=range(x.shape.rank - 1)) for x in told]
 
-    peaks = [each.max(axis=0) for each in observe(network, training, channel_peaks)]
+    peaks = [peak_to_cover(network, each) for each in observe(network, training, channel_peaks)]
     for stream in _streams(network.steps):
         peak = np.max([peaks[position] for position in stream.positions], axis=0)
         if not peak.any():
@@ -64,7 +65,7 @@ def _streams(steps: list[Step]) -> list[_Stream]:
     owner = list(range(len(steps)))
     for position, step in enumerate(steps):
         if step.keeps_channels:
-            joined = {owner[source] for source in step.sources}
+            joined = {owner[source] for source in step.sources if source != step.gate}
             owner = [position if each in joined else each for each in owner]
     streams = {each: _Stream() for each in owner}
     fixed = {owner[0], owner[-1]}
@@ -77,4 +78,6 @@ def _streams(steps: list[Step]) -> list[_Stream]:
             streams[owner[step.sources[0]]].readers.append(step)
         elif not step.keeps_channels:
             fixed.update(owner[each] for each in (position, *step.sources))
+        elif step.gate is not None:
+            fixed.add(owner[step.gate])
     return [stream for key, stream in streams.items() if key not in fixed]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from edgecls_train.data.examples import Examples
 
 CALIBRATION_PICTURES = 512
 _BATCH = 16
+_USUAL = 0.8  # the share of the batches whose peaks a range covers, where it cannot cover all
 _SIGMOID_REACH = 7.0  # past this, a sigmoid is within a quarter of a level of 0 or 1
 _NARROWEST = 1e-3
 
@@ -21,8 +23,9 @@ def observe(
     training: Examples,
     summarize: Callable[[list[tf.Tensor]], list[tf.Tensor]],
     total: bool = False,
+    join: Callable[[Any], Floats] = np.array,
 ) -> list[Floats]:
-    """Each summary of the float steps' outputs: batch by batch, or their `total`."""
+    """Each summary of the float steps' outputs: the batches' under `join`, or their `total`."""
 
     @tf.function(
         input_signature=[tf.TensorSpec((None, *network.picture_shape), tf.uint8)], autograph=False
@@ -33,19 +36,26 @@ def observe(
     batches = (run(batch.pixels()) for batch in training[:CALIBRATION_PICTURES].batches(_BATCH))
     if total:
         return [each.numpy() for each in reduce(lambda a, b: [*map(tf.add, a, b)], batches)]
-    return [np.array(each) for each in zip(*batches, strict=True)]
+    return [join(each) for each in zip(*batches, strict=True)]
+
+
+def peak_to_cover(network: Network, peaks: Floats) -> Floats:
+    """Of each batch's peaks. Gates make rare huge values, so their highest grows with the data."""
+    has_gates = any(step.gate is not None for step in network.steps)
+    return np.quantile(peaks, _USUAL if has_gates else 1, axis=0).astype(np.float32)
 
 
 def calibrate(network: Network, training: Examples) -> None:
     """Set every range from the extremes seen on the first `training` pictures."""
 
     def extremes(outputs: list[tf.Tensor]) -> list[tf.Tensor]:
-        return [tf.stack([*map(extreme, outputs)]) for extreme in (tf.reduce_min, tf.reduce_max)]
+        told = [step.telling(x) for step, x in zip(network.steps, outputs, strict=True)]
+        return [tf.stack([*map(extreme, told)]) for extreme in (tf.reduce_min, tf.reduce_max)]
 
     minima, maxima = observe(network, training, extremes)
     # Zero must be a level, since padding uses it.
-    lows = np.minimum(minima.min(axis=0), 0)
-    highs = np.maximum(maxima.max(axis=0), _NARROWEST)
+    lows = np.minimum(-peak_to_cover(network, -minima), 0)
+    highs = np.maximum(peak_to_cover(network, maxima), _NARROWEST)
 
     for position, step in reversed(list(enumerate(network.steps))):
         if step.in_float:

@@ -90,8 +90,9 @@ def spare_worst(network: Network, noise: Noise, variance: float, most_macs: floa
         for source in step.sources:
             costs[origins[source]] += noise.macs[position]
     spared, left, budget = [], noise.variance.sum(), most_macs * noise.macs.sum()
+    least_gain = min(0.05, 0.06 * (1 - most_macs))  # a larger budget also buys smaller gains
     for position in np.argsort(-noise.variance / costs).tolist():
-        worthwhile = left > variance and noise.variance[position] > 0.05 * left
+        worthwhile = left > variance and noise.variance[position] > least_gain * left
         if worthwhile and costs[position] <= budget:
             spared.append(position)
             left, budget = left - noise.variance[position], budget - costs[position]

@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Protocol
 
 from edgecls.modelfile.manifest import Manifest
-from edgecls.modelfile.targets import TARGETS, Target
+from edgecls.modelfile.targets import TARGETS, USUAL_TARGETS, Target
 from edgecls.tasks.classification import UNFAMILIARITY
 from edgecls.tasks.task import SCORES
 from edgecls_export.graph.network import Network
@@ -34,7 +34,7 @@ def writer_of(target: Target) -> Writer:
 
 
 def convert(
-    network: Network, precision: str, targets: Iterable[str] = TARGETS, output: str = SCORES
+    network: Network, precision: str, targets: Iterable[str] = USUAL_TARGETS, output: str = SCORES
 ) -> dict[str, bytes]:
     """By target, a model without its manifest. All hold the same numbers."""
     lowered, files = tflite.lower(network, precision), {}

@@ -1,9 +1,10 @@
 """Writing a `Network` as TFLite."""
 
+import logging
 import warnings
 from collections import Counter
-from collections.abc import Mapping
-from contextlib import redirect_stdout
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
 from io import StringIO
 from typing import Any
 
@@ -37,8 +38,7 @@ def lower(network: Network, precision: str) -> bytes:
         input_signature=[tf.TensorSpec((1, *network.picture_shape), name="pixels")],
         autograph=False,
     )
-    with native_logs_silenced(), redirect_stdout(StringIO()), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    with _quietly():
         converter = tf.lite.TFLiteConverter.from_concrete_functions(
             [function.get_concrete_function()]
         )
@@ -51,6 +51,18 @@ def lower(network: Network, precision: str) -> bytes:
     entrance = "scaled_pixels" if network.pixel_scale else network.steps[0].name
     graph.tensors[graph.inputs[0]].name = entrance.encode()
     return pack(model)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The converter prints, warns and logs. To log, it would set up the program's logging."""
+    logging.root.addHandler(handler := logging.NullHandler())
+    try:
+        with native_logs_silenced(), redirect_stdout(StringIO()), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.root.removeHandler(handler)
 
 
 def from_tflite(content: bytes, precision: str) -> bytes:
@@ -71,14 +83,22 @@ def with_manifest(content: bytes, manifest: Manifest, attachments: Mapping[str, 
         if UNFAMILIARITY in manifest.outputs:
             attachments[UNFAMILIAR_FILE] = f"{UNFAMILIAR}\n".encode()
     for name, data in entries.items():
-        model.buffers.append(schema.BufferT(data=np.frombuffer(data, np.uint8)))
-        model.metadata.append(schema.MetadataT(name=name, buffer=len(model.buffers) - 1))
+        add_metadata(model, name, data)
     return with_attachments(pack(model), attachments)
+
+
+def add_metadata(model: Any, name: str, data: bytes) -> None:
+    model.buffers.append(schema.BufferT(data=np.frombuffer(data, np.uint8)))
+    model.metadata.append(schema.MetadataT(name=name, buffer=len(model.buffers) - 1))
 
 
 def count_operations(content: bytes) -> dict[str, int]:
     model = unpack(content)
-    return dict(Counter(_OPERATOR_NAMES[kind_of(model, op)] for op in model.subgraphs[0].operators))
+    return dict(Counter(name_of(model, operator) for operator in model.subgraphs[0].operators))
+
+
+def name_of(model: Any, operator: Any) -> str:
+    return _OPERATOR_NAMES[kind_of(model, operator)]
 
 
 def notes(content: bytes) -> list[str]:
@@ -102,7 +122,7 @@ def unpack(content: bytes) -> Any:
     return schema.ModelT.InitFromPackedBuf(content)
 
 
-def pack(model: Any) -> bytes:
-    builder = flatbuffers.Builder()
+def pack(model: Any, builder: Any = None) -> bytes:
+    builder = builder or flatbuffers.Builder()
     builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
     return bytes(builder.Output())

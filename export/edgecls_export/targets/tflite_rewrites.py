@@ -29,6 +29,24 @@ def take_uint8(model: Any, network: Network) -> None:
     graph.inputs = graph.operators[0].inputs
 
 
+def use_int8_ports(model: Any, _: Network) -> None:
+    """Drop the float tensors at both ends. The input is then each pixel less 128."""
+    graph = model.subgraphs[0]
+    (entry,) = (op for op in graph.operators if graph.inputs[0] in op.inputs)
+    exits = [op for port in graph.outputs for op in graph.operators if port in op.outputs]
+    graph.operators = [op for op in graph.operators if op not in (entry, *exits)]
+    used = sorted({n for op in graph.operators for n in (*op.inputs, *op.outputs) if n >= 0})
+    kinds = sorted({op.opcodeIndex for op in graph.operators})
+    places = {old: new for new, old in enumerate(used)} | {-1: -1}
+    graph.inputs, graph.outputs = [places[entry.outputs[0]]], [places[op.inputs[0]] for op in exits]
+    for op in graph.operators:
+        op.inputs, op.outputs = ([places[n] for n in each] for each in (op.inputs, op.outputs))
+        op.opcodeIndex = kinds.index(op.opcodeIndex)
+    graph.tensors = [graph.tensors[number] for number in used]
+    model.operatorCodes = [model.operatorCodes[number] for number in kinds]
+    graph.tensors[graph.inputs[0]].name = b"pixels"
+
+
 def flatten_before_dense(model: Any, _: Network) -> None:
     """Put back a reshape that the converter dropped. Without it, tf2onnx loses the layer's bias."""
     graph = model.subgraphs[0]

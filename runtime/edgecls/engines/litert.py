@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from edgecls.arrays import Outputs, Pixels
 from edgecls.engines import Port, Session
 
@@ -14,8 +16,8 @@ except ModuleNotFoundError:
 def open_session(content: bytes, threads: int, foreign: bool = False) -> Session:
     interpreter = Interpreter(model_content=content, num_threads=threads)
     interpreter.allocate_tensors()
-    entrance = interpreter.get_input_details()[0]["index"]
-    ways_out = [(port["name"], port["index"]) for port in interpreter.get_output_details()]
+    (way_in, *_), ports = interpreter.get_input_details(), interpreter.get_output_details()
+    entrance, ways_out = way_in["index"], [(port["name"], port["index"]) for port in ports]
     write, invoke, read = interpreter.set_tensor, interpreter.invoke, interpreter.get_tensor
 
     def run(pixels: Pixels) -> Outputs:
@@ -26,7 +28,7 @@ def open_session(content: bytes, threads: int, foreign: bool = False) -> Session
             outputs[name] = read(index)[0]
         return outputs
 
-    shape = [*interpreter.get_input_details()[0]["shape"]]
+    shape = [*way_in["shape"]]
 
     def run_foreign(pixels: Pixels) -> Outputs:
         if shape != [1, *pixels.shape]:  # its sides are open
@@ -38,7 +40,24 @@ def open_session(content: bytes, threads: int, foreign: bool = False) -> Session
         invoke()
         return {str(number): read(index) for number, (_, index) in enumerate(ways_out)}
 
-    return run_foreign if foreign else run
+    if foreign:
+        return run_foreign
+    if way_in["dtype"] == np.int8:
+        return with_int8_ports(run, [port["quantization"] for port in ports])
+    return run
+
+
+def with_int8_ports(run: Session, levels: list[tuple[float, int]]) -> Session:
+    """For a microcontroller's file. `levels` has each output's scale and zero point."""
+
+    def converted(pixels: Pixels) -> Outputs:
+        outputs = run((pixels ^ 128).view(np.int8)).items()
+        return {
+            name: (values.astype(np.float32) - zero_point) * np.float32(scale)
+            for (name, values), (scale, zero_point) in zip(outputs, levels, strict=True)
+        }
+
+    return converted
 
 
 def read_ports(content: bytes) -> tuple[list[Port], ...]:

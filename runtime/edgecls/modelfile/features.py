@@ -39,8 +39,10 @@ def open_features(file: ModelFile, engine: Engine, threads: int) -> Session:
     session, port = engine.open(file, threads), engine.ports(file)[1][position]
 
     def run(pixels: Pixels) -> Outputs:
-        values = [*session(pixels).values()][position].ravel().astype(np.float32)
-        return {CODE: (values - port.zero_point) * np.float32(port.scale or 1)}
+        values = [*session(pixels).values()][position].ravel()
+        if values.dtype == np.int8:
+            values = (values.astype(np.float32) - port.zero_point) * np.float32(port.scale)
+        return {CODE: values}
 
     return run
 

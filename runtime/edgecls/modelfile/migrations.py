@@ -37,6 +37,7 @@ def migrated_run(stored: Stored) -> Stored:
             "noise": flags.get("noise") or (0.3 if flags.get("denoise") else 0.0),
             "light": 0.0,
             "quick": None,
+            "memory": None,
             "fast": flags.get("fast"),
         }
     return values

@@ -6,7 +6,7 @@ from pathlib import Path
 from edgecls.engines import ENGINES
 from edgecls.errors import ModelError
 from edgecls.modelfile.container import ModelFile, read_model_file
-from edgecls.modelfile.targets import VARIANTS
+from edgecls.modelfile.targets import USUAL_VARIANTS, VARIANTS
 from edgecls.system.files import write_file
 from edgecls.system.machine import cpu_name
 
@@ -17,12 +17,15 @@ Ranking = list[tuple[str, str, int, float]]  # of file name, engine, threads and
 
 
 def find_variants(folder: Path) -> list[Path]:
-    """The model files of an export folder, or of a run's, in order of preference."""
+    """The model files of an export folder, or of a run's, in order of preference.
+
+    A microcontroller's file may do less than the others, so it counts only where it is alone.
+    """
     for place in (folder, folder / "export"):
         if (place / UNFINISHED).exists():
             raise ModelError(f"{place} is being exported, or that was cut short. Export it again.")
         if found := [place / name for name in VARIANTS if (place / name).is_file()]:
-            return found
+            return [path for path in found if path.name in USUAL_VARIANTS] or found
     from edgecls.modelfile.foreign.others import other_folder
 
     if reason := other_folder(folder):

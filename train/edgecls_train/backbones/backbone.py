@@ -49,6 +49,9 @@ class Backbone:
     sizes: Sequence[int] = (48, 64, 96)
     slow_sizes: Sequence[int] = (160, 224)
     middle_sizes: Sequence[int] = ()
+    # PyTorch pads a strided convolution on both sides, and Keras's "same" only after. The first
+    # suits the weights better, but takes an operation and a copy of its own.
+    pads_both_sides: bool = True
 
     def fits(self, weights: Weights) -> bool:
         """Whether `weights` has exactly this backbone's convolutions."""
@@ -90,7 +93,7 @@ def build_maps(
         if not inputs:
             kernel, bias = _adapted_stem(kernel, bias, pixels.shape[-1])
         inputs.append(x)
-        x = _apply(unit, x, kernel, bias)
+        x = _apply(unit, x, kernel, bias, backbone.pads_both_sides and unit.stride > 1)
         if unit.residual:
             x = layers.Add(name=f"{unit.layer_name}_add")([inputs[-unit.residual], x])
         if unit.name in cuts:
@@ -116,16 +119,17 @@ def _adapted_stem(kernel: Floats, bias: Floats, channels: int) -> tuple[Floats, 
     return scaled.astype(np.float32), (bias + shift).astype(np.float32)
 
 
-def _apply(unit: Unit, x: keras.KerasTensor, kernel: Floats, bias: Floats) -> keras.KerasTensor:
+def _apply(
+    unit: Unit, x: keras.KerasTensor, kernel: Floats, bias: Floats, pad: bool
+) -> keras.KerasTensor:
     side, _, per_filter, filters = kernel.shape
     common = {"activation": unit.activation, "name": unit.layer_name, "kernel_initializer": "zeros"}
     if unit.pooled:
         x, kernel = layers.GlobalAveragePooling2D()(x), kernel[0, 0]
         layer = layers.Dense(filters, **common)
     else:
-        # PyTorch pads a strided convolution on both sides, and Keras's "same" only after.
-        x = layers.ZeroPadding2D(side // 2)(x) if unit.stride > 1 else x
-        common["padding"] = "valid" if unit.stride > 1 else "same"
+        x = layers.ZeroPadding2D(side // 2)(x) if pad else x
+        common["padding"] = "valid" if pad else "same"
         if per_filter < x.shape[-1]:
             common["depthwise_initializer"] = common.pop("kernel_initializer")
             layer, kernel = (

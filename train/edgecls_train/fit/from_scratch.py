@@ -6,9 +6,12 @@ from edgecls.errors import EdgeclsError
 from edgecls.system.terminal import say
 from edgecls_devices import Estimate, find_speed
 from edgecls_train.architectures import ARCHITECTURES
+from edgecls_train.architectures.calls import unroll
 from edgecls_train.backend import keras
 from edgecls_train.data.problem import Fitted, Problem
 from edgecls_train.fit.loop import fit
+from edgecls_train.memory import check_memory
+from edgecls_train.normalization.affine import as_affine
 from edgecls_train.normalization.layer import find_normalization, normalization_layer
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.run.record import Run
@@ -46,6 +49,10 @@ def fit_architecture(
 
 def _estimate(model: keras.Model, problem: Problem, settings: Settings) -> tuple[Estimate, str]:
     speed, spec = find_speed(settings.device), problem.spec
+    if speed.memory:
+        name = settings.normalize or settings.arch
+        as_affine(unroll(model)[0].layer, spec.shape, Path(name).name)
+        check_memory(model, len(problem.labels), speed, f"{settings.arch} at {spec}")
     estimate = estimate_for(model, spec, problem.validation.originals(), speed)
     say(f"Photo to label on {speed.device}, in int8: {estimate}, from {speed.method}.")
     if settings.budget_ms is not None and estimate.ms > settings.budget_ms:

@@ -107,6 +107,11 @@ def fit_detector(
     return Detector(taps, **{name: np.asarray(each, np.float32) for name, each in arrays.items()})
 
 
+def axes_for(width: int) -> int:
+    """The most axes of variation that a detector keeps, for so many features."""
+    return min(int(np.clip(width // 12, _FEWEST_AXES, _MOST_AXES)), width // 2)
+
+
 def _normalized(
     features: Sequence[tf.Tensor], gains: Floats, members: Floats, lengths: Floats
 ) -> tf.Tensor:
@@ -141,9 +146,7 @@ def _gaussian(x: Floats, targets: Indices, distinct: int) -> tuple[Floats, Float
         merged = KMeans(_MOST_MEANS, n_init=1, random_state=0).fit(means)
         means, members = merged.cluster_centers_, merged.labels_[members]
     residuals, width = x - means[members], x.shape[1]
-    rank = max(
-        1, min(int(np.clip(width // 12, _FEWEST_AXES, _MOST_AXES)), width // 2, distinct // 4)
-    )
+    rank = max(1, min(axes_for(width), distinct // 4))
     _, sizes, axes = randomized_svd(residuals, rank, n_iter=3, random_state=0)
     variances, total = sizes**2 / len(x), float(residuals.var(axis=0).sum())
     floor = _SHRINKAGE * total / width + _TINY

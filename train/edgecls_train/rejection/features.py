@@ -37,6 +37,7 @@ class Features:
             return [pooled(outputs[names.index(name)]) for name in self.taps]
 
         self._run = tf.function(run, autograph=False).get_concrete_function(signature)
+        self.count: int = sum(each.shape[-1] for each in self._run.outputs)
 
     def __call__(self, examples: Examples) -> list[Floats]:
         batches = (self._run(tf.constant(batch.pixels())) for batch in in_batches(examples))

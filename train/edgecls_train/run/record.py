@@ -25,6 +25,7 @@ from edgecls.system.records import RecordError, build
 from edgecls.system.zips import ZIP_DAMAGE
 from edgecls.tasks import Task, stored_task, take_task
 from edgecls.tasks.classification import UNFAMILIARITY
+from edgecls_devices import Memory
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Digests, Examples
 from edgecls_train.data.problem import Problem
@@ -49,6 +50,7 @@ class Run:
     input: InputSpec
     normalization: str
     quick: AttachedNetwork | None  # the fields above are then of the main network
+    memory: Memory | None  # of the microcontroller that it was trained for
     metrics: dict[str, float]
     warnings: list[ModelWarning]
     noise: float  # the sigma that a denoiser learned to remove, or 0

@@ -7,11 +7,12 @@ import numpy as np
 
 from edgecls.preprocessing.resize import view_size
 from edgecls.preprocessing.spec import Crop, InputSpec
-from edgecls_devices import Estimate, NetworkWork, PhotoWork, Speed
+from edgecls_devices import Estimate, Memory, NetworkWork, PhotoWork, Speed
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras
 from edgecls_train.data.problem import Problem
+from edgecls_train.memory import estimate_memory
 from edgecls_train.settings import Settings
 from edgecls_train.work import network_work, preprocessing_work, typical_photos
 
@@ -20,7 +21,10 @@ MIDDLE: Crop = (0.125, 0.125, 0.75, 0.75)  # where most photos have their subjec
 
 _LEAST_LARGEST = 128
 _FAST_SIZES = (64, 128)
+_MICRO_SIZES = (32, 48, 64, 72, 80, 96, 112, 128, 160)  # closer, since RAM decides between them
+_NO_MEMORY = Memory(0, 0)
 # With fewer pixels or layers, a network may still tell its classes apart, but not other photos.
+# A quick network can have fewer pixels, since it passes on whatever it doubts.
 _LEAST_SIZE_TO_REJECT, _FEWEST_CUTS_TO_REJECT = 96, 3
 
 
@@ -36,6 +40,15 @@ class Candidate:
     middle: bool = False  # it sees only `MIDDLE`, and so needs a network behind it that sees all
     decoded_values: float = 0.0
     decoding_ms: float = 0.0
+    # With so few pixels it can only be a quick network, and fine-tuning would blind it to other
+    # photos.
+    coarse: bool = False
+    memory: Memory = _NO_MEMORY  # estimated, and only for a microcontroller
+    fits: bool = True  # one that does not is tried to show what the limit costs
+
+    @property
+    def stands_alone(self) -> bool:
+        return self.fits and not (self.middle or self.coarse)
 
     @property
     def ms(self) -> float:
@@ -76,11 +89,12 @@ def list_candidates(
     two_stages: bool,
 ) -> list[Candidate]:
     auto, networks = settings.arch == "auto", []
+    tiny = _may_be_tiny(problem, settings, speed)
     for name, extractor in extractors.items():
         cuts = BACKBONES[name].cuts
         features = dict(zip(cuts, extractor.outputs, strict=True))
-        specs = [*_inputs(name, problem, settings, two_stages)]
-        choices = _cut_choices(cuts, _may_be_tiny(problem, settings))
+        specs = [*_inputs(name, problem, settings, speed, two_stages)]
+        choices = _cut_choices(cuts, tiny)
         for chosen in choices if auto else [(cuts[-1],)]:
             model = keras.Model(extractor.input, [features[cut] for cut in chosen])
             networks += [(name, chosen, spec, model) for spec in specs]
@@ -90,13 +104,24 @@ def list_candidates(
 
     photos = typical_photos(problem.training.originals() + problem.validation.originals())
     photo_work = {spec: preprocessing_work(photos, spec) for spec in {n[2] for n in networks}}
-    return [
+    candidates = [
         replace(
             costed(name, chosen, spec, model, photo_work[spec], speed),
             middle=spec.crop != problem.spec.crop,
+            coarse=two_stages and not tiny and spec.width < _LEAST_SIZE_TO_REJECT,
         )
         for name, chosen, spec, model in networks
     ]
+    if not speed.memory:
+        return candidates
+    sized = []
+    for candidate, (_, _, spec, model) in zip(candidates, networks, strict=True):
+        needed = estimate_memory(model, spec.shape, len(problem.labels), bool(candidate.cuts))
+        sized.append(replace(candidate, memory=needed, fits=speed.memory.holds(needed)))
+    if not any(each.fits for each in sized):
+        return sized
+    unlimited = max(sized, key=lambda each: (each.spec.width, each.is_whole))
+    return [each for each in sized if each.fits or each is unlimited]
 
 
 def costed(
@@ -114,20 +139,23 @@ def costed(
 
 
 def _inputs(
-    name: str, problem: Problem, settings: Settings, two_stages: bool
+    name: str, problem: Problem, settings: Settings, speed: Speed, two_stages: bool
 ) -> Iterator[InputSpec]:
     backbone, spec = BACKBONES[name], problem.spec
     if settings.size:
         yield spec
         return
     sizes = [*backbone.sizes, *backbone.slow_sizes]
-    if settings.arch != "auto":
+    if speed.memory:
+        sizes = [*_MICRO_SIZES[: 3 if settings.fast else None]]
+    elif settings.arch != "auto":
         sizes = sizes[-1:]
     elif settings.fast:
         sizes = [*_FAST_SIZES]
     elif settings.seeks_speed and not settings.weights:
         sizes = [*backbone.sizes]
-    least, largest = 0 if _may_be_tiny(problem, settings) else _LEAST_SIZE_TO_REJECT, np.inf
+    least = 0 if _may_be_tiny(problem, settings, speed) else _LEAST_SIZE_TO_REJECT
+    largest = np.inf
     if problem.small or problem.scenery.fixed_camera:  # more pixels would show nothing more
         largest = max(_LEAST_LARGEST, *view_size(problem.training[:1].originals()[0], spec))
     for size in [size for size in sizes if least <= size <= largest] or sizes[:1]:
@@ -136,8 +164,10 @@ def _inputs(
         left, top, across, down = spec.crop or (0, 0, 1, 1)
         x, y, width, height = MIDDLE
         crop = left + x * across, top + y * down, width * across, height * down
-        for size in (size for size in backbone.middle_sizes if size >= least):
+        for size in backbone.middle_sizes:
             yield replace(spec, height=size, width=size, crop=crop)
+            if size < least:
+                yield replace(spec, height=size, width=size)
 
 
 def _cut_choices(cuts: Sequence[str], shallow: bool) -> list[tuple[str, ...]]:
@@ -146,7 +176,7 @@ def _cut_choices(cuts: Sequence[str], shallow: bool) -> list[tuple[str, ...]]:
     return [tuple(cuts[:count]) for count in range(first, len(cuts) + 1)]
 
 
-def _may_be_tiny(problem: Problem, settings: Settings) -> bool:
-    """Other things are plainly unlike digits or a fixed view, and a budget leaves no choice."""
+def _may_be_tiny(problem: Problem, settings: Settings, speed: Speed) -> bool:
+    """Other things are plainly unlike digits or a fixed view, and a limit leaves no choice."""
     plain = problem.small or problem.scenery.fixed_camera
-    return plain or settings.fast or settings.budget_ms is not None
+    return plain or settings.fast or settings.budget_ms is not None or bool(speed.memory)

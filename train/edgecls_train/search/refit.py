@@ -15,6 +15,7 @@ from edgecls_train.data.problem import Fitted, Problem
 from edgecls_train.data.splits import Past
 from edgecls_train.fit.confidence import calibrate
 from edgecls_train.fit.loop import fit, logits_of
+from edgecls_train.memory import check_memory
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.run.record import Run
 from edgecls_train.search.candidates import costed
@@ -95,6 +96,7 @@ def _refitted(
     old, classes, seed = run.load_model(), len(problem.labels), settings.seed
     if not (taps := [layer.input for layer in old.layers if layer.name.startswith(HEAD)]):
         raise ModelError(f"{run.folder} has no linear head to fit again. Train without --from.")
+    check_memory(old, classes, speed, f"The network of {run.folder}")
     body, recipe, history = keras.Model(old.input, taps), None, []
     training, validation = (
         problem.training.balanced_sample(MOST_HEAD_PICTURES, seed),

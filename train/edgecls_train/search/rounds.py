@@ -7,14 +7,13 @@ from functools import cache
 import numpy as np
 
 from edgecls.errors import EdgeclsError, OptionError
-from edgecls.preprocessing.spec import InputSpec
 from edgecls.system.terminal import say
 from edgecls_devices import Speed, find_speed
 from edgecls_train.architectures import ARCHITECTURES
-from edgecls_train.backbones import BACKBONES, Weights, build_features, load_weights
-from edgecls_train.backend import keras
+from edgecls_train.backbones import BACKBONES, load_weights
 from edgecls_train.data.problem import Fitted, Problem
 from edgecls_train.run.checkpoints import Checkpoints
+from edgecls_train.search.bodies import Bodies
 from edgecls_train.search.candidates import FROM_SCRATCH, Candidate, list_candidates
 from edgecls_train.search.plans import Plan, choose
 from edgecls_train.search.pool import make_pool
@@ -48,10 +47,12 @@ def search(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fi
     weights = load_weights(
         names[:1] if settings.fast and not settings.weights else names, settings.weights
     )
-    extractors = {name: _extractor(name, weights[name], problem.spec) for name in weights}
-    pool, two_stages = make_pool(problem, settings.seed), _allows_two_stages(problem, settings)
+    bodies = Bodies(weights, for_microcontroller=bool(speed.memory))
+    extractors = {name: bodies.build(name, (None, None, problem.spec.channels)) for name in weights}
+    pool = make_pool(problem, settings.seed)
+    two_stages = _allows_two_stages(problem, settings) and not speed.memory
     candidates = list_candidates(problem, extractors, settings, speed, two_stages)
-    _check_budget(candidates, settings, speed)
+    _check_limits(candidates, settings, speed)
 
     def best_of(trials: Sequence[Trial]) -> Plan:
         return choose(trials, settings.seeks_speed, two_stages, settings.budget_ms)
@@ -59,9 +60,9 @@ def search(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fi
     trials = probe([each for each in candidates if each.cuts], extractors, pool, checkpoints)
     stand_in = next(iter(extractors.values()))
     lessons = cache(lambda: make_lessons(problem, pool, stand_in, settings, checkpoints))
-    tuner = Tuner(problem, pool, weights, lessons, settings, checkpoints)
+    tuner = Tuner(problem, pool, bodies, lessons, settings, checkpoints)
     for candidate in candidates:
-        if not candidate.cuts and candidate.ms <= (settings.budget_ms or np.inf):
+        if not candidate.cuts and candidate.fits and candidate.ms <= (settings.budget_ms or np.inf):
             trials += tuner.trials(candidate, [candidate])
     if not settings.fast:
         trials = _with_fine_tuning(trials, best_of, tuner)
@@ -105,7 +106,7 @@ def _with_fine_tuning(
     plan = best_of(trials)
     if not plan.main.candidate.cuts and plan.main.accuracy > _ALL_BUT_PERFECT:
         return trials
-    backbones = [trial for trial in trials if trial.candidate.cuts]
+    backbones = [trial for trial in trials if trial.candidate.cuts and trial.candidate.fits]
     if all(trial.candidate.ms > (tuner.settings.budget_ms or np.inf) for trial in backbones):
         return trials
     plan = best_of(backbones)
@@ -128,6 +129,7 @@ def _fine_tuned(wanted: Candidate, probes: Sequence[Trial], tuner: Tuner) -> lis
         trial.candidate: trial
         for trial in probes
         if (trial.candidate.network, trial.candidate.cuts) == (wanted.network, wanted.cuts)
+        and not trial.candidate.coarse
     }
     side = min(wanted.spec.width, _PUPIL_SIDES[settings.seeks_speed])
     pupil = min(family, key=lambda each: (each.middle, abs(each.spec.width - side - 1)))
@@ -140,14 +142,14 @@ def _fine_tuned(wanted: Candidate, probes: Sequence[Trial], tuner: Tuner) -> lis
     return made if tuner.pool.large else [replace(t, frozen=family[t.candidate]) for t in made]
 
 
-def _extractor(name: str, weights: Weights, spec: InputSpec) -> keras.Model:
-    """The backbone's features at all its cuts, for pictures of any size."""
-    backbone, pixels = BACKBONES[name], keras.Input((None, None, spec.channels))
-    return keras.Model(pixels, build_features(backbone, weights, pixels, backbone.cuts))
-
-
-def _check_budget(candidates: list[Candidate], settings: Settings, speed: Speed) -> None:
-    nearest = min((each for each in candidates if not each.middle), key=lambda each: each.ms)
+def _check_limits(candidates: list[Candidate], settings: Settings, speed: Speed) -> None:
+    if not any(each.fits for each in candidates):
+        smallest = min(candidates, key=lambda each: each.memory.flash_kb * each.memory.ram_kb)
+        raise EdgeclsError(
+            f"No network fits in {speed.device}'s {speed.memory}. The smallest is {smallest}, "
+            f"which needs about {smallest.memory}. Drop --arch and --size, or try --arch tiny."
+        )
+    nearest = min((each for each in candidates if each.stands_alone), key=lambda each: each.ms)
     if settings.budget_ms is not None and nearest.ms > settings.budget_ms:
         raise EdgeclsError(
             f"Nothing meets --budget-ms {settings.budget_ms:g} on {speed.device}. The nearest is "

@@ -39,7 +39,7 @@ def present(
     winner = winner if winner.quick else alone[trials.index(winner.main)]
     limits = [*pairs(winner.members[:-1], [winner.main])]
     accuracy = {plan: plan.accuracy(counted) for plan in (*alone, *limits, winner)}
-    edge = _frontier([plan for plan in alone if not plan.main.candidate.middle], accuracy)
+    edge = _frontier([plan for plan in alone if plan.main.candidate.stands_alone], accuracy)
     if telling:
         spread = np.linspace(0, len(edge) - 1, min(len(edge), _MOST_ROWS)).round().astype(int)
         members = [alone[trials.index(member)] for member in winner.members]
@@ -65,6 +65,10 @@ def present(
         ratio = edge[-1].ms / winner.ms
         reason += f". The most accurate is {gap:.1f} points ahead, and takes {ratio:.1f}× the time"
     say(f"Chose {_title(winner, ' ')}: {reason}.")
+    if speed.memory:
+        say(f"It needs about {winner.main.candidate.memory}. {speed.device} has {speed.memory}.")
+        for plan in (plan for plan in alone if telling and not plan.main.candidate.fits):
+            say(_cost_of_limit(plan, accuracy[plan] - accuracy[edge[-1]]))
     if winner.quick:
         say(
             f"The quick network passes on about {winner.passed_on:.0%} of the images. One of those "
@@ -90,6 +94,12 @@ def present(
     }
     write_file(folder / "search.json", json.dumps(record, indent=1) + "\n")
     _plot(accuracy, alone, edge, limits, winner, speed, folder / "frontier.png")
+
+
+def _cost_of_limit(unlimited: Plan, gain: float) -> str:
+    candidate = unlimited.main.candidate
+    verdict = f"about {100 * gain:.1f} points of accuracy" if gain > 0.0005 else "no accuracy"
+    return f"The limit costs {verdict}, against {candidate}, which needs {candidate.memory}."
 
 
 def _frontier(plans: Sequence[Plan], accuracy: Mapping[Plan, float]) -> list[Plan]:

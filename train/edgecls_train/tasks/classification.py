@@ -225,7 +225,8 @@ class ClassifierTraining(Training):
         return []
 
     def is_sane(self, output: Floats) -> bool:
-        return super().is_sane(output) and bool(abs(output.sum() - 1) < 0.01)
+        rounding = 0 if (output * 256 % 1).any() else len(output) / 512  # of an int8 softmax
+        return super().is_sane(output) and bool(abs(output.sum() - 1) < 0.01 + rounding)
 
     def _mistakes(self, title: str, note: str, answers: Answers, least_score: float) -> Gallery:
         labels, truth = self.task.labels, answers.examples.targets

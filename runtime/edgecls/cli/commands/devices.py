@@ -1,9 +1,13 @@
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
 import click
 
 from edgecls.cli import options
 from edgecls.display import printing
+
+if TYPE_CHECKING:
+    from edgecls_devices import Profile
 
 
 @click.command("devices")
@@ -36,9 +40,10 @@ def command(to_prepare: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         printing.print_json([asdict(profile) for profile in profiles])
         return
-    rows = [
-        [p.name, p.description, p.core, p.system or "-", "this machine" * p.is_this_machine]
-        for p in profiles
-    ]
+    rows = [[p.name, p.description, p.core, p.system or "-", _remark(p)] for p in profiles]
     printing.print_table(["device", "board", "core", "emulated as", ""], rows, text_columns=5)
     printing.print_next("bench", "MODEL", "--device", to_prepare[0] if to_prepare else "pi4")
+
+
+def _remark(profile: "Profile") -> str:
+    return "this machine" if profile.is_this_machine else str(profile.memory or "")

@@ -6,7 +6,7 @@ import click
 
 from edgecls.cli import options
 from edgecls.display import printing
-from edgecls.modelfile.targets import TARGETS
+from edgecls.modelfile.targets import TARGETS, USUAL_TARGETS
 
 if TYPE_CHECKING:
     from edgecls_export import Export
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     "formats",
     type=click.Choice(list(TARGETS)),
     multiple=True,
-    default=list(TARGETS),
-    help="Write only this format [both].",
+    default=USUAL_TARGETS,
+    help="Write only this format. micro is for microcontrollers and NPUs [tflite and onnx].",
 )
 @click.option("--out", type=options.path, metavar="DIR", help="Where to write [RUN/export].")
 @click.option(
@@ -41,13 +41,14 @@ if TYPE_CHECKING:
 def command(run: Path | None, as_json: bool, **flags: Any) -> None:
     """Write RUN as verified TFLite and ONNX files.
 
-    RUN is a run folder (by default the newest), or your own .keras or .h5 file. fp32 is always
-    written. A file that does not answer as the Keras model does is not kept, and the command fails.
+    RUN is a run folder (by default the newest), or your own .keras or .h5 file. Each file is
+    compared with the Keras model. One that gives other answers is not kept, and the command fails.
 
     \b
     Example:
       edgecls export --int8
       edgecls export runs/mnist --int8 --format tflite --out models/
+      edgecls export runs/mnist --format micro
       edgecls export keras_model.h5 --int8 --data photos/ --normalize symmetric
     """
     from edgecls.modelfile.variants import choose_variant

@@ -47,7 +47,7 @@ def _read_crop(_: click.Context, __: click.Parameter, value: str | None) -> obje
     "--device",
     metavar="NAME|FILE",
     shell_complete=options.devices,
-    help="The board whose speed counts [pi4].",
+    help="The board that the model is for. See `edgecls devices` [pi4].",
 )
 @click.option("--budget-ms", type=float, metavar="MS", help="The most that one photo may take.")
 @click.option("--prefer", type=click.Choice(["speed", "accuracy"]), help="What auto seeks [speed].")
@@ -131,4 +131,6 @@ def command(data: tuple[str, ...], out: Path | None, as_json: bool, **flags: Any
     for warning in run.warnings:
         say(f"Warning: {warning.message}")
     say(f"Report: {run.folder / 'report.html'}")
-    printing.print_next("export", run.folder, "--int8")
+    printing.print_next(
+        "export", run.folder, *(["--format", "micro"] if run.memory else ["--int8"])
+    )

@@ -4,7 +4,7 @@ A backbone is fine-tuned once, on random parts of the pictures. Those show thing
 the same weights serve at several input sizes, each under a linear head of its own.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -13,7 +13,6 @@ import numpy as np
 from edgecls.arrays import Floats, Indices
 from edgecls.preprocessing.spec import InputSpec
 from edgecls_train.architectures import ARCHITECTURES
-from edgecls_train.backbones import BACKBONES, Weights, build_features
 from edgecls_train.backend import keras
 from edgecls_train.data.augmentation import Augmentation
 from edgecls_train.data.problem import Problem
@@ -22,6 +21,7 @@ from edgecls_train.fit.loop import History, fit, logits_of
 from edgecls_train.fit.recipe import Recipe
 from edgecls_train.rejection import Rehearsal
 from edgecls_train.run.checkpoints import Checkpoints
+from edgecls_train.search.bodies import Bodies
 from edgecls_train.search.candidates import Candidate
 from edgecls_train.search.pool import Pool
 from edgecls_train.search.probes import held_out_logits
@@ -73,7 +73,7 @@ class _Tuned(NamedTuple):
 class Tuner:
     problem: Problem
     pool: Pool
-    weights: Mapping[str, Weights]
+    bodies: Bodies
     lessons: Callable[[], Lessons]
     settings: Settings
     checkpoints: Checkpoints
@@ -140,9 +140,7 @@ class Tuner:
         return self._fit_from_scratch(candidate, fold).model
 
     def _body(self, candidate: Candidate, tuned: _Tuned | None) -> keras.Model:
-        pixels = keras.Input(candidate.spec.shape, name="pixels")
-        backbone, weights = BACKBONES[candidate.network], self.weights[candidate.network]
-        body = keras.Model(pixels, build_features(backbone, weights, pixels, candidate.cuts))
+        body = self.bodies.build(candidate.network, candidate.spec.shape, candidate.cuts)
         if tuned:
             body.set_weights(tuned.weights)
         return body
