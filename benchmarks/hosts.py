@@ -108,7 +108,7 @@ def home_assistant(out):
                 )
                 check("It has a score", lambda: float(states()["sensor.garage_door_score"]) > 0.3)
                 picture = "api/image_proxy/image.garage_door_picture"
-                check("It has a picture", lambda: api.get(picture).content.startswith(b"\xff\xd8"))
+                check("It has an image", lambda: api.get(picture).content.startswith(b"\xff\xd8"))
             with logged_in(environment, folder, port, token) as api:
                 check("So it is after a restart", lambda: states()["sensor.garage_door"] == "green")
                 write_scene(door=odd)

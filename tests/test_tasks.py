@@ -82,7 +82,7 @@ def test_evaluate_finds_the_figure_that_training_did(file, trained, own_data, cl
     metric = TRAININGS[trained.task.name].metric
     scores = json.loads(cli("evaluate", file, own_data, "--json").stdout)
     assert scores[metric] == pytest.approx(trained.metrics[f"test_{metric}"], rel=0.1)
-    assert "on 24 pictures" in cli("evaluate", file, own_data).stdout
+    assert "on 24 images" in cli("evaluate", file, own_data).stdout
 
 
 def test_a_board_checks_its_samples(file, tmp_path):
@@ -91,12 +91,12 @@ def test_a_board_checks_its_samples(file, tmp_path):
     (tmp_path / "job.json").write_text('{"file": "model", "loading": {}}')
     for name, content in record_samples(edgecls.load_scene(file), []).items():
         (tmp_path / "samples" / name).write_bytes(content)
-    assert "4 samples answer as expected" in check_samples(tmp_path)
+    assert "4 sample images get the expected predictions" in check_samples(tmp_path)
     expected = dict(np.load(tmp_path / "samples/expected.npz"))
     np.savez(
         tmp_path / "samples/expected.npz", **expected | {"scores": 2 * expected["scores"] + 0.3}
     )
-    with pytest.raises(edgecls.EdgeclsError, match="another answer"):
+    with pytest.raises(edgecls.EdgeclsError, match="a different prediction"):
         check_samples(tmp_path)
 
 

@@ -109,7 +109,7 @@ def publish(variants: list[Variant], staging: Path, folder: Path, others: list[P
     for name in _with_headers([*failed, *(path.name for path in others)]):
         path = folder / name
         if name not in new and (path.exists() if name in VARIANTS else _is_our_header(path)):
-            say(f"Removing {path}, which this export outdates.")
+            say(f"Removing {path}, which is out of date.")
             path.unlink()
     if others:
         (folder / RANKING_FILE).unlink(missing_ok=True)

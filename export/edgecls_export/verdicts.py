@@ -48,12 +48,12 @@ class Verdicts:
         faults = [
             f"{fault} ({wrong.sum()} of {len(wrong):,})"
             for fault, wrong in {
-                "rejects other images than the Keras model does": clearly[:count],
+                "rejects different images from the Keras model": clearly[:count],
                 "labels made-up images that the Keras model rejects": missed,
             }.items()
             if wrong.sum() > max(1, (1 - MIN_AGREEMENT) * len(wrong))
         ]
         close = np.allclose(now, was, FP32_SLACK, FP32_SLACK)
         if not np.isfinite(now).all() or (exact and not close):
-            faults.append("gives another unfamiliarity than the Keras model")
+            faults.append("scores unfamiliar images differently from the Keras model")
         return limit, 1 - float(differ[:count].mean()), faults

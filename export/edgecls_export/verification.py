@@ -116,7 +116,7 @@ class Reference:
         named = list(ordered_map(infer, self.pictures))
         outputs, faults = np.array([each[SCORES] for each in named]), []
         if exact and np.abs(outputs - self.outputs).max() > FP32_SLACK:
-            faults.append("gives other scores than the Keras model")
+            faults.append("gives different scores from the Keras model")
         for name, frame, expected in zip(
             _FLAT_LEVELS, self.flat_frames, self.flat_outputs, strict=True
         ):
@@ -136,7 +136,7 @@ class Reference:
         ]
         agreement, faults = float(np.mean(same)), []
         if agreement < self.training.least_agreement(len(now)):
-            faults.append(f"agrees on {agreement:.1%} of the pictures, under {MIN_AGREEMENT:.0%}")
+            faults.append(f"agrees on {agreement:.1%} of the images, under {MIN_AGREEMENT:.0%}")
         before, after = (self._held_out(self._values(each)) for each in (was, now))
         if self.scored:
             faults += self.training.losses(before, after, self.max_drop)

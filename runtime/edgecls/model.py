@@ -213,7 +213,7 @@ def answer_each(
     predict: Callable[[Source], Answer], sources: Iterable[Source], workers: int
 ) -> Iterator[Answer | Unreadable]:
     if isinstance(sources, str | bytes | os.PathLike):
-        raise OptionError("predict_many takes a list of pictures. For one, use predict.")
+        raise OptionError("predict_many takes a list of images. For one, use predict.")
     if not isinstance(sources, Sized):  # a camera may refill its buffer while a worker reads it
         sources = (copy(s) if isinstance(s, np.ndarray | bytearray) else s for s in sources)
     return ordered_map(partial(or_unreadable, predict), sources, workers)

@@ -172,8 +172,8 @@ def placed(name: str | None, crop: Crop, size: Size) -> Crop:
     """A region's crop as fractions of a picture of this size."""
     if not is_crop(fractions := as_fractions(crop, size)):
         raise PictureError(
-            f"regions.{name}.crop reaches outside this {size[0]}×{size[1]} picture. If it was "
-            "measured on a larger one, add that picture's size = [WIDTH, HEIGHT] to the scene."
+            f"regions.{name}.crop reaches outside this {size[0]}×{size[1]} image. If it was "
+            "measured on a larger one, add that image's size = [WIDTH, HEIGHT] to the scene."
         )
     return fractions
 

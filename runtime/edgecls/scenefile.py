@@ -88,7 +88,7 @@ _SCENE_KEYS = {
 _REGION_KEYS = {
     "model": _TEXT,
     "crop": _Kind(
-        "[LEFT, TOP, WIDTH, HEIGHT] in pixels, or in fractions that lie within the picture",
+        "[LEFT, TOP, WIDTH, HEIGHT] in pixels, or in fractions that lie within the image",
         lambda v: _numbers(v, 4) and (min(v[2:]) >= 1 if is_in_pixels(v) else is_crop(v)),
     ),
     "min_score": _SCENE_KEYS["min_score"],

@@ -62,7 +62,7 @@ def test_evaluate_scores_the_test_split_or_else_everything(cli, model_file, phot
     scores = json.loads(cli("evaluate", model_file, photos, "--json").stdout)
     assert (scores["count"], scores["per_class"]["red"]["count"]) == (24, 8)
     assert scores["accuracy"] == np.trace(scores["confusion"]) / 24 > 0.9
-    assert "on 90 pictures" in cli("evaluate", model_file, photos / "train").stdout
+    assert "on 90 images" in cli("evaluate", model_file, photos / "train").stdout
 
 
 def test_evaluate_matches_classes_by_name(cli, model_file, photos, tmp_path):
@@ -73,7 +73,7 @@ def test_evaluate_matches_classes_by_name(cli, model_file, photos, tmp_path):
 def test_evaluate_leaves_out_a_few_bad_files_and_refuses_many(cli, model_file, photos, tmp_path):
     folder = shutil.copytree(photos / "test" / "red", tmp_path / "red")
     (folder / "bad-0.jpg").touch()
-    assert "on 8 pictures" in cli("evaluate", model_file, tmp_path).stdout
+    assert "on 8 images" in cli("evaluate", model_file, tmp_path).stdout
     for number in 1, 2:
         (folder / f"bad-{number}.jpg").touch()
     assert "3 of the 11" in cli("evaluate", model_file, tmp_path, status=1).stderr
@@ -125,7 +125,7 @@ def test_bench_splits_the_time_into_stages(cli, model_file, photo):
         (["predict", __file__, "a.jpg"], 1, "not a TFLite or ONNX model"),
         (["inspect", "."], 1, "holds no exported model"),
         (["train", "absent"], 1, "absent does not exist"),
-        (["train", "."], 1, "holds no pictures"),
+        (["train", "."], 1, "holds no images"),
         (["train", "digits", "--arch", "vgg"], 2, "Choose from: "),
         (["export", "."], 1, "not a finished run"),
     ],

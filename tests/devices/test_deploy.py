@@ -142,7 +142,7 @@ def test_a_new_model_takes_over_without_a_restart_and_rolls_back(
     process = (board.home / "service.pid").read_text()
     cli("deploy", odd, board.name, "--ssh-config", board.config, "--samples", photos / "test")
     assert board.serves(other_model_file)
-    assert "17 samples answer as expected" in capfd.readouterr().out
+    assert "17 sample images get the expected predictions" in capfd.readouterr().out
     cli("deploy", odd, board.name, "--ssh-config", board.config)
     cli("deploy", board.name, "--rollback", "--ssh-config", board.config)
     assert (board.home / "service.pid").read_text() == process
@@ -177,7 +177,7 @@ def test_damage_or_wrong_answers_leave_the_old_model(board, cli, other_model_fil
     stored = np.load(io.BytesIO(files["samples/expected.npz"]))
     np.savez(wrong := io.BytesIO(), pixels=stored["pixels"], scores=stored["scores"] + 0.3)
     result = board.send(zipped(files | {"samples/expected.npz": wrong.getvalue()}))
-    assert b"gets another answer" in result.stderr
+    assert b"gets a different prediction" in result.stderr
 
 
 def test_a_failed_health_check_rolls_back_by_itself(board, other_model_file, capfd):
@@ -318,7 +318,7 @@ def test_a_deploy_that_is_stopped_here_does_not_go_on_there(board, other_model_f
     with running(*command, stderr=subprocess.PIPE, text=True) as process:
         next(line for line in process.stderr if line.startswith("Checking"))
         process.terminate()
-        assert "called off" in process.stderr.read()
+        assert "was cancelled" in process.stderr.read()
 
 
 def test_a_folder_is_the_same_file_to_evaluate_and_to_deploy(

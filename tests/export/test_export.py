@@ -242,7 +242,7 @@ def test_int8_that_fails_at_first_is_repaired(run, photos, tmp_path, monkeypatch
 
     monkeypatch.setattr(attempts, "calibrate", calibrate)
     export(run, int8=True, formats=["tflite"], out=tmp_path)
-    assert "That was not close enough" in caplog.text
+    assert "differs too much" in caplog.text
     assert edgecls.evaluate(edgecls.load(tmp_path / "model.int8.tflite"), photos).accuracy > 0.9
 
 

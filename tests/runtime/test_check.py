@@ -39,9 +39,9 @@ def test_it_finds_each_kind_of_trouble(copy, cli):
 
 def test_it_fails_where_training_would(copy, cli):
     (copy / "train/empty").mkdir()
-    assert "no training pictures for: empty" in cli("check", copy, status=1).stderr
+    assert "no training images for: empty" in cli("check", copy, status=1).stderr
     for path in copy.glob("train/red/*"):
-        path.write_text("not a picture")
+        path.write_text("not an image")
     assert "30 of the 90" in cli("check", copy, status=1).stderr
 
 

@@ -66,7 +66,7 @@ def test_every_way_to_store_arrays_reads_the_same(write, tmp_path):
     ("arrays", "message"),
     [
         ({"x": X / 128 - 1, "y": Y}, "runs from -"),
-        ({"x": X, "y": Y[:-1]}, "3 pictures, but y_test has 2 labels"),
+        ({"x": X, "y": Y[:-1]}, "3 images, but y_test has 2 labels"),
         ({"x": X, "y": Y / 2}, "one label"),
         ({"x": X, "y": Y.astype(object)}, "not Python objects"),
         ({"x": np.zeros((12, 5, 5, 4)), "y": Y}, "N×H×W×3"),
@@ -94,7 +94,7 @@ def test_bgr_swaps_the_channels_of_arrays_only(tmp_path, photos):
     colour = np.stack([X, X // 2, X // 3], axis=-1)
     split = read_dataset(write_npz(tmp_path, x=colour[..., ::-1]), bgr=True).splits["train"]
     assert np.array_equal(split.pictures, colour[:9])
-    with pytest.raises(OptionError, match="--bgr is for arrays"):
+    with pytest.raises(OptionError, match="--bgr is only for arrays"):
         read_dataset(photos, bgr=True)
 
 

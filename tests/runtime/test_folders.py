@@ -90,4 +90,4 @@ def test_a_small_class_that_is_all_unreadable_is_a_stop(cli, model_file, tmp_pat
     write_photos(tmp_path, 12, colours={name: COLOURS[name] for name in ("blue", "green")})
     (tmp_path / "red").mkdir()
     (tmp_path / "red/0.jpg").touch()
-    assert "1 pictures of 'red'" in cli("evaluate", model_file, tmp_path, status=1).stderr
+    assert "1 images of 'red'" in cli("evaluate", model_file, tmp_path, status=1).stderr

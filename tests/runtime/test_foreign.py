@@ -67,7 +67,7 @@ def test_one_output_is_the_second_of_two_classes(last, tmp_path):
 
 
 def test_what_is_no_classifier_or_has_other_labels_is_refused(model_file, tmp_path):
-    with pytest.raises(ModelError, match="takes one grey or RGB picture"):
+    with pytest.raises(ModelError, match="takes one grey or RGB image"):
         edgecls.load(
             write_channel_means(tmp_path / "a.onnx", [1, 3, 8, 8], TensorProto.INT64),
             normalize="none",

@@ -188,7 +188,7 @@ def test_one_photo_as_cameras_and_browsers_save_it(faults):
     whole = preprocess(faults / "jpeg/whole.jpg", SPEC)
     for name in "no-end-marker.jpg", "photo.avif":
         assert distance(preprocess(faults / "jpeg" / name, SPEC), whole).mean() < 3
-    with pytest.raises(PictureError, match="part of the picture is missing"):
+    with pytest.raises(PictureError, match="part of the image is missing"):
         preprocess(faults / "jpeg/half-then-end-marker.jpg", SPEC)
 
 

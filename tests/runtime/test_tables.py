@@ -98,7 +98,7 @@ def test_a_missing_file_is_unreadable_and_a_missing_label_is_left_out(folder, ca
     (folder / "labels.csv").write_text(CLEAN.replace("1.jpg,cat", "gone.jpg,cat\n1.jpg,"))
     found = check(folder)
     assert (found.classes, found.unreadable) == ({"cat": 1, "dog": 2}, [str(folder / "gone.jpg")])
-    assert re.search(r"no row labels them: .*1.jpg", caplog.text)
+    assert re.search(r"no row gives them a label: .*1.jpg", caplog.text)
 
 
 def test_class_folders_outrank_a_table_beside_them(folder):
@@ -117,7 +117,7 @@ def test_class_folders_outrank_a_table_beside_them(folder):
         ("1.jpg,猫、犬".encode("cp932"), "Save it as UTF-8"),
         (b"1.jpg,cat\n\0.jpg,dog\n", "line 2: it holds bytes"),
         (b'1.jpg,"cat\n2.jpg,dog\n', "line 1: a quote"),
-        (b"a,b,label\n1,2,cat\n2,1,dog\n", "a, b all name pictures"),
+        (b"a,b,label\n1,2,cat\n2,1,dog\n", "a, b all name images"),
         (b"file,species,class_confidence\n1.jpg,cat,0.9\n", 'heading "label"'),
         (b"file,kind,colour\n1.jpg,cat,red\n", 'heading "label"'),
         (b"file,label,split\n1.jpg,cat,val\n2.jpg,dog,later\n", "line 3: the split is 'later'"),

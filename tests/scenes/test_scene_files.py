@@ -175,7 +175,7 @@ def test_what_is_missing_is_named(cli, write_scene, photo):
     assert "has no regions" in cli("predict", write_scene(regions=()), photo, status=2).stderr
     small = encoded(pattern(100, 100), "JPEG")
     said = cli("predict", write_scene(), "-", stdin=small, status=1).stderr
-    assert "regions.left.crop reaches outside this 100×100 picture" in said
+    assert "regions.left.crop reaches outside this 100×100 image" in said
 
 
 _VALUES = ["1", "-1", "inf", "true", "'a'", "''", "[]", "[1, 2]", "[1, 2, 3, 4]", "{}", "{a = 1}"]
@@ -208,7 +208,7 @@ def test_capture_collects_crops_before_there_is_a_model(cli, frame, tmp_path, mo
         "[regions.b]\ncrop = [0.5, 0, 0.5, 1]"
     )
     words = "capture", scene, "--out", tmp_path / "photos", "--label", "blue"
-    assert "Choose with --region" in cli(*words, status=2).stderr
+    assert "Use --region to say" in cli(*words, status=2).stderr
     assert "Choose from: a, b" in cli(*words, "--region", "c", status=2).stderr
     cli(*words, "--region", "b")
     saved = list(tmp_path.glob("photos/blue/*.jpg"))

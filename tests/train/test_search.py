@@ -261,7 +261,7 @@ def test_unlabelled_photos_are_learned_from_unless_they_repeat_a_labelled_one(
 ):
     others = write_photos(tmp_path / "more", each=6, colours={"a": "white", "b": "black"})
     shutil.copy(photos / "train/red/0.jpg", others / "copy.jpg")
-    (others / "broken.jpg").write_text("no picture")
+    (others / "broken.jpg").write_text("no image")
     weights = []
     for options in {}, {"unlabelled": str(others)}:
         made, candidate = tuner(epochs=1, **options)
@@ -311,9 +311,10 @@ def test_photos_get_only_networks_that_can_reject_unless_there_is_a_budget(photo
         alone = min(each.spec.width for each in found if each.stands_alone)
         tuned = min(each.spec.width for each in found if not each.coarse)
         quick = min(each.spec.width for each in found)
-        return alone, tuned, quick, min(len(each.cuts) for each in found)
+        tuned_alone = min(each.spec.width for each in found if each.rejects_if_tuned)
+        return alone, tuned_alone, tuned, quick, min(len(each.cuts) for each in found)
 
-    assert (least(), least(budget_ms=5)) == ((96, 96, 64, 3), (48, 48, 48, 1))
+    assert (least(), least(budget_ms=5)) == ((96, 128, 96, 64, 3), (48, 48, 48, 48, 1))
 
 
 def test_with_many_pictures_the_validation_split_judges_alone(photos, tmp_path, monkeypatch):

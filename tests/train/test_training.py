@@ -99,7 +99,7 @@ def test_an_unreadable_picture_is_listed_and_left_out(photos, tmp_path, caplog):
 
 @pytest.mark.parametrize(
     ("each", "colours", "message"),
-    [(3, {"red": COLOURS["red"]}, "only 'red'"), (1, COLOURS, "at least 2 different pictures")],
+    [(3, {"red": COLOURS["red"]}, "only 'red'"), (1, COLOURS, "at least 2 different images")],
 )
 def test_too_little_data_is_explained_and_leaves_no_run(each, colours, message, tmp_path):
     with pytest.raises(DataError, match=message):

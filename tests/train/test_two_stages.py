@@ -132,7 +132,7 @@ def test_a_board_checks_the_quick_network_too(model, tmp_path):
     expected = dict(np.load(tmp_path / "samples/expected.npz"))
     wrong = {"quick_scores": expected["quick_scores"] + 0.3}
     np.savez(tmp_path / "samples/expected.npz", **expected | wrong)
-    with pytest.raises(edgecls.EdgeclsError, match="another answer"):
+    with pytest.raises(edgecls.EdgeclsError, match="a different prediction"):
         check_samples(tmp_path)
 
 

@@ -63,7 +63,7 @@ def train(
 ) -> Run:
     """Fit a model to one data set or several, and write its run. `options` are `Settings`'s.
 
-    With `resume`, go on with the unfinished run in `out`, or else the newest, as it was begun.
+    With `resume`, go on with the unfinished run in `out`, or else the newest, as it was started.
     """
     given = [data] if isinstance(data, str | os.PathLike) else list(data or ())
     places = [*map(_anywhere, given)]
@@ -85,7 +85,7 @@ def train(
         raise OptionError("No run here can be resumed. Give DATA." if resume else "Give DATA.")
     if job.get("by", edgecls.__version__) != edgecls.__version__:
         raise OptionError(
-            f"{folder} was begun by edgecls {job['by']}. Train again without --resume."
+            f"{folder} was started by edgecls {job['by']}. Train again without --resume."
         )
     if not job:
         options = _with_defaults(options, given)
@@ -120,8 +120,8 @@ def _train(
     seen, findings = checked(dataset)
     if job.setdefault("pictures", seen.digest) != seen.digest:
         raise DataError(
-            f"The pictures in {listed([*map(str, data)])} have changed since "
-            f"{checkpoints.run_folder} was begun. Put them back, or train again without --resume."
+            f"The images in {listed([*map(str, data)])} have changed since "
+            f"{checkpoints.run_folder} was started. Put them back, or train again without --resume."
         )
     checkpoints.write_job(job)
     earlier = open_run(settings.start_from) if settings.start_from else None
@@ -130,7 +130,8 @@ def _train(
     digest = zlib.crc32(problem.training.scenes.tobytes() + problem.training.rows.tobytes())
     if job.setdefault("split", digest) != digest:
         raise DataError(
-            f"The images are now grouped otherwise than when {checkpoints.run_folder} was begun: "
+            f"The images are now grouped differently from when {checkpoints.run_folder} was "
+            "started: "
             "their names, or the cached weights, have changed. Train again without --resume."
         )
     others = zlib.crc32(repr([*map(str, problem.unlabelled)]).encode())
@@ -237,7 +238,7 @@ def _settings(options: dict[str, Any], stored: dict[str, Any] | None) -> Setting
     for name, value in json.loads(json.dumps(options, default=os.fspath)).items() if stored else ():
         if stored and value != stored[name]:
             raise OptionError(
-                f"The run was begun with --{name.replace('_', '-')} {stored[name]}, not {value}. "
+                f"The run was started with --{name.replace('_', '-')} {stored[name]}, not {value}. "
                 "--resume needs no other flags."
             )
     task = look_up(_CHOICES, settings.arch, "architecture").task
@@ -258,7 +259,7 @@ def _settings(options: dict[str, Any], stored: dict[str, Any] | None) -> Setting
 def _unless_useless(run: Run) -> Run:
     if run.fault and not run.fast:
         raise EdgeclsError(
-            f"{run.fault} Look at {run.folder / REPORT}, check the labels, and add pictures or "
+            f"{run.fault} Look at {run.folder / REPORT}, check the labels, and add images or "
             "epochs."
         )
     return run
@@ -271,7 +272,8 @@ def _describe(problem: Problem) -> None:
     )
     if by_model := sum(map(is_model_labelled, problem.training.originals())):
         say(
-            f"Model-labelled, and so only trained on: {by_model:,}. `edgecls label` can check them."
+            "Model-labelled images, which are used for training but not for validation: "
+            f"{by_model:,}. `edgecls label` can check them."
         )
     if description := problem.task.describe(problem.training):
         say(description)

@@ -58,7 +58,7 @@ def file_for(board: dict[str, Any], model: Path, engine: str | None) -> ModelFil
     twin = file.manifest and file.path.with_name(TARGETS["onnx"].file_for(file.manifest.precision))
     if not (model.is_dir() and twin and twin.exists()):
         raise EdgeclsError(f"{lacking} Deploy the .onnx file.")
-    say(f"{lacking} It gets the ONNX twin of {file.path.name}.")
+    say(f"{lacking} It gets the ONNX version of {file.path.name}.")
     return read_model_file(twin)
 
 

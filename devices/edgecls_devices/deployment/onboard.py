@@ -86,7 +86,7 @@ def prepare(bundle: zipfile.ZipFile, job: Job, root: Path, old: Path | None) -> 
         say("Installing the runtime")
         wheels = sorted(release.glob("wheels/*.whl"))
         if not wheels:
-            raise StepError("The runtime that was here has gone. Deploy again")
+            raise StepError("The edgecls that was installed on the board is missing. Deploy again")
         # The system's NumPy and Picamera2 stay in view. pip runs from its own wheel.
         run(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", environment)
         pip = [
@@ -124,7 +124,7 @@ def switch(root: Path, old: Path | None, new: Path, patience: float) -> None:
     say("Switching")
     os.sync()
     if globals().get("WATCHED") and select.select([0], [], [], 0)[0]:  # stdin has closed
-        raise StepError("The deploy was called off")
+        raise StepError("The deployment was cancelled")
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # from here on, finish even if the link drops
     try:
         activate(root, old, new, patience)

@@ -59,14 +59,15 @@ def check_samples(release: Path) -> str:
             gap = model.task.difference(outputs, infer(pixels))
             if not (levels <= _LEVELS and gap <= _SCORE):
                 raise EdgeclsError(
-                    f"Sample {number} gets another answer on the board: its pixels differ by "
+                    f"Sample {number} gets a different prediction on the board: its pixels differ "
+                    "by "
                     f"{levels:.1f} levels, and its scores by {gap:.2f}."
                 )
     timing = time_model(scene, photos, seconds=1)
     stages = ", ".join(f"{stage} {milliseconds(ms)}" for stage, ms in timing.stages_ms.items())
     slowed = f" THROTTLED: {', '.join(timing.throttled)}." if timing.throttled else ""
     return (
-        f"{len(photos)} samples answer as expected on {cpu_name()}.\n"
+        f"{len(photos)} sample images get the expected predictions on {cpu_name()}.\n"
         f"Photo to label: {milliseconds(timing.total_ms['mean'])} ms ({stages}), "
         f"{timing.per_second:.0f} a second, {timing.peak_rss_mb:.0f} MB.{slowed}"
     )

@@ -32,12 +32,12 @@ def int8_attempts(
     noise = measure_noise(network, training[::-1])  # from the end, which calibration saw least of
     shares = noise.variance / (noise.variance.sum() or 1)
     worst = (f"{network.steps[p].name} {shares[p]:.0%}" for p in np.argsort(-shares)[:3])
-    say(f"{title} that lose most in int8: {', '.join(worst)}")
+    say(f"{title} with the largest share of the int8 error: {', '.join(worst)}")
 
     wanted = np.inf if validation_scores is None else acceptable_variance(validation_scores)
     for number, most_macs in enumerate(float_shares):
         if number == 1:
-            say("That was not close enough. Narrowing the ranges.")
+            say("That int8 file differs too much from the Keras model. Trying narrower ranges.")
             tighten(network, training)
             noise, wanted = measure_noise(network, training[::-1]), 0
         attempt = network.copy()

@@ -63,7 +63,7 @@ def from_keras_file(path: Path, usage: Usage) -> Subject:
         gives = [each.shape for each in outputs]
         raise ModelError(f"{path} gives {gives}. A classifier gives one score for each class.")
     if usage.data is None:
-        raise OptionError(f"Give --data: pictures like those that {path.name} will see.")
+        raise OptionError(f"Give --data: images like those that {path.name} will see.")
     if not (
         normalize := usage.normalize or ("none" if _takes_raw_pixels(network, shape) else None)
     ):
@@ -129,7 +129,7 @@ def _input_spec(network: keras.Model, path: Path, usage: Usage) -> InputSpec:
     shape = [side or 0 for side in shapes[0][1:]] if len(shapes) == 1 else []
     shape += [1] * (len(shape) == 2)
     if len(shape) != 3 or shape[2] not in (1, 3) or max(shape) > MAX_SIDE:
-        raise ModelError(f"{path} takes {shapes}. A classifier takes one picture, channels last.")
+        raise ModelError(f"{path} takes {shapes}. A classifier takes one image, channels last.")
     size, share, first = usage.size, usage.center_crop, unroll(network)[0].layer
     if not all(shape) and size is None and isinstance(first, layers.Resizing):
         size, share = (first.width, first.height), share or first.crop_to_aspect_ratio or None
@@ -177,7 +177,7 @@ def _pictures(
     except DataError:
         with_labels = {}
     if not with_labels:
-        say("The pictures do not have the model's labels, so only agreement is verified.")
+        say("The images do not have the model's labels, so only agreement is verified.")
     splits = with_labels or dataset.splits
     chosen = [name for name in ("train", "val", "test") if name in splits][:2]
     samples = (sample_of(splits[name], _MOST_PICTURES, 0) for name in chosen)
@@ -187,7 +187,7 @@ def _pictures(
         say(f"Left out: {error}")
     readable = seen.readable_part()
     if len(readable.splits["train"]) < _FEWEST_PICTURES:
-        raise DataError(f"--data needs {_FEWEST_PICTURES} pictures or more. A hundred are better.")
+        raise DataError(f"--data needs {_FEWEST_PICTURES} images or more. A hundred are better.")
     grouping = by_scene(seen, spec, None, compare=True)
     first, *others = grouping.decoded(seen, readable, spec).values()
     by_class = first[np.argsort(first.targets, kind="stable")]

@@ -59,7 +59,9 @@ def micro_files(subject: Subject, max_drop: float, folder: Path) -> Variant:
     rejecting = (with_integer_rejection(each, subject.calibration) for each in first)
     if not (faults := (variant := _best_of(rejecting, subject, max_drop, folder)).faults):
         return variant
-    message = f"It labels unfamiliar images too, since with rejection it {' and '.join(faults)}."
+    message = (
+        f"It cannot reject unfamiliar images, because with rejection it {' and '.join(faults)}."
+    )
     manifest = replace(
         subject.manifest,
         task=Classification(subject.manifest.task.labels),

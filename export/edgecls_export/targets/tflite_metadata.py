@@ -23,7 +23,7 @@ def standard_metadata(manifest: Manifest, levels: PixelScale) -> bytes:
     normalization = {0: _floats(levels.zero_point), 1: _floats(1 / levels.scale)}
     pixels: Table = {
         0: "image",
-        1: f"The picture, stretched to {spec.width}×{spec.height}{framing}.",
+        1: f"The image, stretched to {spec.width}×{spec.height}{framing}.",
         3: {0: _IMAGE, 1: {0: _COLOUR_SPACES[spec.channels]}},
         4: [{0: NORMALIZATION_OPTIONS, 1: normalization}],
         5: {0: _floats(255), 1: _floats(0)},

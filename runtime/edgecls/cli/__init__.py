@@ -77,7 +77,10 @@ def _one_line(error: Exception) -> str:
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="edgecls")
 def main() -> None:
-    """Turn a folder of pictures into a small, fast model for a Raspberry Pi.
+    """Turn a folder of images into a small, fast model for a Raspberry Pi.
+
+    Put your photos in one folder for each class, such as photos/cat and photos/dog. Then train a
+    model, export it, and use it. Add --help to any command to see its options.
 
     \b
     Example:

@@ -19,7 +19,7 @@ def show(report: Report, as_json: bool, markdown: bool, sustained: bool) -> None
     paragraph = _print_markdown_paragraph if markdown else click.echo
     machine, results = report["machine"], report["results"]
     if "emulated" in machine:
-        paragraph(f"Emulated {machine['cpu']}. Instructions for each picture:")
+        paragraph(f"Emulated {machine['cpu']}. Instructions for each image:")
         rows = [[*_names(r), *(f"{n:,}" for n in r["instructions"].values())] for r in results]
         table(["model", "engine", *STAGES, "total"], rows, 2)
     else:
@@ -107,5 +107,7 @@ def _compared(comparison: Report) -> str:
     text = "{model} takes {slowdown:+.1f}% against {against}"
     if comparison["rounds"] > 1:
         text += " ({low:+.1f}% to {high:+.1f}%, {rounds} rounds)"
-    text += "." if comparison["decided"] else ". That is too near the limit to fail it."
+    text += (
+        "." if comparison["decided"] else ". That is too close to the limit to tell, so it passes."
+    )
     return text.format_map(comparison)

@@ -11,7 +11,7 @@ device = click.option(
     "--device",
     metavar="NAME",
     shell_complete=options.devices,
-    help="Run on this board under emulation. See `edgecls devices`.",
+    help="Run on an emulated board, such as pi4. `edgecls devices` lists the boards.",
 )
 
 

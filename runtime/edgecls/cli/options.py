@@ -17,6 +17,26 @@ from edgecls.system.passwords import with_secrets
 from edgecls.system.text import read_text
 
 
+class Bounded(click.ParamType):  # type: ignore[type-arg]
+    """A number within limits. Click's own would add them to the help, as `[1e-06<=x<=10000]`."""
+
+    name = "n"
+
+    def __init__(self, limits: click.IntRange | click.FloatRange) -> None:
+        self.limits = limits
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return self.limits.convert(value, param, ctx)
+
+
+def whole(low: float, high: float | None = None) -> Bounded:
+    return Bounded(click.IntRange(int(low), None if high is None else int(high)))
+
+
+def decimal(low: float, high: float, above_low: bool = False) -> Bounded:
+    return Bounded(click.FloatRange(low, high, min_open=above_low))
+
+
 def _read_labels(_: click.Context, __: click.Parameter, value: str | None) -> list[str] | None:
     if value is None:
         return None
@@ -61,53 +81,62 @@ devices = offering(lambda: import_module("edgecls_devices").all_profiles())
 normalizations = _table("edgecls.preprocessing.normalizations", "NORMALIZATIONS")
 path = click.Path(path_type=Path)
 model = click.argument("model", type=path)
-as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 threads = click.option(
-    "--threads", type=click.IntRange(1, 256), metavar="N", help="Threads for each picture [1]."
+    "--threads",
+    type=whole(1, 256),
+    metavar="N",
+    help="How many CPU threads work on each image (default: 1).",
 )
 engine = click.option(
     "--engine",
     metavar="NAME",
-    help="litert or onnxruntime.",
+    help="The library that runs the model: litert or onnxruntime (default: chosen by the file "
+    "type).",
     shell_complete=_table("edgecls.engines", "ENGINES"),
 )
 labels = click.option(
     "--labels",
     metavar="A,B,...|FILE",
     callback=_read_labels,
-    help="Names for numbered classes, in order: of arrays, or of another tool's model.",
+    help="The class names, in order, for arrays with numbered classes or for another tool's model.",
 )
 bgr = click.option(
     "--bgr",
     is_flag=True,
-    help="Blue is first, as in OpenCV: in arrays, or for another tool's model.",
+    help="The arrays, or another tool's model, have blue first, as OpenCV does.",
 )
 _file_column = click.option(
-    "--file-column", metavar="NAME|N", help="The column of a table that names the pictures."
+    "--file-column", metavar="NAME|N", help="The CSV column that holds the file names."
 )
 _label_column = click.option(
-    "--label-column", metavar="NAME|N", help="The column of a table that holds the labels."
+    "--label-column", metavar="NAME|N", help="The CSV column that holds the labels."
 )
 normalize = click.option(
     "--normalize",
     metavar="NAME",
     shell_complete=normalizations,
-    help="For another tool's model: rescale, symmetric, none, imagenet or caffe.",
+    help="How another tool's model expects its pixels to be scaled: rescale, symmetric, none, "
+    "imagenet or caffe.",
 )
 size = click.option(
     "--size",
     metavar="N|WxH",
     callback=read_size,
-    help="For another tool's model that takes any size.",
+    help="The input size in pixels, for another tool's model that accepts any size.",
 )
 center_crop = click.option(
     "--center-crop",
-    type=click.FloatRange(0, 1, min_open=True),
+    type=decimal(0, 1, above_low=True),
     metavar="SHARE",
-    help="For another tool's model: keep the middle square (1), or this share of it.",
+    help="Crop each image to its middle square (1), or to this fraction of that square, for "
+    "another tool's model.",
 )
 threshold = click.option(
-    "--threshold", type=float, metavar="SCORE", help="Higher scores are anomalies [the model's]."
+    "--threshold",
+    type=float,
+    metavar="SCORE",
+    help="Call an image an anomaly if it scores above SCORE (default: stored in the model).",
 )
 _always_label = click.option(
     "--always-label", is_flag=True, help="Label even an image that is unlike the training images."
@@ -116,16 +145,19 @@ inputs = click.argument(
     "inputs", metavar="INPUT...", nargs=-1, required=True, type=click.Path(), callback=address
 )
 split = click.option(
-    "--split", type=click.Choice(["train", "val", "test"]), help="Only this part of a data set."
+    "--split",
+    type=click.Choice(["train", "val", "test"]),
+    help="Use only this split of a data set.",
 )
 fps = click.option(
-    "--fps", type=click.FloatRange(*RANGES["fps"]), metavar="N", help="Frames a second, at most."
+    "--fps", type=decimal(*RANGES["fps"]), metavar="N", help="Use at most N frames a second."
 )
 save_limit = click.option(
     "--save-limit",
-    type=click.FloatRange(*RANGES["save_limit"]),
+    type=decimal(*RANGES["save_limit"]),
     metavar="MB",
-    help=f"Stop saving when the folder holds this much [{OutputOptions.save_limit:g}].",
+    help="Stop saving images when the folder is this large (default: "
+    f"{OutputOptions.save_limit:g}).",
 )
 _folder = click.Path(file_okay=False)
 # A flag for each field of `OutputOptions`, which has their defaults.
@@ -133,54 +165,79 @@ _OUTPUTS = [
     fps,
     click.option(
         "--smooth",
-        type=click.IntRange(*RANGES["smooth"]),
+        type=whole(*RANGES["smooth"]),
         metavar="N",
         help="Average the scores of the last N frames.",
     ),
     click.option(
         "--hold",
-        type=click.FloatRange(*RANGES["hold"]),
+        type=decimal(*RANGES["hold"]),
         metavar="SECONDS",
-        help="Change a label only once the new one has lasted this long [2 for a scene or MQTT].",
+        help="Change the label only after the new one has lasted this long (default: 2 with a "
+        "scene or --mqtt, otherwise 0).",
     ),
     click.option(
-        "--always-run", is_flag=True, help="Run the model on every frame, even of a still view."
+        "--always-run",
+        is_flag=True,
+        help="Run the model on every frame, even when nothing in view has changed.",
     ),
     click.option(
         "--min-score",
-        type=click.FloatRange(*RANGES["min_score"]),
-        help="Give no label under this score.",
+        type=decimal(*RANGES["min_score"]),
+        metavar="SCORE",
+        help="Give no label if the best score is below this, from 0 to 1.",
     ),
-    click.option("--json", is_flag=True, help="Print each answer as JSON."),
-    click.option("--csv", is_flag=True, help="Print the answers as CSV."),
+    click.option("--json", is_flag=True, help="Print each prediction as JSON."),
+    click.option("--csv", is_flag=True, help="Print the predictions as CSV."),
     click.option(
         "--top",
         metavar="N",
-        type=click.IntRange(*RANGES["top"]),
-        help="Labels to list [1; 5 in JSON].",
+        type=whole(*RANGES["top"]),
+        help="List the N most likely labels (default: 1, or 5 with --json).",
     ),
-    click.option("--changes", is_flag=True, help="Print a frame only if its label is new."),
+    click.option("--changes", is_flag=True, help="Print a prediction only when the label changes."),
     click.option(
         "--on-change",
         metavar="COMMAND",
         help="Run COMMAND when the label changes. The label is in $EDGECLS_LABEL.",
     ),
     click.option(
-        "--webhook", metavar="URL", callback=address, help="POST the answer when the label changes."
+        "--webhook",
+        metavar="URL",
+        callback=address,
+        help="POST the prediction to URL as JSON when the label changes.",
     ),
     click.option(
         "--mqtt",
         metavar="URL",
         callback=address,
-        help="Publish each state to this broker, for Home Assistant: mqtt://USER:PASSWORD@HOST.",
+        help="Publish the label to an MQTT broker, as for Home Assistant: "
+        "mqtt://USER:PASSWORD@HOST.",
     ),
-    click.option("--mqtt-name", metavar="NAME", help="The device's name there [host and scene]."),
-    click.option("--mqtt-ca", metavar="FILE", help="Trust this certificate for mqtts://."),
     click.option(
-        "--save", type=_folder, metavar="DIR", help="Keep a few images that are worth labelling."
+        "--mqtt-name",
+        metavar="NAME",
+        help="The device's name in MQTT and Home Assistant (default: the names of this computer "
+        "and of the scene).",
+    ),
+    click.option(
+        "--mqtt-ca",
+        metavar="FILE",
+        help="The certificate of an mqtts:// broker that has signed its own.",
+    ),
+    click.option(
+        "--save",
+        type=_folder,
+        metavar="DIR",
+        help="Save the images that the model is unsure of in DIR, so that you can label them.",
     ),
     save_limit,
-    click.option("--heatmaps", type=_folder, metavar="DIR", help="Draw where anomalies are."),
+    click.option(
+        "--heatmaps",
+        type=_folder,
+        metavar="DIR",
+        help="Save images in DIR that show where the anomalies are.",
+    ),
 ]
 
 
@@ -210,7 +267,7 @@ def check_output(file: Path | None, flag: str, *suffixes: str) -> None:
 def check_apart(folder: Path, flag: str, inputs: Iterable[str]) -> None:
     if any(folder.resolve() == Path(name).resolve() for name in inputs):
         raise click.UsageError(
-            f"{flag} needs a folder of its own, or its pictures would be read as input next time."
+            f"{flag} needs a folder of its own, or its images would be read as input next time."
         )
 
 

@@ -70,7 +70,7 @@ class Split:
         if not len(checked):
             raise DataError("Every image was labelled by a model. Check some with `edgecls label`.")
         if left_out := len(self) - len(checked):
-            say(f"Not measuring on {left_out:,} model-labelled images.")
+            say(f"Accuracy is not measured on the {left_out:,} model-labelled images.")
         return self.take(checked)
 
 
@@ -98,20 +98,18 @@ class Dataset:
     def check_trainable(self, name: str) -> None:
         """Refuse data from which no classifier can be learned."""
         if "train" not in self.splits:
-            raise DataError(
-                f"{name} has {listed(list(self.splits))} pictures, but none to train on."
-            )
+            raise DataError(f"{name} has {listed(list(self.splits))} images, but none to train on.")
         targets = self.splits["train"].targets
         if targets is None or len(self.labels) < 2:
             raise DataError(
                 f"A classifier needs two classes or more, and {name} has "
                 f"{'no labels' if targets is None else 'only ' + repr(self.labels[0])}. "
-                "Put the pictures in one folder for each class, as `edgecls label` helps you to, "
+                "Put the images in one folder for each class, as `edgecls label` helps you to, "
                 "or, if they all show good parts, find defects with --task anomaly."
             )
         if empty := absent(self.labels, targets):
             raise DataError(
-                f"{name} has no training pictures for: {listed(empty)}. "
+                f"{name} has no training images for: {listed(empty)}. "
                 "Add some, or remove the class. Class names must match across splits."
             )
 
@@ -148,8 +146,8 @@ class Dataset:
         lost = (2 * left < total) & ((left == 0) | (total - left > 2))
         for target in np.flatnonzero(lost).tolist():
             raise DataError(
-                f"{total[target] - left[target]} of the {total[target]} pictures of "
-                f"{self.labels[target]!r} cannot be read. Mend or remove those listed above."
+                f"{total[target] - left[target]} of the {total[target]} images of "
+                f"{self.labels[target]!r} cannot be read. Fix or remove those listed above."
             )
 
     def normal_class(self, asked: str | None, trained_on: str | None = None) -> str | None:
@@ -169,13 +167,16 @@ class Dataset:
                 f"Which class holds the good images? Give --normal one of: {listed(self.labels)}."
             )
         if normal is None and self.labels:
-            say(f"{self.labels[0]!r} is taken for a kind of defect. If it is not, call it good.")
+            say(
+                f"{self.labels[0]!r} is treated as a kind of defect. If it holds good parts, "
+                "rename it to good."
+            )
         alike = _NORMAL_NAMES if normal and normal.lower() in _NORMAL_NAMES else ()
         return np.array([n == normal or n.lower() in alike for n in self.labels], bool)
 
     def with_red_first(self) -> "Dataset":
         if not self.holds_arrays:
-            raise OptionError("--bgr is for arrays. Picture files state their own colours.")
+            raise OptionError("--bgr is only for arrays. Image files store their own colour order.")
         splits = {
             name: replace(split, pictures=np.asarray(split.pictures)[..., ::-1])
             for name, split in self.splits.items()

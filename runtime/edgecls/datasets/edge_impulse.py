@@ -30,7 +30,7 @@ def _entries(path: Path) -> list[Entry]:
         files = json.loads(read_text(path))["files"]
         if any(each.get("boundingBoxes") for each in files):
             raise DataError(
-                f"{path} has boxes, for object detection. edgecls needs one label for each picture."
+                f"{path} has boxes, for object detection. edgecls needs one label for each image."
             )
         return [
             Entry(

@@ -50,7 +50,7 @@ def expand_folders(inputs: Sequence[str | Path], leaving_out: Sequence[Path] = (
     for name in inputs:
         found = find_pictures(Path(name)) if Path(name).is_dir() else [Path(name)]
         if not found:
-            raise DataError(f"{name} holds no pictures.")
+            raise DataError(f"{name} holds no images.")
         names += [str(p) for p in found if not is_output(p)] if Path(name).is_dir() else [str(name)]
     return names
 
@@ -83,8 +83,8 @@ def read_folders(root: Path) -> Dataset | None:
             splits[name] = split
     if not splits:
         if packed := min(root.glob("*.zip"), default=None):
-            raise DataError(f"{root} holds no pictures, but {packed.name} may. Unpack it.")
-        raise DataError(f"{root} holds no pictures. Put them in one folder for each class.")
+            raise DataError(f"{root} holds no images, but {packed.name} may. Unpack it.")
+        raise DataError(f"{root} holds no images. Put them in one folder for each class.")
     return Dataset(labels, splits)
 
 
@@ -118,12 +118,12 @@ def split_folders(root: Path) -> dict[str, Path]:
         inside = [{folded(f.name) for f in entries(_unwrapped(s))[1]} for s in splits.values()]
         surely_splits = len(inside) > 1 and set.intersection(*inside)
         if strays and surely_splits and not any(entries(_unwrapped(each))[1] for each in others):
-            say(f"Left out, as neither train, val nor test: {listed(strays)}")
+            say(f"Left out, because these folders are not train, val or test: {listed(strays)}")
         elif strays:
             raise DataError(
                 f"{root} has {listed(strays)} beside {listed([f.name for f in splits.values()])}, "
                 "so it is unclear whether these folders are classes or splits. For classes, move "
-                "the pictures up from the folders inside them. For splits, keep only train, val "
+                "the images up from the folders inside them. For splits, keep only train, val "
                 "and test here."
             )
         return {name: _unwrapped(folder) for name, folder in splits.items()}
@@ -187,11 +187,14 @@ def _classes(folder: Path) -> dict[str, list[Path]]:
         return {}
     if loose and len(loose) >= sum(map(len, classes.values())) and not is_being_sorted(folder):
         raise DataError(
-            f"{folder} has {len(loose)} pictures outside its class folders. Move each into a "
+            f"{folder} has {len(loose)} images outside its class folders. Move each into a "
             "class, as `edgecls label` helps you to, or all into one flat folder."
         )
     if unlabelled:
-        say(f"Left out, as in no class folder: {listed([path.name for path in unlabelled], 3)}")
+        say(
+            "Left out, because they are not in a class folder: "
+            f"{listed([path.name for path in unlabelled], 3)}"
+        )
     return classes
 
 

@@ -89,7 +89,7 @@ def measure(source: Source) -> tuple[tuple[int, int], int]:
 
 
 def unreadable(source: Source, error: BaseException) -> PictureError:
-    name = str(source) if isinstance(source, str | os.PathLike) else "the picture"
+    name = str(source) if isinstance(source, str | os.PathLike) else "the image"
     reason = str(getattr(error, "strerror", None) or error).strip().rstrip(".")
     if isinstance(error, MemoryError):
         reason = "it does not fit in memory"
@@ -169,7 +169,7 @@ def _jpeg_pixels(content: bytes, header: jpeg.Header, factor: int, channels: int
         except ValueError as error:  # It refuses every oddity. Pillow reads the harmless ones.
             complaint = str(error)
         if jpeg.LOST_DATA.search(complaint):
-            raise PictureError("it is truncated or damaged: part of the picture is missing")
+            raise PictureError("it is truncated or damaged: part of the image is missing")
         if header.working_bytes and jpeg.NO_END in complaint and not content.endswith(jpeg.END):
             return _jpeg_pixels(content + jpeg.END, header, factor, channels)
 

@@ -76,6 +76,6 @@ def check_depth(image: Image.Image) -> None:
     if low < high and (high - low < _NARROWEST_RANGE or high < _TWELVE_BITS):
         raise PictureError(
             f"its 16-bit values run only from {low} to {high} of 65535, as from a thermal or "
-            "12-bit camera, so a model would see a blank. Save your pictures with the range that "
+            "12-bit camera, so a model would see a blank. Save your images with the range that "
             "matters stretched to 8 bits, the same range for all"
         )

@@ -58,12 +58,12 @@ def each_readable(
             unreadable += 1
         else:
             yield position, made
-    check_readable(unreadable, len(pictures), "pictures")
+    check_readable(unreadable, len(pictures), "images")
 
 
 def check_readable(unreadable: int, total: int, name: str) -> None:
     """A few bad files are left out. Many would make any figure misleading."""
     if unreadable == total or unreadable > max(2, MOST_UNREADABLE * total):
         raise DataError(
-            f"{unreadable} of the {total} {name} cannot be read. Mend or remove those listed above."
+            f"{unreadable} of the {total} {name} cannot be read. Fix or remove those listed above."
         )

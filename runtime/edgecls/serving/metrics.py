@@ -27,7 +27,7 @@ class Metrics:
         )
         self.seconds = Histogram(
             "edgecls_request_seconds",
-            "From a picture's arrival to its answer.",
+            "From an image's arrival to its answer.",
             buckets=_BUCKETS,
             registry=self.registry,
         )

@@ -74,7 +74,7 @@ def _as_fractions(crop: Crop, sizes: set[tuple[int, int]]) -> Crop:
     """Fractions hold at whatever size the camera later gives."""
     if is_in_pixels(crop) and len(sizes) > 1:
         raise OptionError(
-            "The pictures differ in size, so give --crop as fractions, such as 0.25,0,0.5,1."
+            "The images differ in size, so give --crop as fractions, such as 0.25,0,0.5,1."
         )
     if not is_crop(fractions := as_fractions(crop, max(sizes))):
         across, down = max(sizes) if is_in_pixels(crop) else (1, 1)

@@ -117,7 +117,7 @@ def read_data(
     training = TRAININGS[task].for_data(dataset, name, settings)
     splits = training.usable(dataset)
     if "train" not in splits:
-        raise DataError(f"{name} has no pictures to train {training.task.noun} on.")
+        raise DataError(f"{name} has no images to train {training.task.noun} on.")
     splits |= {name: splits[name].without_model_labels() for name in splits.keys() - {"train"}}
     if settings.test:
         splits |= training.test_split(_read(settings.test, settings), settings.test)
@@ -173,7 +173,10 @@ def make_problem(
     else:
         training, validation = hold_out(decoded["train"], labels, seed, past)
     if unchecked := absent(labels, validation.targets):
-        say(f"Validation has no pictures of, and so says nothing about: {listed(unchecked)}.")
+        say(
+            "These classes have no validation images, so their accuracy is not measured: "
+            f"{listed(unchecked)}."
+        )
     fixed = grouping.scenery.fixed_camera and "light" in task.settings
     mirror = safe_to_mirror(labels, spec.channels, dataset.numbered) and not fixed
     variation, parts = Augmentation(light=settings.light or 0.0), []

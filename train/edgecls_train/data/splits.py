@@ -54,8 +54,8 @@ def hold_out(
         if (count := len(np.unique(examples.groups[checked & (examples.targets == target)]))) < 2:
             unchecked = "" if checked.all() else " that are not model-labelled"
             raise DataError(
-                f"Training needs at least 2 different pictures of each class{unchecked}, "
-                f"and {label!r} has {count}. Add pictures, or remove its folder."
+                f"Training needs at least 2 different images of each class{unchecked}, "
+                f"and {label!r} has {count}. Add images, or remove its folder."
             )
     # A scene that is held out takes its model-labelled pictures out of training.
     scenes, sizes = np.unique(examples.scenes[~checked], return_counts=True)
@@ -104,8 +104,11 @@ def without_leaks(
     """The user's own split, less the validation pictures that training has too."""
     clean = validation[~np.isin(validation.groups, training.groups)]
     if set(clean.targets) != set(validation.targets):
-        say("The validation pictures of a whole class are in training too, so they are not used.")
+        say("The validation images of a whole class are in training too, so they are not used.")
         return hold_out(training, labels, seed, past)
     if len(clean) < len(validation):
-        say(f"Left out of validation, as training has them too: {len(validation) - len(clean):,}.")
+        say(
+            "Left out of validation, because they are also in the training data: "
+            f"{len(validation) - len(clean):,}."
+        )
     return training, clean

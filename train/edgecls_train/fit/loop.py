@@ -49,7 +49,7 @@ def fit(
         watcher = _Watcher(learner, stage, report, epochs, steps)
         if (done := len(watcher.history)) < epochs:
             if done:
-                say(f"{stage.title}: going on after epoch {done} of {epochs}")
+                say(f"{stage.title}: continuing after epoch {done} of {epochs}")
             learner.fit(
                 training_batches(training, objective, recipe, view, seed, done),
                 validation_data=validation and validation_batches(validation, objective, view),
@@ -149,7 +149,7 @@ class _Watcher(keras.callbacks.Callback):
     def on_epoch_end(self, epoch: int, logs: dict[str, float]) -> None:
         if not all(map(math.isfinite, logs.values())):
             raise HopelessError(
-                f"The loss stopped being a number (NaN) in epoch {epoch + 1}, so training failed. "
+                f"The loss became NaN in epoch {epoch + 1}, so training failed. "
                 "Try a lower --learning-rate, or another --normalize."
             )
         if f"val_{(name := metric_in(logs))}" in logs:

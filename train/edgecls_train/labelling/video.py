@@ -20,7 +20,7 @@ def folder_of_frames(video: Path) -> Path:
     """It is made beside the video, once, and takes its name only when it is whole."""
     folder = video.with_name(f"{video.stem}-frames")
     if folder.exists():
-        say(f"Going on with {folder}. To read the video again, move that folder away.")
+        say(f"Continuing with {folder}. To read the video again, move that folder away.")
         return folder
     variety, count = Variety(), 0
     with (

@@ -51,7 +51,7 @@ def normalization_layer(function: Normalization, samples: Pixels, name: str) -> 
         raise EdgeclsError(f"--normalize {name}: {error}") from error
     except Exception as error:
         raise EdgeclsError(
-            f"--normalize {name} failed on a float32 picture of shape {pictures.shape[1:]}: "
+            f"--normalize {name} failed on a float32 image of shape {pictures.shape[1:]}: "
             f"{type(error).__name__}: {error}"
         ) from error
     return _as_rescaling(traced) or keras.Model(traced.input, traced.output, name=LAYER_NAME)

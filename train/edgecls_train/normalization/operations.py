@@ -95,7 +95,7 @@ def _restricted(value: Value, allowed: Callable[[Any, float], Any]) -> Value:
     if value.is_constant:
         inside = np.asarray(allowed(value.tensor, 0.0))
         if not inside.all():
-            raise ZeroDivisionError("a constant makes it undefined for every picture")
+            raise ZeroDivisionError("a constant makes it undefined for every image")
         return value
     inside = allowed(value.tensor, 0.0)
     safe = ops.where(inside, value.tensor, 1.0)

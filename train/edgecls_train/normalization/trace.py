@@ -52,7 +52,7 @@ def trace(function: Callable[[Any], Any], shape: tuple[int, ...]) -> Trace:
     with _conversions_intercepted(function):
         result = function(Traced(Value(pictures)))
     if not isinstance(result, Traced):
-        raise EdgeclsError(f"it must return the changed picture, not {type(result).__name__}.")
+        raise EdgeclsError(f"it must return the changed image, not {type(result).__name__}.")
     return Trace(pictures, result.value)
 
 

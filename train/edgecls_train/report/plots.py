@@ -81,7 +81,7 @@ def plot_confusion(scores: Confusion, split: str, path: Path) -> None:
     figure = Figure((side, side), layout="constrained")
     axes = figure.subplots()
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    title = f"{scores.accuracy or 0:.1%} of {scores.count:,} {split} pictures"
+    title = f"{scores.accuracy or 0:.1%} of {scores.count:,} {split} images"
     axes.set(xlabel="predicted", ylabel="true", title=title)
     if classes <= _MOST_NAMED_CLASSES:
         numbers = [str(number) for number in range(1, classes + 1)]

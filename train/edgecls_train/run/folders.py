@@ -61,7 +61,7 @@ def claimed(folder: Path, resume: bool) -> Iterator[Checkpoints]:
             stopped = isinstance(error, KeyboardInterrupt | OSError | MemoryError)
             begun = (checkpoints.folder / JOB).exists() if stopped else checkpoints.has_progress
             if keep := begun and not isinstance(error, HopelessError):
-                say(f"Training stopped. To go on from here, run: {resume_hint(folder)}")
+                say(f"Training stopped. To continue from here, run: {resume_hint(folder)}")
             raise
         finally:
             if not keep:

@@ -26,6 +26,7 @@ _NO_MEMORY = Memory(0, 0)
 # With fewer pixels or layers, a network may still tell its classes apart, but not other photos.
 # A quick network can have fewer pixels, since it passes on whatever it doubts.
 _LEAST_SIZE_TO_REJECT, _FEWEST_CUTS_TO_REJECT = 96, 3
+_LEAST_TUNED_SIZE_TO_REJECT = 128  # fine-tuning makes it forget what other photos are like
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,8 @@ class Candidate:
     middle: bool = False  # it sees only `MIDDLE`, and so needs a network behind it that sees all
     decoded_values: float = 0.0
     decoding_ms: float = 0.0
-    # With so few pixels it can only be a quick network, and fine-tuning would blind it to other
-    # photos.
-    coarse: bool = False
+    coarse: bool = False  # it has so few pixels that it can only be a frozen, quick network
+    rejects_if_tuned: bool = True  # if not, it can then only be a quick network
     memory: Memory = _NO_MEMORY  # estimated, and only for a microcontroller
     fits: bool = True  # one that does not is tried to show what the limit costs
 
@@ -109,6 +109,7 @@ def list_candidates(
             costed(name, chosen, spec, model, photo_work[spec], speed),
             middle=spec.crop != problem.spec.crop,
             coarse=two_stages and not tiny and spec.width < _LEAST_SIZE_TO_REJECT,
+            rejects_if_tuned=tiny or not two_stages or spec.width >= _LEAST_TUNED_SIZE_TO_REJECT,
         )
         for name, chosen, spec, model in networks
     ]

@@ -118,7 +118,7 @@ def choose(
     trials: Sequence[Trial], seeks_speed: bool, two_stages: bool, budget_ms: float | None = None
 ) -> Plan:
     budget = budget_ms or np.inf
-    alone = [t for t in trials if t.candidate.stands_alone and t.candidate.ms <= budget]
+    alone = [t for t in trials if t.stands_alone and t.candidate.ms <= budget]
     best = Plan(most_accurate(alone))
     if evidence_is_thin(best.main.targets):
         return best

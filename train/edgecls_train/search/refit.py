@@ -95,7 +95,9 @@ def _refitted(
 ) -> _Member:
     old, classes, seed = run.load_model(), len(problem.labels), settings.seed
     if not (taps := [layer.input for layer in old.layers if layer.name.startswith(HEAD)]):
-        raise ModelError(f"{run.folder} has no linear head to fit again. Train without --from.")
+        raise ModelError(
+            f"{run.folder} has no last layer that can be trained again. Train without --from."
+        )
     check_memory(old, classes, speed, f"The network of {run.folder}")
     body, recipe, history = keras.Model(old.input, taps), None, []
     training, validation = (

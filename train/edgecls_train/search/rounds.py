@@ -39,7 +39,7 @@ def search(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fi
     """Choose and fit a model: of any candidates for `auto`, or else the backbone that is named."""
     if settings.normalize not in (None, "imagenet"):
         raise OptionError(
-            "Pretrained networks bring their own normalisation. "
+            "Pretrained networks have their own normalisation. "
             "To use --normalize, train from scratch, as with --arch cnn."
         )
     speed = find_speed(settings.device)
@@ -74,7 +74,7 @@ def search(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fi
         quick = plan.quick_stage(first.fit.model, first.problem, first.rehearsals)
     learned = main.fit if main.fit.recipe or not quick else first.fit
     if not learned.recipe:
-        say("The backbone stays frozen under a linear head, so fitting flags had no part in it.")
+        say("Only the last layer was trained, so options such as --learning-rate had no effect.")
     present(trials, plan, problem.scenery.lone, settings, speed, checkpoints.run_folder)
     judged = pool.decoded(pool.judged, main.problem.spec)
     return Fitted(

@@ -39,7 +39,7 @@ def present(
     winner = winner if winner.quick else alone[trials.index(winner.main)]
     limits = [*pairs(winner.members[:-1], [winner.main])]
     accuracy = {plan: plan.accuracy(counted) for plan in (*alone, *limits, winner)}
-    edge = _frontier([plan for plan in alone if plan.main.candidate.stands_alone], accuracy)
+    edge = _frontier([plan for plan in alone if plan.main.stands_alone], accuracy)
     if telling:
         spread = np.linspace(0, len(edge) - 1, min(len(edge), _MOST_ROWS)).round().astype(int)
         members = [alone[trials.index(member)] for member in winner.members]
@@ -150,7 +150,7 @@ def _plot(
     if tuned := [each for each in alone if each.main.tuned]:
         axes.scatter(*points(tuned), s=90, facecolor="none", edgecolor="black", label="trained")
     if limits:
-        axes.plot(*points(limits), color="crimson", label="two stages, passing on more or fewer")
+        axes.plot(*points(limits), color="crimson", label="two stages, at each threshold")
     axes.scatter(*points([winner]), s=220, marker="*", color="crimson", label="chosen", zorder=3)
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
     axes.legend(loc="lower right")

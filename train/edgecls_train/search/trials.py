@@ -34,6 +34,11 @@ class Trial:
     # of them, gains more still, so the choice allows for that. No figure that is shown does.
     frozen: "Trial | None" = None
 
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it may be a model's only network, or its main one."""
+        return self.candidate.stands_alone and (self.candidate.rejects_if_tuned or not self.tuned)
+
     @cached_property
     def calibration(self) -> Calibration:
         return calibrate(self.logits, self.targets)

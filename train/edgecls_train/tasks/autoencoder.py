@@ -117,11 +117,11 @@ class AutoencoderTraining(Training):
     def galleries(
         self, shown: Answers, split: str, own: Answers, fitted: "Fitted"
     ) -> list[Gallery]:
-        worst = f"The {split} pictures with the highest anomaly scores."
+        worst = f"The {split} images with the highest anomaly scores."
         oddest = "Remove any that are not normal, or the model learns to pass them."
         return [
             _highest("Worst rebuilt", worst, shown),
-            _highest("Oddest training pictures", oddest, own),
+            _highest("Oddest training images", oddest, own),
         ]
 
     def for_keras(self, held_out: Answers) -> Autoencoder:

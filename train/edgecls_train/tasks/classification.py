@@ -59,7 +59,7 @@ class ClassifierTraining(Training):
 
     def usable(self, dataset: Dataset) -> dict[str, Split]:
         for name in (name for name, split in dataset.splits.items() if split.targets is None):
-            say(f"Not using the {name} pictures, which have no labels.")
+            say(f"Not using the {name} images, which have no labels.")
         return {name: split for name, split in dataset.splits.items() if split.targets is not None}
 
     def test_split(self, dataset: Dataset, name: str) -> dict[str, Split]:
@@ -109,7 +109,7 @@ class ClassifierTraining(Training):
             return None
         return (
             f"The model is no better than guessing. It is right about {scores.accuracy or 0:.1%} "
-            f"of {scores.count:,} pictures, and always answering "
+            f"of {scores.count:,} images, and always answering "
             f"{scores.labels[counts.argmax()]!r} gets {counts.max() / scores.count:.1%}."
         )
 
@@ -172,7 +172,7 @@ class ClassifierTraining(Training):
     def galleries(
         self, shown: Answers, split: str, own: Answers, fitted: "Fitted"
     ) -> list[Gallery]:
-        worst = f"The surest wrong answers on the {split} images, as the model saw them."
+        worst = f"The most confident mistakes on the {split} images, as the model saw them."
         judges = "every kind of network that was tried is" if fitted.consensus else "the model is"
         suspects = (
             f"Training images that {judges} sure belong to another class. Look before you move "

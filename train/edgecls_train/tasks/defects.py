@@ -127,7 +127,7 @@ class DefectTraining(Training):
         yield f"Expected false alarms {expected_false_alarms(metrics)}"
         if "real_detected" in metrics:
             yield (
-                "Held out in turn, {real_detected:.1%} of your {real_defects_count:,} defective "
+                "In cross-validation, {real_detected:.1%} of your {real_defects_count:,} defective "
                 "images are detected"
             ).format_map(metrics)
         if parts := [text.format_map(metrics) for name, text in _TEST.items() if name in metrics]:
@@ -194,7 +194,7 @@ def _confirmed(found: Sequence[tuple[Source, int]]) -> Split:
     """What only a detector has flagged may be a false alarm, and must not be learned."""
     kept = [(picture, target) for picture, target in found if not is_model_labelled(picture)]
     if left_out := len(found) - len(kept):
-        say(f"Left out, as only a model has called them defective: {left_out:,} images.")
+        say(f"Left out, because only a model has labelled them as defective: {left_out:,} images.")
     split = Split([picture for picture, _ in kept], np.array([t for _, t in kept], np.intp))
     glimpse = partial(decode, spec=InputSpec(1, 1, 3))
     readable = (

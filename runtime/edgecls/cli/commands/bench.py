@@ -32,32 +32,54 @@ class _Job:
 
 @click.command("bench")
 @options.model
-@click.argument("pictures", nargs=-1, type=options.path)
+@click.argument("pictures", metavar="[IMAGES]...", nargs=-1, type=options.path)
 @options.threads
 @options.engine
-@click.option("--duration", type=float, metavar="SECONDS", help="Show the speed over this long.")
-@click.option("--against", type=options.path, metavar="OTHER", help="Compare with this model.")
+@click.option(
+    "--duration",
+    type=float,
+    metavar="SECONDS",
+    help="Run for this long, and show how the speed changes (default: 1).",
+)
+@click.option(
+    "--against",
+    type=options.path,
+    metavar="OTHER",
+    help="Compare the speed with that of the model OTHER.",
+)
 @click.option(
     "--max-slowdown",
-    type=click.FloatRange(-99, 1e6),
+    type=options.decimal(-99, 1e6),
     metavar="PERCENT",
-    help="Fail if MODEL is clearly slower than OTHER by more than this.",
+    help="Fail if MODEL is more than PERCENT slower than OTHER.",
 )
-@click.option("--max-ms", type=click.FloatRange(0, 1e9), metavar="MS", help="Fail over this mean.")
+@click.option(
+    "--max-ms",
+    type=options.decimal(0, 1e9),
+    metavar="MS",
+    help="Fail if the mean time is over MS milliseconds.",
+)
 @emulated.device
-@click.option("--profile", is_flag=True, help="List the costliest operations.")
-@click.option("--store", is_flag=True, help="Have the folder load its fastest variant on this CPU.")
-@click.option("--plot", type=options.path, metavar="FILE", help="Draw the result as .png or .svg.")
-@click.option("--markdown", is_flag=True, help="Print Markdown, for a CI summary.")
+@click.option("--profile", is_flag=True, help="List the slowest operations of an .onnx model.")
+@click.option(
+    "--store",
+    is_flag=True,
+    help="Remember which file in the export folder is fastest on this CPU, and use it from now on.",
+)
+@click.option(
+    "--plot", type=options.path, metavar="FILE", help="Save a chart of the result, as .png or .svg."
+)
+@click.option("--markdown", is_flag=True, help="Print the result as Markdown, for a CI summary.")
 @options.as_json
 def command(
     device: str | None, plot: Path | None, markdown: bool, as_json: bool, **flags: Any
 ) -> None:
-    """Time MODEL from photo to label, and gate on the result.
+    """Measure how long MODEL takes from photo to label.
 
-    It uses PICTURES (files or folders), or a synthetic 640×480 camera frame. Given an export
-    folder, it compares every variant, engine and thread count. Given a scene, it times a frame
-    through all its regions. On an emulated --device, it counts instructions.
+    It times IMAGES (files or folders), or else a made-up 640×480 camera frame. If MODEL is an
+    export folder, it compares all its files, engines and thread counts. If it is a scene, it times
+    one frame through every region. With --device, it counts instructions on an emulated board. Use
+    --max-slowdown or --max-ms to fail a CI job when a model gets slower.
 
     \b
     Example:
@@ -131,7 +153,7 @@ def _counted(job: _Job, board: "Profile") -> Report:
 
     if job.duration or job.max_ms is not None or job.profile or job.store or (job.threads or 1) > 1:
         raise click.UsageError(
-            "Emulation counts one thread's instructions, and its times mean nothing. "
+            "An emulator can count instructions on one thread, but cannot measure time. "
             "--duration, --max-ms, --profile, --store and --threads need the real board."
         )
     emulator = prepare(board)

@@ -22,13 +22,37 @@ _LIVE_FPS, _LIVE_COUNT = 2.0, 100
 
 @click.command("capture")
 @click.argument("source", type=click.Path(), callback=options.address)
-@click.option("--label", required=True, metavar="NAME", help="The class that the camera sees.")
-@click.option("--out", type=options.path, default="photos", metavar="DATA", help="[photos]")
 @click.option(
-    "--region", "regions", multiple=True, metavar="NAME", help="Of a scene: save this one's crop."
+    "--label",
+    required=True,
+    metavar="NAME",
+    help="The name of the class that the camera is seeing.",
 )
-@click.option("--camera", metavar="SOURCE", callback=options.address, help="In place of a scene's.")
-@click.option("--count", type=click.IntRange(min=1), help="Frames to take [100; all of a video].")
+@click.option(
+    "--out",
+    type=options.path,
+    default="photos",
+    metavar="DATA",
+    help="The folder that holds the class folders (default: photos).",
+)
+@click.option(
+    "--region",
+    "regions",
+    multiple=True,
+    metavar="NAME",
+    help="Save only this region of a scene. Repeat it for several.",
+)
+@click.option(
+    "--camera",
+    metavar="SOURCE",
+    callback=options.address,
+    help="Use this camera instead of the scene's.",
+)
+@click.option(
+    "--count",
+    type=options.whole(1),
+    help="How many photos to take (default: 100, or the whole of a video).",
+)
 @options.fps
 @options.save_limit
 def command(
@@ -41,10 +65,11 @@ def command(
     fps: float | None,
     save_limit: float | None,
 ) -> None:
-    """Collect training photos of one class, with the camera that the model will use.
+    """Take training photos of one class, with the camera that the model will use.
 
-    SOURCE is as for predict, or a scene file. A camera gives two photos a second, so move things
-    and change the light meanwhile. Ctrl-C stops early. Photos are added to those in DATA/NAME.
+    SOURCE is picamera, usb, an rtsp:// or http:// address, a video or a scene file. A camera takes
+    two photos a second, so move things and change the light while it runs. Press Ctrl-C to stop
+    early. The photos are added to the folder DATA/NAME.
 
     \b
     Example:
@@ -120,9 +145,13 @@ def _view(
     crops = {name: keys["crop"] for name, keys in chosen.items() if "crop" in keys}
     models = {keys.get("model", name) for name, keys in chosen.items()}
     if len(models) > 1 and not regions:
-        raise click.UsageError(f"Choose with --region which show the label: {', '.join(chosen)}.")
+        raise click.UsageError(
+            f"Use --region to say which regions show this class: {', '.join(chosen)}."
+        )
     if crops and (whole := [name for name in chosen if name not in crops]):
-        raise click.UsageError(f"{whole[0]} has no crop, and gives whole frames. Capture it apart.")
+        raise click.UsageError(
+            f"{whole[0]} has no crop, so it gives whole frames. Capture it with a separate command."
+        )
     return camera, InputSpec(*file.size[::-1], 3), crops
 
 

@@ -14,7 +14,11 @@ _EXAMPLES = 5
 @click.argument("data", type=click.Path())
 @options.labels
 @options.columns
-@click.option("--strict", is_flag=True, help="Fail on an unreadable file, a conflict or a leak.")
+@click.option(
+    "--strict",
+    is_flag=True,
+    help="Also fail if any file is unreadable, is in two classes, or is in two splits.",
+)
 @options.as_json
 def command(
     data: str,
@@ -24,10 +28,11 @@ def command(
     strict: bool,
     as_json: bool,
 ) -> None:
-    """Count DATA's classes, and find unreadable files, duplicates, conflicts and leaks.
+    """Count the images in each class, and look for problems in DATA.
 
-    It changes nothing. It fails where training would: if a class is empty or a copy of another, or
-    if too many files are unreadable.
+    It finds unreadable files, duplicates, images that are in two classes, and test images that are
+    also in the training data. It changes nothing. It fails where training would: if a class is
+    empty or a copy of another, or if too many files are unreadable.
 
     \b
     Example:
@@ -52,8 +57,8 @@ def command(
             click.echo(printable(line))
         if found.fixed_camera:
             say(
-                f"{found.fixed_camera:,} pictures share a fixed camera's view, so only exact "
-                "copies among them count. Take test pictures from another day."
+                f"{found.fixed_camera:,} images share a fixed camera's view, so only exact "
+                "copies among them count. Take test images from another day."
             )
         if any(len(groups) > _EXAMPLES for groups in (found.duplicates, found.near_duplicates)):
             say("--json lists them all.")
@@ -63,7 +68,9 @@ def command(
         usable.check_trainable(data)
         seen.check_classes_differ()
     if strict and (found.unreadable or found.conflicts or found.leaks):
-        raise EdgeclsError("--strict allows no unreadable file, conflict or leak.")
+        raise EdgeclsError(
+            "--strict fails because a file is unreadable, is in two classes, or is in two splits."
+        )
     if not is_classes:
         say("A classifier needs two classes or more. This can train a defect detector.")
     elif normal := dataset.normal_class(None):

@@ -8,10 +8,17 @@ from edgecls.system.terminal import say
 
 
 @click.command("demo")
-@click.option("--out", type=options.path, metavar="RUN", help="A new folder [under runs/].")
+@click.option(
+    "--out",
+    type=options.path,
+    metavar="RUN",
+    help="The folder for the run (default: a new one under runs/).",
+)
 @click.pass_context
 def command(context: click.Context, out: Path | None) -> None:
-    """Train, export, evaluate and bench on 8×8 digits, offline.
+    """Take a short tour: train, export, evaluate and time a model of small digits.
+
+    It needs no photos and no internet connection.
 
     \b
     Example:

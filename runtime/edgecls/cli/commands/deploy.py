@@ -12,35 +12,73 @@ from edgecls.serving.service import Service
 @click.command("deploy")
 @click.argument("model", type=click.Path(), required=False)
 @click.argument("host", required=False)
-@click.option("--rollback", is_flag=True, help="Undo the last deploy. Needs no MODEL.")
-@click.option("--service", is_flag=True, help="Run `serve` there, now and after every boot.")
-@click.option("--listen", metavar="ADDRESS", help=f"The service's --host [{Service.host}].")
 @click.option(
-    "--port", type=click.IntRange(1, 65535), metavar="N", help=f"The service's [{Service.port}]."
+    "--rollback", is_flag=True, help="Go back to the model that was there before. Leave out MODEL."
+)
+@click.option(
+    "--service", is_flag=True, help="Run `edgecls serve` on the board, now and after every boot."
+)
+@click.option(
+    "--listen",
+    metavar="ADDRESS",
+    help="The address that the service listens on. Use 0.0.0.0 to reach it from other "
+    f"computers (default: {Service.host}).",
+)
+@click.option(
+    "--port",
+    type=options.whole(1, 65535),
+    metavar="N",
+    help=f"The service's port (default: {Service.port}).",
 )
 @click.option(
     "--camera",
     metavar="SOURCE",
     callback=options.address,
-    help="A camera for the service to label.",
+    help="The camera that the service watches, such as picamera or usb.",
 )
 @click.option(
-    "--samples", type=options.path, multiple=True, help="Photos to check and time on [synthetic]."
+    "--samples",
+    type=options.path,
+    multiple=True,
+    help="Photos with which to check and time the model on the board (default: made-up ones).",
 )
-@click.option("--name", help="For several models on one board [main].")
+@click.option(
+    "--name", help="A name for this deployment, to have several on one board (default: main)."
+)
 @click.option(
     "--health-timeout",
     "health_seconds",
-    type=click.FloatRange(0, 3600),
+    type=options.decimal(0, 3600),
     metavar="SECONDS",
-    help="Roll back if the service does not answer by then [60].",
+    help="Roll back if the service is not working after this long (default: 60).",
 )
-@click.option("--reset", is_flag=True, help="Keep no option of the last deploy.")
-@click.option("--force", is_flag=True, help="Deploy a model that is no better than guessing.")
-@click.option("--new-labels", is_flag=True, help="Go on if the labels differ from the board's.")
-@click.option("--ssh-config", type=options.path, metavar="FILE", help="In place of ~/.ssh/config.")
-@click.option("--bundle", type=options.path, metavar="FILE", help="Write the deploy to this file.")
-@click.option("--board", type=options.path, metavar="FILE", help="For --bundle: its description.")
+@click.option("--reset", is_flag=True, help="Do not keep the options of the last deployment.")
+@click.option(
+    "--force", is_flag=True, help="Deploy the model even if it is no better than guessing."
+)
+@click.option(
+    "--new-labels",
+    is_flag=True,
+    help="Deploy the model even if its labels differ from those of the model on the board.",
+)
+@click.option(
+    "--ssh-config",
+    type=options.path,
+    metavar="FILE",
+    help="Use this SSH configuration instead of ~/.ssh/config.",
+)
+@click.option(
+    "--bundle",
+    type=options.path,
+    metavar="FILE",
+    help="Do not connect, but write one file that installs the model, as for Ansible.",
+)
+@click.option(
+    "--board",
+    type=options.path,
+    metavar="FILE",
+    help="For --bundle: the JSON file that describes the board.",
+)
 @options.outputs
 @options.loading
 def command(
@@ -52,11 +90,14 @@ def command(
     board: Path | None,
     **flags: Any,
 ) -> None:
-    """Put MODEL on a board over SSH: install, check, time, and only then switch.
+    """Install MODEL on a Raspberry Pi or another board, over SSH.
 
-    MODEL may be a scene file. HOST is user@host, user@host:port, or a name from ~/.ssh/config. The
-    board needs only Python. If any step fails or is cut off, the old model stays in use. Outputs
-    such as --mqtt are the service's, and their commands and folders are on the board.
+    HOST is user@host, user@host:port, or a name from ~/.ssh/config. The board needs only Python.
+    edgecls installs itself there, checks that the model gives the same predictions as here, and
+    then switches to it. If any step fails, the old model stays in use.
+
+    MODEL may be a scene file. Options such as --mqtt and --save apply to the service, so their
+    commands and folders are on the board.
 
     \b
     Example:

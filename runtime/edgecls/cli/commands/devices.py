@@ -17,14 +17,14 @@ if TYPE_CHECKING:
     metavar="NAME",
     multiple=True,
     shell_complete=options.devices,
-    help="Set up its emulation.",
+    help="Download and set up the emulator for this board.",
 )
 @options.as_json
 def command(to_prepare: tuple[str, ...], as_json: bool) -> None:
-    """List the board profiles.
+    """List the boards that you can give to --device.
 
-    Add your own as TOML files in ~/.config/edgecls/devices. Emulation is set up on first use, or
-    ahead of time with --prepare.
+    To add your own, put a TOML profile in ~/.config/edgecls/devices. A board's emulator is
+    downloaded when you first use it, or ahead of time with --prepare.
 
     \b
     Example:

@@ -9,7 +9,7 @@ from edgecls.display import printing
 @click.command("doctor")
 @options.as_json
 def command(as_json: bool) -> None:
-    """Say what this machine has, and what is wrong with its install.
+    """Check this installation, and list the board, engines and cameras that it finds.
 
     \b
     Example:

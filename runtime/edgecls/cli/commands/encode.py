@@ -13,8 +13,18 @@ from edgecls.system.terminal import say
 @click.command("encode")
 @options.model
 @options.inputs
-@click.option("--out", type=options.path, metavar="FILE", help=".npy or .csv [CSV on stdout].")
-@click.option("--plot", type=options.path, metavar="FILE", help="A map by label, as .png or .svg.")
+@click.option(
+    "--out",
+    type=options.path,
+    metavar="FILE",
+    help="Write to this .npy or .csv file (default: print CSV).",
+)
+@click.option(
+    "--plot",
+    type=options.path,
+    metavar="FILE",
+    help="Save a 2D map of the images, coloured by label, as .png or .svg.",
+)
 @options.split
 @options.columns
 @options.threads
@@ -29,10 +39,11 @@ def command(
     engine: str | None,
     **columns: str | None,
 ) -> None:
-    """Write each image as a row of numbers: a classifier's features, or an autoencoder's code.
+    """Turn each image into a row of numbers (an embedding).
 
-    INPUT is a picture, a folder or a data set. A bad picture keeps its row, filled with NaN, and
-    the exit status is 1.
+    A classifier gives its features, and an autoencoder gives its code. Similar images get similar
+    numbers. INPUT is an image, a folder or a data set. An unreadable image gets a row of NaN, and
+    the exit status is then 1.
 
     \b
     Example:

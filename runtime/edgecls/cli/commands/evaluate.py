@@ -16,20 +16,35 @@ _MOST_REJECTED = 0.1
 @options.model
 @click.argument("data", type=click.Path())
 @click.option(
-    "--min-accuracy", type=click.FloatRange(0, 1), metavar="0..1", help="Fail under this accuracy."
+    "--min-accuracy",
+    type=options.decimal(0, 1),
+    metavar="0..1",
+    help="Fail if the accuracy is below this.",
 )
-@click.option("--against", type=options.path, metavar="OLD", help="Compare with this model.")
+@click.option(
+    "--against",
+    type=options.path,
+    metavar="OLD",
+    help="Compare with the model OLD, image by image.",
+)
 @click.option(
     "--max-drop",
-    type=click.FloatRange(0, 100),
+    type=options.decimal(0, 100),
     metavar="POINTS",
-    help="Fail if MODEL is clearly worse than OLD by more than this.",
+    help="Fail if MODEL is clearly less accurate than OLD by more than this many percentage "
+    "points.",
 )
 @click.option(
-    "--normal", metavar="CLASS", help="The class that is no anomaly [good, normal or ok]."
+    "--normal",
+    metavar="CLASS",
+    help="For anomalies: the class of good images (default: good, normal or ok).",
 )
 @click.option(
-    "--noise", type=click.FloatRange(0, 1), default=0.0, metavar="SIGMA", help="Test denoising."
+    "--noise",
+    type=options.decimal(0, 1),
+    default=0.0,
+    metavar="SIGMA",
+    help="For an autoencoder: add this much noise, from 0 to 1, and measure how much it removes.",
 )
 @options.columns
 @options.loading
@@ -48,9 +63,10 @@ def command(
     as_json: bool,
     **for_anomalies: Any,
 ) -> None:
-    """Score MODEL on DATA's test split, else on its validation split, else on all of it.
+    """Measure MODEL's accuracy on labelled images.
 
-    Images of a class that MODEL lacks should get no label, and are counted apart.
+    It uses DATA's test split if there is one, or else its validation split, or else all of it.
+    Images of a class that MODEL does not know should get no label, and are counted separately.
 
     \b
     Example:
@@ -104,7 +120,7 @@ def command(
         compared = ["", f"Against {against}", *comparison.lines()] if comparison else []
         click.echo("\n".join(map(printable, [*scores.lines(), *compared])))
     if split == "train" and loaded.manifest.provenance.get("data") == Path(data).absolute().stem:
-        say("It was trained on these pictures, so expect less on new ones.")
+        say("It was trained on these images, so expect a lower accuracy on new ones.")
     if min_accuracy is not None:
         _check_accuracy(scores, min_accuracy)
     if comparison and max_drop is not None and 100 * comparison.interval[1] < -max_drop:
@@ -135,11 +151,11 @@ def _check_accuracy(scores: Any, least: float) -> None:
         raise EdgeclsError(f"The accuracy is {scores.accuracy:.4f}, under --min-accuracy {least}.")
     if scores.rejected > _MOST_REJECTED:
         raise EdgeclsError(
-            f"{scores.rejected:.1%} of the pictures of its classes get no label. The gate "
-            f"allows {_MOST_REJECTED:.0%}. Train on pictures like these, or add --always-label."
+            f"{scores.rejected:.1%} of the images of its classes get no label. --min-accuracy "
+            f"allows {_MOST_REJECTED:.0%}. Train on images like these, or add --always-label."
         )
     if scores.unknown and scores.unknown["rejected"] < 0.5:
         raise EdgeclsError(
             f"The model lacks {listed(scores.unknown['classes'])}, yet labels most of those "
-            f"pictures, so --min-accuracy fails. Its classes are: {listed(scores.labels)}."
+            f"images, so --min-accuracy fails. Its classes are: {listed(scores.labels)}."
         )

@@ -14,23 +14,44 @@ if TYPE_CHECKING:
 
 @click.command("export")
 @click.argument("run", type=options.path, required=False)
-@click.option("--int8", is_flag=True, help="Also write int8: a quarter of the size, and faster.")
-@click.option("--fp16", is_flag=True, help="Also write fp16: half the size, at the same speed.")
+@click.option(
+    "--int8",
+    is_flag=True,
+    help="Also write quantized int8 files, which are a quarter of the size and usually faster.",
+)
+@click.option(
+    "--fp16",
+    is_flag=True,
+    help="Also write fp16 files, which are half the size and run at the same speed.",
+)
 @click.option(
     "--format",
     "formats",
     type=click.Choice(list(TARGETS)),
     multiple=True,
     default=USUAL_TARGETS,
-    help="Write only this format. micro is for microcontrollers and NPUs [tflite and onnx].",
+    help="Write only this format. micro is for microcontrollers and NPUs (default: tflite and "
+    "onnx).",
 )
-@click.option("--out", type=options.path, metavar="DIR", help="Where to write [RUN/export].")
 @click.option(
-    "--max-drop", type=float, default=1.0, metavar="POINTS", help="Accuracy that may be lost [1]."
+    "--out", type=options.path, metavar="DIR", help="The folder to write to (default: RUN/export)."
 )
-@click.option("--force", is_flag=True, help="Export a model that is no better than guessing.")
-@click.option("--replace", is_flag=True, help="Replace another model's files in the folder.")
-@click.option("--data", type=click.Path(), help="For a Keras file: pictures to calibrate on.")
+@click.option(
+    "--max-drop",
+    type=float,
+    default=1.0,
+    metavar="POINTS",
+    help="How many percentage points of accuracy a file may lose (default: 1).",
+)
+@click.option(
+    "--force", is_flag=True, help="Export the model even if it is no better than guessing."
+)
+@click.option("--replace", is_flag=True, help="Remove another model's files from the folder.")
+@click.option(
+    "--data",
+    type=click.Path(),
+    help="For a Keras file: typical images, with which to quantize and test it.",
+)
 @options.labels
 @options.normalize
 @options.bgr
@@ -39,10 +60,11 @@ if TYPE_CHECKING:
 @options.columns
 @options.as_json
 def command(run: Path | None, as_json: bool, **flags: Any) -> None:
-    """Write RUN as verified TFLite and ONNX files.
+    """Convert a trained model to TFLite and ONNX files for your device.
 
-    RUN is a run folder (by default the newest), or your own .keras or .h5 file. Each file is
-    compared with the Keras model. One that gives other answers is not kept, and the command fails.
+    RUN is a folder that `edgecls train` wrote (default: the newest), or your own .keras or .h5
+    file. Each exported file is tested against the Keras model. If it gives other predictions, it is
+    not kept and the command fails.
 
     \b
     Example:

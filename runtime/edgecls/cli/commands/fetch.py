@@ -10,18 +10,35 @@ from edgecls.system.terminal import printable
 
 @click.command("fetch")
 @click.argument("host")
-@click.option("--out", type=options.path, default="photos", metavar="DATA", help="[photos]")
 @click.option(
-    "--region", "regions", multiple=True, metavar="NAME", help="Of a scene: this one's frames."
+    "--out",
+    type=options.path,
+    default="photos",
+    metavar="DATA",
+    help="The folder that holds your training photos (default: photos).",
 )
-@click.option("--name", help="As given to deploy [main].")
-@click.option("--move", is_flag=True, help="Then remove them from the board, to make room.")
-@click.option("--ssh-config", type=options.path, metavar="FILE", help="In place of ~/.ssh/config.")
+@click.option(
+    "--region",
+    "regions",
+    multiple=True,
+    metavar="NAME",
+    help="Download only this region's images, from a scene.",
+)
+@click.option("--name", help="The --name that you gave to deploy (default: main).")
+@click.option(
+    "--move", is_flag=True, help="Remove the images from the board afterwards, to make room."
+)
+@click.option(
+    "--ssh-config",
+    type=options.path,
+    metavar="FILE",
+    help="Use this SSH configuration instead of ~/.ssh/config.",
+)
 def command(host: str, out: Path, **flags: Any) -> None:
-    """Bring home the frames that a deployed model has kept with --save.
+    """Download the images that a deployed model has saved with --save.
 
-    HOST is as for deploy. The frames go to DATA/unlabelled, for `edgecls label`. Those that came
-    before do not come again.
+    HOST is user@host, or a name from ~/.ssh/config. The images go to DATA/unlabelled, ready for
+    `edgecls label`. No image is downloaded twice.
 
     \b
     Example:

@@ -16,7 +16,7 @@ from edgecls.errors import UnknownNormalizationError
 @options.size
 @options.as_json
 def command(model: Path, as_json: bool, **hints: Any) -> None:
-    """Show MODEL's manifest, size and operations.
+    """Show a model's labels, input size, accuracy and operations.
 
     \b
     Example:

@@ -21,17 +21,28 @@ def _open_browser(link: str) -> None:
     "--model",
     type=options.path,
     metavar="MODEL",
-    help="A model file or an exported run: start from its guesses and its mistakes.",
+    help="Start from this model's predictions, and show its mistakes first.",
 )
-@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="The page's port [8001].")
-@click.option("--host", help="For a phone, 0.0.0.0. The link then has a token [127.0.0.1].")
-@click.option("--weights", type=click.Path(), metavar="FILE", help="MobileNetV4's .safetensors.")
+@click.option(
+    "--port", type=options.whole(0, 65535), metavar="N", help="The page's port (default: 8001)."
+)
+@click.option(
+    "--host",
+    help="The address to listen on. Use 0.0.0.0 to open the page on a phone (default: 127.0.0.1).",
+)
+@click.option(
+    "--weights",
+    type=click.Path(),
+    metavar="FILE",
+    help="To work offline: a .safetensors file of MobileNetV4's pretrained weights.",
+)
 def command(data: Path, **flags: Any) -> None:
     """Sort photos into classes, on a page in your browser.
 
-    DATA is a folder of photos, class folders, a mix of both, or a video, whose frames go to
-    NAME-frames/. The page shows groups of similar images, and learns from each that you name. It
-    moves the files into class folders, never changes or deletes one, and can undo everything.
+    DATA is a folder of photos, class folders, or a mix of both. It may also be a video, whose
+    frames are saved in NAME-frames/. The page shows groups of similar images, and learns from each
+    group that you name. It moves the files into class folders, never changes or deletes one, and
+    can undo every step.
 
     \b
     Example:

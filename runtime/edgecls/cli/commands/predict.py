@@ -29,8 +29,15 @@ if TYPE_CHECKING:
     "inputs", metavar="[INPUT]...", nargs=-1, type=click.Path(), callback=options.address
 )
 @options.outputs
-@click.option("--frames", type=click.IntRange(min=1), metavar="N", help="Stop a stream after N.")
-@click.option("--live/--every-frame", default=None, help="Skip stale frames on stdin, or never.")
+@click.option(
+    "--frames", type=options.whole(1), metavar="N", help="Stop after N frames of a camera or video."
+)
+@click.option(
+    "--live/--every-frame",
+    default=None,
+    help="For frames on stdin: skip those that arrive while the model is busy, or label them "
+    "all (default: chosen by their pace).",
+)
 @options.loading
 @emulated.device
 def command(
@@ -42,12 +49,15 @@ def command(
     device: str | None,
     **flags: Any,
 ) -> None:
-    """Label pictures, videos and cameras.
+    """Label images, a video or a camera.
 
-    MODEL is a model file, an export folder or a scene file. INPUT is a picture, a folder, a video,
-    picamera, usb, an rtsp:// or http:// address, or - for a picture or MJPEG on stdin. A scene may
-    name its own camera. A bad picture is reported, the rest go on, and the exit status is 1. A
-    defect detector or an autoencoder answers normal or anomaly.
+    MODEL is a model file, an exported run or a scene file. INPUT is an image, a folder, a video,
+    picamera, usb, an rtsp:// or http:// address, or - to read an image or MJPEG from stdin. You can
+    leave it out if the scene names a camera.
+
+    An image that is unlike the training images gets no label. A defect detector or an autoencoder
+    says normal or anomaly. An unreadable image is reported and skipped, and the exit status is then
+    1.
 
     \b
     Example:
@@ -60,7 +70,7 @@ def command(
 
     flags = options.given(flags)
     if not (inputs or is_scene(model)):
-        raise click.UsageError("Give an INPUT after MODEL: a picture, a folder or a camera.")
+        raise click.UsageError("Give an INPUT after MODEL: an image, a folder or a camera.")
     streams = not inputs or any(map(stream_kind, inputs))
     asked = [name for name in FOR_STREAMS if name in flags] + (["frames"] if frames else [])
     if asked and not streams:

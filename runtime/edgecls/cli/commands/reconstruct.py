@@ -23,7 +23,13 @@ _ON_THE_SHEET = 40
 @click.command("reconstruct")
 @options.model
 @options.inputs
-@click.option("--out", type=options.path, default="rebuilt", metavar="DIR", help="[rebuilt]")
+@click.option(
+    "--out",
+    type=options.path,
+    default="rebuilt",
+    metavar="DIR",
+    help="The folder to write to (default: rebuilt).",
+)
 @options.split
 @options.columns
 @options.threads
@@ -37,10 +43,10 @@ def command(
     engine: str | None,
     **columns: str | None,
 ) -> None:
-    """Write an autoencoder's pictures, and a sheet of the first 40 before and after.
+    """Run images through an autoencoder, and save what comes out.
 
-    INPUT is a picture, a folder, a data set, or the .npy or .csv file that encode wrote. No file
-    is replaced.
+    INPUT is an image, a folder, a data set, or a file of codes from `edgecls encode`. It also
+    writes sheet.png, with the first 40 images before and after. No existing file is replaced.
 
     \b
     Example:
@@ -58,7 +64,7 @@ def command(
     options.check_apart(out, "--out", inputs)
     codes = [_read_codes(Path(name)) for name in inputs]
     if any(codes) and not all(codes):
-        raise click.UsageError("Give either pictures or codes.")
+        raise click.UsageError("Give either images or codes.")
     rows = [row for each in codes for row in each]
     shown, written, failed = [], 0, False
     for name, pictures in (
@@ -74,7 +80,7 @@ def command(
         written += 1
     if shown:
         write_file(sheet := unused_path(out, "sheet", ".png"), encode(contact_sheet(shown), "PNG"))
-        click.echo(f"{out}: {written:,} pictures, and {sheet.name}")
+        click.echo(f"{out}: {written:,} images, and {sheet.name}")
         printing.print_next("predict", model, "photo.jpg", "--heatmaps", "maps")
     if failed:
         raise click.exceptions.Exit(1)

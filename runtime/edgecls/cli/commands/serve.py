@@ -10,35 +10,57 @@ from edgecls.serving.service import Service
 
 @click.command("serve")
 @options.model
-@click.option("--host", help=f"Any other than loopback needs a token [{Service.host}].")
-@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help=f"[{Service.port}]")
-@click.option("--token", envvar="EDGECLS_TOKEN", help="Or $EDGECLS_TOKEN [generated if needed].")
 @click.option(
-    "--allow-host", "allowed_hosts", multiple=True, metavar="NAME", help="Also answer to this name."
+    "--host",
+    help="The address to listen on. Use 0.0.0.0 to reach it from other computers, which then "
+    f"need the token (default: {Service.host}).",
+)
+@click.option(
+    "--port",
+    type=options.whole(0, 65535),
+    metavar="N",
+    help=f"The port to listen on (default: {Service.port}).",
+)
+@click.option(
+    "--token",
+    envvar="EDGECLS_TOKEN",
+    help="The secret that clients must send. You can also set $EDGECLS_TOKEN (default: a "
+    "random one, if one is needed).",
+)
+@click.option(
+    "--allow-host",
+    "allowed_hosts",
+    multiple=True,
+    metavar="NAME",
+    help="Accept requests for this host name too, as behind a proxy.",
 )
 @click.option(
     "--max-body",
     "max_body_mb",
-    type=click.FloatRange(0.001, 512),
+    type=options.decimal(0.001, 512),
     metavar="MB",
-    help=f"The largest picture [{Service.max_body_mb:g}].",
+    help=f"The largest image that may be sent (default: {Service.max_body_mb:g}).",
 )
 @click.option(
-    "--queue", type=click.IntRange(min=1), metavar="N", help=f"Requests in hand [{Service.queue}]."
+    "--queue",
+    type=options.whole(1),
+    metavar="N",
+    help=f"How many requests may wait at once (default: {Service.queue}).",
 )
 @click.option(
     "--camera",
     metavar="SOURCE",
     callback=options.address,
-    help="Label this too, and show it on the page.",
+    help="Also watch this camera, and show it on the page.",
 )
 @options.outputs
 @options.loading
 def command(model: Path, **flags: Any) -> None:
-    """Answer POST /predict over HTTP, with a web page, /healthz and /metrics.
+    """Serve predictions over HTTP, with a web page to try them on.
 
-    MODEL is a model file, an export folder or a scene file. When it changes, the new one takes over
-    without dropping a request. A bad one is ignored. Outputs such as --mqtt need a camera.
+    Send an image to POST /predict. There are also /healthz, and /metrics for Prometheus. MODEL is a
+    model file, an exported run or a scene file. If you replace it, the new one takes over without
+    dropping a request, unless it is faulty. Options such as --mqtt and --webhook need a camera.
 
     \b
     Example:

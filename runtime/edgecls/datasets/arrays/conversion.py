@@ -38,12 +38,12 @@ def from_arrays(arrays: Mapping[str, Array], only: str | None = None) -> Dataset
                 raise DataError(f"Both {rival} and {name} look like the {split} {role}. Keep one.")
     if not names["pictures"]:
         raise DataError(
-            f"None of these arrays is named as pictures: {listed(list(arrays))}. "
+            f"None of these arrays is named as images: {listed(list(arrays))}. "
             "Use x_train, y_train, x_test and y_test."
         )
     orphans = [name for split, name in names["labels"].items() if split not in names["pictures"]]
     if orphans and not only:
-        raise DataError(f"{orphans[0]} holds labels, but the pictures for them are missing.")
+        raise DataError(f"{orphans[0]} holds labels, but the images for them are missing.")
 
     values = {split: _as_labels(arrays[name], name) for split, name in names["labels"].items()}
     found_in = {split: np.unique(each, return_inverse=True) for split, each in values.items()}
@@ -56,7 +56,7 @@ def from_arrays(arrays: Mapping[str, Array], only: str | None = None) -> Dataset
             targets = np.array([labels.index(str(value)) for value in distinct], np.intp)[inverse]
             if len(targets) != len(pictures):
                 raise DataError(
-                    f"{name} has {len(pictures)} pictures, "
+                    f"{name} has {len(pictures)} images, "
                     f"but {names['labels'][split]} has {len(targets)} labels."
                 )
         splits[split] = Split(pictures, targets)
@@ -76,7 +76,7 @@ def _as_pixels(array: Array, name: str) -> Pixels:
         array = array.transpose(0, 2, 3, 1)
     if array.ndim != 4 or array.shape[3] not in (1, 3) or not array.size:
         raise DataError(
-            f"{name} has shape {shape}. Pictures are N×H×W (grey) or N×H×W×3, with no fourth "
+            f"{name} has shape {shape}. Images are N×H×W (grey) or N×H×W×3, with no fourth "
             "channel. Flattened ones must be square."
         )
     if array.dtype == np.uint8:
@@ -123,6 +123,6 @@ def _as_labels(array: Array, name: str) -> Array:
         if array.ndim == 1 and (array == array.astype(np.int64)).all():
             return array.astype(np.int64)
     raise DataError(
-        f"{name} ({array.dtype}, shape {array.shape}) must give each picture one label: "
+        f"{name} ({array.dtype}, shape {array.shape}) must give each image one label: "
         "a whole number, a text or a one-hot row."
     )

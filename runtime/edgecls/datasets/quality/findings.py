@@ -74,14 +74,14 @@ class Findings:
             counts = self.splits["train"]
             yield (
                 f"Imbalance: {max(counts, key=counts.__getitem__)} has {self.imbalance:.1f} times "
-                f"as many training pictures as {min(counts, key=counts.__getitem__)}. "
-                "Training draws every class equally often."
+                f"as many training images as {min(counts, key=counts.__getitem__)}. "
+                "Training makes up for that by using every class equally often."
             )
         for groups, remark in [
             (self.duplicates, "Groups of exact duplicates: {0}."),
             (self.near_duplicates, "Groups of near-duplicates: {0}."),
-            (self.conflicts, "Pictures under two labels: {0}. Remove each from the wrong class."),
-            (self.leaks, "Pictures with a copy in another split: {1}. They inflate accuracy."),
+            (self.conflicts, "Images under two labels: {0}. Remove each from the wrong class."),
+            (self.leaks, "Images with a copy in another split: {1}. They inflate accuracy."),
         ]:
             if groups:
                 yield remark.format(len(groups), sum(map(len, groups)))

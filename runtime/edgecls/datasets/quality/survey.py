@@ -44,7 +44,7 @@ class Survey:
         splits = {}
         for name, split in self.dataset.splits.items():
             kept = np.flatnonzero(self.readable[self.splits == name])
-            check_readable(len(split) - len(kept), len(split), f"pictures ({name})")
+            check_readable(len(split) - len(kept), len(split), f"images ({name})")
             self.dataset.check_classes_readable(split, kept)
             splits[name] = split.take(kept)
         return replace(self.dataset, splits=splits)
@@ -66,9 +66,9 @@ class Survey:
         own = used[shared[copies] & (targets == worst)][0]
         other = used[(copies == self.copies[own]) & (targets != worst)][0]
         raise DataError(
-            f"{twice[worst]:,} of the {counts[worst]:,} pictures of {labels[worst]!r} are in "
+            f"{twice[worst]:,} of the {counts[worst]:,} images of {labels[worst]!r} are in "
             f"another class too: {self.name(own)} is the same as {self.name(other)}. "
-            "Each picture belongs in one class. Remove the copies, or the link that leads to them."
+            "Each image belongs in one class. Remove the copies, or the link that leads to them."
         )
 
     def name(self, position: int) -> str:

@@ -33,8 +33,8 @@ def read_table(path: Path, wanted: Wanted) -> Dataset | None:
     if dataset := _from_tables([path], PictureIndex(path.parent), wanted):
         return dataset
     raise DataError(
-        f"No column of {path} names pictures that are in or below its folder. "
-        "Give each row a picture's file name and its label, or give the folder that holds both."
+        f"No column of {path} names images that are in or below its folder. "
+        "Give each row an image's file name and its label, or give the folder that holds both."
     )
 
 
@@ -66,7 +66,7 @@ def read_table_folder(folder: Path, wanted: Wanted) -> Dataset | None:
         say(f"Not using a table. {error}")
         return None
     if asked and not dataset:
-        raise DataError(f"No column of {tables[0]} names pictures that are in or below {folder}.")
+        raise DataError(f"No column of {tables[0]} names images that are in or below {folder}.")
     return dataset
 
 
@@ -90,7 +90,7 @@ def _from_tables(tables: list[Path], index: PictureIndex, wanted: Wanted) -> Dat
         names_a_picture = partial(index.matching, beside=path.parent)
         if sheet := read_sheet(path, names_a_picture, wanted, labels_optional=optional):
             if split in by_split:
-                raise DataError(f"{by_split[split].path} and {path} both list pictures. Give one.")
+                raise DataError(f"{by_split[split].path} and {path} both list images. Give one.")
             by_split[split] = sheet
     found = []
     for split, sheet in by_split.items():
@@ -104,7 +104,7 @@ def _from_tables(tables: list[Path], index: PictureIndex, wanted: Wanted) -> Dat
     found = [entry for entry in found if entry.label or entry.split not in labelled]
     homes, named_paths = {e.picture.parent for e in found}, {e.picture for e in found}
     if left := [p.name for p in index.paths if p.parent in homes and p not in named_paths]:
-        say(f"Left out, as no row labels them: {listed(left, 3)}")
+        say(f"Left out, because no row gives them a label: {listed(left, 3)}")
     return dataset_of(found) if found else None
 
 

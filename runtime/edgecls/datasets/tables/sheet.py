@@ -97,7 +97,7 @@ class Sheet:
         if len(several) > max(1, _MOST_SLIPS * len(labels)):
             raise DataError(
                 f"In {self.path}, {len(several):,} rows have several labels, such as {several[0]}. "
-                "A model gives one label to each picture, so keep one, or choose a --label-column."
+                "A model gives one label to each image, so keep one, or choose a --label-column."
             )
         if several:
             say(f"Left out of {self.path}, as it has several labels: {listed(several, 3)}")
@@ -188,7 +188,7 @@ def _file_column(path: Path, candidates: list[int], headings: Row, row: Row) -> 
         len(columns) > 1 and not PICTURE_NAME.fullmatch(row[columns[0]])
     ):
         raise DataError(
-            f"In {path}, {_named(headings, columns)} all name pictures. "
+            f"In {path}, {_named(headings, columns)} all name images. "
             'Choose one with --file-column, or give it the heading "file".'
         )
     return max(columns, key=lambda n: len(row[n]))

@@ -107,7 +107,7 @@ def _probe(run: Callable[[Pixels], Floats], spec: InputSpec) -> Floats:
         raise ModelError(f"it does not run: {' '.join(str(error).split())}") from error
     if not np.allclose(again, outputs[0], rtol=1e-5, atol=1e-7, equal_nan=True):
         raise ModelError(
-            "it answers differently for the same picture, so it is random or remembers earlier "
+            "it answers differently for the same image, so it is random or remembers earlier "
             "ones. Convert it again with dropout off, and without stateful layers"
         )
     return np.array(outputs)

@@ -41,7 +41,7 @@ def input_layout(port: Port, size: int | Sequence[int] | None) -> tuple[InputSpe
     if batch not in (1, None) or not is_picture or port.dtype not in DTYPES:
         raise ModelError(
             f"it takes {port.dtype} of shape {port.shape}. A classifier takes one grey or RGB "
-            "picture, as float, uint8 or int8"
+            "image, as float, uint8 or int8"
         )
     return InputSpec(*sized(shape[0], shape[1], size), shape[2]), first
 

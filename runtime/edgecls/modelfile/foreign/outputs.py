@@ -25,7 +25,7 @@ def are_probabilities(outputs: Floats, named: bool, step: float = 0.0) -> bool:
         ):
             raise ModelError(
                 "its scores do not add up to 1, as with a sigmoid for each class, or a model that "
-                "is no classifier. edgecls gives one label for each picture, so the model must end "
+                "is no classifier. edgecls gives one label for each image, so the model must end "
                 "in a softmax or in logits"
             )
         return True

@@ -62,7 +62,7 @@ def _open(content: bytes) -> Image.Image:
         reader, accepts = _plugin(name)
         if accepts(content[:16]):
             return reader(io.BytesIO(content), "")
-    raise PictureError("it is not a JPEG, PNG, WebP, AVIF, HEIC, BMP, GIF, TIFF or PPM picture")
+    raise PictureError("it is not a JPEG, PNG, WebP, AVIF, HEIC, BMP, GIF, TIFF or PPM image")
 
 
 def _bytes_to_load(image: Any, file_size: int) -> int:

@@ -108,7 +108,7 @@ def frames(container: Any, spec: InputSpec, live: bool) -> Frames:
 
     for packet in container.demux() if live else container.demux(track):
         if live and monotonic() - last_frame > _LONGEST_WITHOUT_VIDEO:
-            raise StreamError("it has stopped sending pictures")
+            raise StreamError("it has stopped sending images")
         # An empty packet ends a recording. From a camera it is a damaged frame.
         if live and (not packet.size or packet.stream.index != track.index):
             continue

@@ -42,15 +42,15 @@ class AutoencoderScores:
         return []
 
     def lines(self) -> list[str]:
-        lines = [f"mse {self.mse:.5f} (psnr {self.psnr:.1f} dB) on {self.count:,} pictures"]
+        lines = [f"mse {self.mse:.5f} (psnr {self.psnr:.1f} dB) on {self.count:,} images"]
         if self.gain_db is not None:
-            lines.append(f"gain {self.gain_db:.1f} dB over the noisy pictures")
+            lines.append(f"gain {self.gain_db:.1f} dB over the noisy images")
         if self.auroc is not None:
             lines.append(f"auroc {self.auroc:.4f}")
         if self.detected is not None:
             lines.append(
                 f"the threshold finds {self.detected:.1%} of the anomalies, with false alarms on "
-                f"{self.false_alarms:.1%} of the normal pictures"
+                f"{self.false_alarms:.1%} of the normal images"
             )
         return lines
 

@@ -114,14 +114,14 @@ class ClassifierScores(Confusion):
         lines.append("")
         if unknown := self.unknown:
             lines.append(
-                f"rejected {unknown['rejected']:.1%} of {unknown['count']:,} pictures of classes "
+                f"rejected {unknown['rejected']:.1%} of {unknown['count']:,} images of classes "
                 f"that the model lacks: {listed(unknown['classes'], 5)}"
             )
         if self.rejected:
-            lines.append(f"rejected {self.rejected:.1%} of its own classes' pictures as unfamiliar")
+            lines.append(f"rejected {self.rejected:.1%} of its own classes' images as unfamiliar")
         if interval := self.interval:
             lines.append(
-                f"accuracy {self.accuracy:.2%} on {self.count:,} pictures "
+                f"accuracy {self.accuracy:.2%} on {self.count:,} images "
                 f"(95% interval {interval[0]:.1%} to {interval[1]:.1%})"
             )
         return lines
@@ -132,7 +132,7 @@ def evaluate(task: Classification, exam: Exam) -> ClassifierScores:
     split = dataset.to_evaluate()
     if split.targets is None:
         raise DataError(
-            "The pictures to evaluate have no labels. Put them in one folder for each class, "
+            "The images to evaluate have no labels. Put them in one folder for each class, "
             "or label them with `edgecls predict`."
         )
     outputs, positions = exam.for_each(lambda source: exam.model.look(source)[0], split)

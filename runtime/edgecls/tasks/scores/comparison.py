@@ -18,7 +18,7 @@ class Comparison:
     @classmethod
     def of(cls, old: ClassifierScores, new: ClassifierScores) -> "Comparison":
         if [each.input for each in old.outcomes] != [each.input for each in new.outcomes]:
-            raise DataError("The two models could not read the same pictures. Remove those above.")
+            raise DataError("The two models could not read the same images. Remove those above.")
         # Once either model has a class, rejecting its pictures is no longer right.
         pairs = []
         for was, now in zip(old.outcomes, new.outcomes, strict=True):
@@ -55,7 +55,7 @@ class Comparison:
 
     def lines(self) -> list[str]:
         return [
-            f"Of {len(self.pairs):,} pictures, it fixes {len(self.fixed):,} and breaks "
+            f"Of {len(self.pairs):,} images, it fixes {len(self.fixed):,} and breaks "
             f"{len(self.broken):,}{':' if self.broken else '.'}",
             *(
                 f"  {now.input}: {now.truth}, was {was.answer}, now {now.answer}"

@@ -72,4 +72,4 @@ class Confusion:
             for (label, figures), called in zip(self.per_class.items(), self.confusion, strict=True)
             if shown or figures["count"]
         ]
-        return [["class", "pictures", "precision", "recall", *(f"→{n[:10]}" for n in shown)], *rows]
+        return [["class", "images", "precision", "recall", *(f"→{n[:10]}" for n in shown)], *rows]

@@ -82,7 +82,7 @@ class DefectScores:
         if self.pixel_auroc is not None:
             lines.append(f"pixel auroc {self.pixel_auroc:.4f}")
         if self.auroc is not None:
-            lines.append(f"auroc {self.auroc:.4f} on {self.count:,} pictures")
+            lines.append(f"auroc {self.auroc:.4f} on {self.count:,} images")
         return lines
 
 

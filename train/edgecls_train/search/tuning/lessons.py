@@ -91,7 +91,10 @@ def _teacher() -> Teacher | None:
     try:
         return build_teacher(hub_weights(TEACHER), _SIDE)
     except ModelError:
-        say(f"The teacher, {TEACHER.repository}, cannot be had, so fine-tuning may gain less.")
+        say(
+            f"The teacher, {TEACHER.repository}, cannot be downloaded, so fine-tuning may give a "
+            "less accurate model."
+        )
         return None
 
 
@@ -107,7 +110,7 @@ def _features(
     def of(some: Examples) -> Floats:
         return np.concatenate([teacher(batch.pixels()) for batch in some.batches(_BATCH)])
 
-    with Progress(f"Asking {name}", len(pictures)) as report:
+    with Progress(f"Running {name}", len(pictures)) as report:
         for number, some in enumerate(pictures.batches(_SAVED_TOGETHER)):
             stage = kept.stage(f"{name}, part {number}")
             if not (found := stage.load()):
