@@ -63,14 +63,14 @@ def belongings(photos, photo, exported, run, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", [page for page in PAGES[1:] if blocks(page)], ids=lambda p: p.name)
 def test_a_pages_commands_and_examples_work(
     page, belongings, run, detector, parts, cli, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(shutil.copytree(belongings, tmp_path / "here"))
     if page.name in ("bench.md", "export.md"):
         shutil.copytree(run.folder, "runs/first")
-    if page.name == "defects.md":
+    if page.name in ("defects.md", "first-detector.md"):
         shutil.copytree(parts, "parts")
         shutil.copytree(detector.folder, "runs/parts")
         shutil.copy(parts / "test/hole/0.png", "part.jpg")
@@ -95,6 +95,18 @@ def test_a_pages_commands_and_examples_work(
             if not (ONLY_PARSED.search(line) or page.name == "home-assistant.md"):
                 printed = cli(*words).stdout
                 Path(target.strip() or os.devnull).write_text(printed)
+
+
+def test_the_readmes_steps_are_those_of_the_first_walk_through(
+    exported, photo, monkeypatch, capsys
+):
+    """That page's commands are run, and so the README's need not be again."""
+    _, steps, example = (text for _, text in blocks(PAGES[0]))
+    walk = "".join(text for _, text in blocks(ROOT / "docs/first-model.md"))
+    assert [line for line in steps.splitlines() if line not in walk] == []
+    monkeypatch.chdir(exported)
+    exec(example.replace("photo.jpg", str(photo)))
+    assert capsys.readouterr().out == "green\n"
 
 
 def test_the_manuals_scene_files_are_valid(tmp_path):

@@ -100,7 +100,11 @@ def _exported(run: Run, folder: Path) -> Iterator[dict[str, str]]:
                 for name, value in manifest.metrics.items()
                 if not name.startswith(("keras", "expected")) and is_supported(name, run.warnings)
             }
-            limits = {n: f"{v:.3g}" for n, v in asdict(manifest.task).items() if type(v) is float}
+            limits = {
+                name: f"{value:.3g}"
+                for name, value in asdict(manifest.task).items()
+                if type(value) is float and not name.startswith("pass_on")
+            }
             yield (
                 {"file": f"{folder.name}/{name}", "size": file_size(len(file.content))}
                 | figures
