@@ -16,12 +16,13 @@ def read_edge_impulse(folder: Path) -> Dataset | None:
     """The list at the top, if there is one, has what those below it have."""
     if not folder.is_dir():
         return None
-    for places in [folder], entries(folder)[1]:
+    files, folders = entries(folder)
+    for places in [folder], folders:
         if lists := [each / _LIST for each in places if (each / _LIST).is_file()]:
             found = [entry for path in lists for entry in _entries(path)]
             labelled = [entry for entry in found if entry.label]
             return dataset_of(labelled or found) if found else None
-    inner = wrapped_folder(folder)
+    inner = None if files else wrapped_folder(folder)
     return read_edge_impulse(inner) if inner else None
 
 

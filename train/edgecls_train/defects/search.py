@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from edgecls.errors import DataError, EdgeclsError, OptionError
+from edgecls.errors import DataError, OptionError
 from edgecls.preprocessing.spec import InputSpec
 from edgecls.system.terminal import Progress, say
 from edgecls_devices import find_speed
@@ -27,6 +27,7 @@ from edgecls_train.defects.scoring import PROJECTION
 from edgecls_train.defects.summary import present
 from edgecls_train.defects.trials import Judge, Trial, evenly
 from edgecls_train.run.checkpoints import Checkpoints
+from edgecls_train.run.choice import check_budget
 from edgecls_train.run.record import Run
 from edgecls_train.settings import Settings
 from edgecls_train.tasks import Answers
@@ -64,11 +65,7 @@ def search(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fi
     )
     trials = _explore(judge, [*weights], specs, settings)
     winner = _best(trials, settings)
-    if settings.budget_ms and winner.estimate.ms > settings.budget_ms:
-        raise EdgeclsError(
-            f"Nothing meets --budget-ms {settings.budget_ms:g} on {speed.device}. The nearest is "
-            f"{winner.candidate}, at {winner.estimate}. Raise the budget, or use smaller photos."
-        )
+    check_budget(winner.candidate, winner.estimate, settings.budget_ms, speed)
     present(trials, winner, len(real or ()), settings, speed, checkpoints.run_folder)
 
     chosen = winner.candidate

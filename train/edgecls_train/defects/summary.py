@@ -1,17 +1,16 @@
 """Showing the search's result, as a table and a plot."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 from edgecls.display.plots import save
 from edgecls.display.printing import say_table
-from edgecls.system.files import write_file
 from edgecls.system.terminal import say
 from edgecls_devices import Speed
 from edgecls_train.defects.trials import Trial
 from edgecls_train.report.plots import frontier_axes
+from edgecls_train.run.choice import save_search
 from edgecls_train.settings import Settings
 
 
@@ -42,14 +41,8 @@ def present(
         within = f" within {settings.budget_ms:g} ms" if settings.budget_ms else ""
         reason = f"no candidate{within} is clearly better at finding defects"
     say(f"Chose {winner.candidate}: {reason}.")
-    record = {
-        "device": speed.device,
-        "method": speed.method,
-        "winner": trials.index(winner),
-        "reason": reason,
-        "trials": [asdict(each) | {"candidate": str(each.candidate)} for each in trials],
-    }
-    write_file(folder / "search.json", json.dumps(record, indent=1) + "\n")
+    tried = [asdict(each) | {"candidate": str(each.candidate)} for each in trials]
+    save_search(folder, speed, winner=trials.index(winner), reason=reason, trials=tried)
 
     def points(some: Sequence[Trial]) -> tuple[list[float], list[float]]:
         return [each.estimate.ms for each in some], [each.auroc for each in some]

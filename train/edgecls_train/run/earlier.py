@@ -14,6 +14,7 @@ from edgecls_train.data.problem import Problem
 from edgecls_train.data.splits import Past
 from edgecls_train.run.record import Run
 from edgecls_train.settings import Settings
+from edgecls_train.tasks import training_for
 from edgecls_train.tasks.training import COMPARED
 
 _OF_THE_NETWORK = (
@@ -26,15 +27,16 @@ _OF_ONE_RUN = ("test", "unlabelled", "fast", "epochs", "effort", "prefer", "budg
 def kept_settings(run: Run, given: Mapping[str, Any]) -> dict[str, Any]:
     """The run's own, under those that are `given`."""
     is_pretrained = run.architecture not in ARCHITECTURES
-    for name in [*_OF_THE_NETWORK, *(["effort"] if is_pretrained and run.labels else [])]:
+    keeps_effort = is_pretrained and training_for(run.task).effort_sets_the_sample
+    for name in [*_OF_THE_NETWORK, *(["effort"] if is_pretrained and not keeps_effort else [])]:
         if name in given:
             raise OptionError(
                 f"--from keeps the network and the input of {run.folder}, so "
                 f"--{name.replace('_', '-')} does not apply. Drop one of the two."
             )
     names = {each.name for each in fields(Settings)} - {*_OF_ONE_RUN, *_OF_THE_NETWORK}
-    if is_pretrained and not run.labels:
-        names.add("effort")  # which is how many pictures a defect detector learns
+    if keeps_effort:
+        names.add("effort")
     spec = run.input
     return {name: value for name, value in run.settings.items() if name in names} | {
         "task": run.task.name if is_pretrained else None,

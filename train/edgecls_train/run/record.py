@@ -127,7 +127,7 @@ class Run:
 
     def save_past(self, learned: Digests, held_out: Answers | None) -> None:
         """`learned` has every picture that its weights have learned from, in any run."""
-        held_out = held_out if self.labels else None
+        held_out = held_out if self.task.scores_classes else None
         values = held_out.values if held_out else np.empty((0, 1))
         with atomic_write(self.folder / _PAST) as file:
             np.savez(

@@ -13,6 +13,7 @@ from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES, load_weights
 from edgecls_train.data.problem import Fitted, Problem
 from edgecls_train.run.checkpoints import Checkpoints
+from edgecls_train.run.choice import check_budget
 from edgecls_train.search.bodies import Bodies
 from edgecls_train.search.candidates import FROM_SCRATCH, Candidate, list_candidates
 from edgecls_train.search.plans import Plan, choose
@@ -150,8 +151,4 @@ def _check_limits(candidates: list[Candidate], settings: Settings, speed: Speed)
             f"which needs about {smallest.memory}. Drop --arch and --size, or try --arch tiny."
         )
     nearest = min((each for each in candidates if each.stands_alone), key=lambda each: each.ms)
-    if settings.budget_ms is not None and nearest.ms > settings.budget_ms:
-        raise EdgeclsError(
-            f"Nothing meets --budget-ms {settings.budget_ms:g} on {speed.device}. The nearest is "
-            f"{nearest}, at {nearest.estimate}. Raise the budget, or use smaller photos."
-        )
+    check_budget(nearest, nearest.estimate, settings.budget_ms, speed)

@@ -1,6 +1,5 @@
 """Showing the search's result: the frontier as a table and a plot, and why the winner won."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -10,10 +9,10 @@ from matplotlib.ticker import PercentFormatter
 
 from edgecls.display.plots import save
 from edgecls.display.printing import say_table
-from edgecls.system.files import write_file
 from edgecls.system.terminal import say
 from edgecls_devices import Speed
 from edgecls_train.report.plots import frontier_axes
+from edgecls_train.run.choice import save_search
 from edgecls_train.scenes.expectation import can_estimate
 from edgecls_train.search.plans import Plan, pairs
 from edgecls_train.search.trials import Trial, evidence_is_thin
@@ -75,24 +74,18 @@ def present(
             f"takes {winner.estimate(winner.worst_ms)}, which is the worst case."
         )
 
-    record = {
-        "device": speed.device,
-        "method": speed.method,
-        "winner": trials.index(winner.main),
-        "quick": winner.quick and trials.index(winner.quick),
-        "reason": reason,
-        "trials": [
-            {
-                "candidate": str(plan.main.candidate),
-                "tuned": plan.main.tuned,
-                "accuracy": accuracy[plan],
-                "loss": plan.main.loss,
-                "estimate": asdict(plan.main.candidate.estimate),
-            }
-            for plan in alone
-        ],
-    }
-    write_file(folder / "search.json", json.dumps(record, indent=1) + "\n")
+    tried = [
+        {
+            "candidate": str(plan.main.candidate),
+            "tuned": plan.main.tuned,
+            "accuracy": accuracy[plan],
+            "loss": plan.main.loss,
+            "estimate": asdict(plan.main.candidate.estimate),
+        }
+        for plan in alone
+    ]
+    main, quick = trials.index(winner.main), winner.quick and trials.index(winner.quick)
+    save_search(folder, speed, winner=main, quick=quick, reason=reason, trials=tried)
     _plot(accuracy, alone, edge, limits, winner, speed, folder / "frontier.png")
 
 

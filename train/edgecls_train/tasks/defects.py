@@ -51,6 +51,7 @@ class DefectTraining(Training):
 
     metric = "false_alarms"
     settings = ("normal", "false_alarms")
+    effort_sets_the_sample = True
     task: DefectDetection
 
     def __init__(self, task: DefectDetection) -> None:

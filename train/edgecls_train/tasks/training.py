@@ -67,6 +67,7 @@ class Training(ABC):
 
     metric: ClassVar[str]  # the attribute of its scores that sums them up
     settings: ClassVar[tuple[str, ...]] = ()  # those that only some tasks take
+    effort_sets_the_sample: ClassVar[bool] = False  # and so still applies after `--from`
     parts: ClassVar[Mapping[str, Part]] = {}
 
     def __init__(self, task: Any) -> None:
