@@ -1,8 +1,8 @@
-"""`edgecls train DATA` with no flags, beside the expert's pipeline, from photo to label.
+"""`edgecls train DATA` with no flags, beside the baseline's pipeline, from photo to label.
 
 python benchmarks/auto.py [--out FOLDER] [--seeds N] [CASE ...]
 
-A run or an expert that is already in --out is used again, so a long benchmark can be resumed.
+A run or a baseline that is already in --out is used again, so a long benchmark can be resumed.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from edgecls import Scene, load, read_dataset
 from edgecls.latency.timing import lap, was_passed_on
 from edgecls_train.data.examples import balanced_order
 from harness import FASHION, data_folder, described, print_header, print_row, train_and_export
-from peers import as_bytes, expert_pipelines, train_expert
+from peers import as_bytes, baseline_pipelines, train_baseline
 
 CASES = {
     "weather": ("weather",),
@@ -93,7 +93,7 @@ def passed_on(model, photos):
     return np.mean([was_passed_on(lap(Scene.of(model), photo)) for photo in photos])
 
 
-def report(case, data, runs, minutes, expert):
+def report(case, data, runs, minutes, baseline):
     test = read_dataset(data).splits["test"]
     photos = [as_bytes(picture) for picture in test.pictures]
     models = [load(run / "export" / "model.int8.tflite") for run in runs]
@@ -108,19 +108,19 @@ def report(case, data, runs, minutes, expert):
         figures.append((right.mean(), agreement, calibration_error(scores.max(axis=1), right)))
     accuracy, agreement, error = np.mean(figures, axis=0)
 
-    experts = expert_pipelines(expert)
+    baselines = baseline_pipelines(baseline)
     # Without VNNI, OpenVINO's int8 loses several points.
-    expert_accuracy = np.mean([experts["LiteRT"](photo) for photo in photos] == test.targets)
+    baseline_accuracy = np.mean([baselines["LiteRT"](photo) for photo in photos] == test.targets)
     timed = photos[:: max(1, len(photos) // TIMED_PICTURES)]
-    times = mean_ms(experts | {model: model.predict for model in models}, timed)
+    times = mean_ms(baselines | {model: model.predict for model in models}, timed)
     ours = np.mean([times[model] for model in models])
     chosen = [*map(described, models)]
     print_row(
         case,
         f"{accuracy:.2%}",
-        f"{expert_accuracy:.2%}",
+        f"{baseline_accuracy:.2%}",
         f"{ours:.3f}",
-        *(f"{times[name] / ours:.2f}×" for name in experts),
+        *(f"{times[name] / ours:.2f}×" for name in baselines),
         f"{np.mean([passed_on(model, photos) for model in models]):.0%}",
         f"{agreement:.1%}",
         f"{error:.3f}",
@@ -138,15 +138,21 @@ def main():
     out = arguments.out or Path(tempfile.mkdtemp(prefix="edgecls-benchmark-"))
     out.mkdir(parents=True, exist_ok=True)
     print_header(
-        *("Case", "Accuracy", "Expert's", "ms", "vs LiteRT", "vs OpenVINO", "vs our export"),
+        *("Case", "Accuracy", "Baseline's", "ms", "vs LiteRT", "vs OpenVINO", "vs our export"),
         *("Passed on", "int8 agreement", "ECE", "Minutes", "Chosen"),
     )
     for case in arguments.cases or list(CASES)[:3]:
         name, *flags = CASES[case]
-        data, expert = find_data(name, out), out / f"expert-{name}.tflite"
+        data, baseline = find_data(name, out), out / f"baseline-{name}.tflite"
         runs = [out / f"{case}-seed{seed}" for seed in range(arguments.seeds)]
         minutes = [trained(data, run, [*flags, "--seed", seed]) for seed, run in enumerate(runs)]
-        report(case, data, runs, minutes, expert if expert.exists() else train_expert(data, expert))
+        report(
+            case,
+            data,
+            runs,
+            minutes,
+            baseline if baseline.exists() else train_baseline(data, baseline),
+        )
 
 
 if __name__ == "__main__":

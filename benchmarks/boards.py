@@ -1,4 +1,4 @@
-"""The `auto` models on emulated boards: their labels, and their instructions beside the expert's.
+"""The `auto` models on emulated boards: their labels, and their instructions beside the baseline's.
 
 python benchmarks/boards.py FOLDER
 
@@ -19,7 +19,7 @@ from edgecls_devices.emulation.counting import MAX_PICTURES, run_marked
 from harness import data_folder, exported, pictures_by_size, print_header, print_row
 
 BOARDS = ["pi3", "pi4", "pi5", "pi-32bit"]
-EXPERT = """
+BASELINE = """
 import os, sys
 wheels, model, flag, interpolation, *photos = sys.argv[1:]
 sys.path.append(wheels)
@@ -56,9 +56,11 @@ def opencv_for_arm(wheels):
     return wheels
 
 
-def expert_instructions(emulator, model, photos, wheels, how=("IMREAD_COLOR_RGB", "INTER_LINEAR")):
+def baseline_instructions(
+    emulator, model, photos, wheels, how=("IMREAD_COLOR_RGB", "INTER_LINEAR")
+):
     wheels = opencv_for_arm(wheels)
-    _, marks = run_marked(emulator, ["-c", EXPERT, *map(str, (wheels, model, *how, *photos))])
+    _, marks = run_marked(emulator, ["-c", BASELINE, *map(str, (wheels, model, *how, *photos))])
     return np.diff(marks)[2::2].mean()
 
 
@@ -70,7 +72,9 @@ def picture_kinds(emulator, model, folder):
         (ours,) = count_instructions(emulator, [model], [path])
         reduced = f"IMREAD_REDUCED_COLOR_{factor}" if factor > 1 else "IMREAD_COLOR_RGB"
         ways = ("IMREAD_COLOR_RGB", "INTER_LINEAR"), (reduced, "INTER_AREA")
-        counts = (expert_instructions(emulator, model, [path], folder / "arm", how) for how in ways)
+        counts = (
+            baseline_instructions(emulator, model, [path], folder / "arm", how) for how in ways
+        )
         total = ours.instructions["total"]
         print_row(name, f"{total / 1e6:.1f} M", *(f"{count / total:.2f}×" for count in counts))
 
@@ -91,18 +95,18 @@ def main():
             board, f"{(labels(model, photos, '--device', board) == here).sum()} of {len(here)}"
         )
 
-    print_header("Data", "Expert", "Ours, by seed", "Fewer by")
+    print_header("Data", "Baseline", "Ours, by seed", "Fewer by")
     emulator = prepare(find_profile("pi4"))
     for name in "weather", "catsdogs", "grocery":
         every = sorted(data_folder().glob(f"{name}/test/*/*"))
         some = [every[n] for n in np.linspace(0, len(every) - 1, MAX_PICTURES).round().astype(int)]
-        expert = expert_instructions(
-            emulator, folder / f"expert-{name}.tflite", some, folder / "arm"
+        baseline = baseline_instructions(
+            emulator, folder / f"baseline-{name}.tflite", some, folder / "arm"
         )
         models = sorted(folder.glob(f"{name}-seed*/export/model.int8.tflite"))
         ours = [count.instructions["total"] for count in count_instructions(emulator, models, some)]
         by_seed = ", ".join(f"{count / 1e6:.1f} M" for count in ours)
-        print_row(name, f"{expert / 1e6:.1f} M", by_seed, f"{expert / np.mean(ours):.2f}×")
+        print_row(name, f"{baseline / 1e6:.1f} M", by_seed, f"{baseline / np.mean(ours):.2f}×")
     # One network, since OpenCV's side would run only the main one of a pair.
     picture_kinds(emulator, exported(folder, "weather-64", "weather", "--size", 64), folder)
 

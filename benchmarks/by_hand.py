@@ -51,6 +51,86 @@ def label_folder(model, folder):
         print(path, run(cv2.resize(picture, size, interpolation=cv2.INTER_AREA)).argmax())
 
 
+def with_opencv(model):
+    """From a photo's path to its label, by the model's manifest and any quick network."""
+    import json
+    import zipfile
+
+    import cv2
+    from ai_edge_litert.interpreter import Interpreter
+
+    cv2.setNumThreads(1)
+    with open(model, "rb") as file:  # noqa: PTH123
+        content = file.read()
+    text = content[(start := content.index(b'{"edgecls_sha256"')) : start + 100_000]
+    manifest = json.JSONDecoder().raw_decode(text.decode("latin-1"))[0]["manifest"]
+
+    def network(content, spec):
+        engine = Interpreter(model_content=content, num_threads=1)
+        engine.allocate_tensors()
+        first = engine.get_input_details()[0]["index"]
+        lasts = [port["index"] for port in engine.get_output_details()]
+        left, top, across, down = spec["crop"] or (0, 0, 1, 1)
+
+        def run(picture):
+            rows, columns = picture.shape[:2]
+            picture = picture[round(top * rows) : round((top + down) * rows)]
+            picture = picture[:, round(left * columns) : round((left + across) * columns)]
+            size = spec["width"], spec["height"]
+            engine.set_tensor(first, cv2.resize(picture, size, interpolation=cv2.INTER_AREA)[None])
+            engine.invoke()
+            return [engine.get_tensor(last)[0] for last in lasts]
+
+        return run
+
+    main, quick = network(content, manifest["input"]), manifest["networks"].get("quick")
+    quick = quick and network(zipfile.ZipFile(model).read("quick.tflite"), quick["input"])
+    limits = manifest[manifest["task"]]
+
+    def label(path):
+        picture = cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)
+        if manifest["task"] == "anomaly":
+            (scores,) = main(picture)
+            return scores.max() > limits["threshold"], scores.argmax()
+        if quick:
+            scores, odd = quick(picture)
+            if scores.max() >= limits["pass_on_below"] and odd.item() <= limits["pass_on_above"]:
+                return scores.argmax()
+        scores, odd = main(picture)
+        return scores.argmax() if odd.item() <= limits["unfamiliar_above"] else None
+
+    return label
+
+
+def label_files(model, folder):
+    from pathlib import Path
+
+    label = with_opencv(model)
+    for path in sorted(Path(folder).rglob("*.*")):
+        print(path, label(path))
+
+
+def compare_models(new, old, folder):
+    from pathlib import Path
+
+    models, fixed, broken = [with_opencv(new), with_opencv(old)], 0, 0
+    for number, home in enumerate(sorted(Path(folder).iterdir())):
+        for path in home.iterdir():
+            now, was = (label(path) == number for label in models)
+            fixed, broken = fixed + (now > was), broken + (was > now)
+    print(fixed, broken)
+
+
+def label_regions(regions, folder):
+    from pathlib import Path
+
+    import cv2
+
+    label = region_labeller(regions)
+    for path in sorted(Path(folder).rglob("*.jpg")):
+        print(path, label(cv2.imread(str(path), cv2.IMREAD_COLOR_RGB)))
+
+
 def region_labeller(regions):
     """`regions` is JSON: a model and a crop in pixels for each."""
     import json

@@ -1,4 +1,4 @@
-"""The expert's pipeline: OpenCV, and MobileNetV2 at 224 px with a fitted linear head, in int8."""
+"""The baseline's pipeline: OpenCV, and MobileNetV2 at 224 px with a fitted linear head, in int8."""
 
 import sys
 import tempfile
@@ -65,18 +65,18 @@ def as_bytes(picture):
     return cv2.imencode(".png", picture[..., ::-1])[1].tobytes()
 
 
-def expert_pixels(photo):
+def baseline_pixels(photo):
     picture = cv2.imdecode(np.frombuffer(photo, np.uint8), cv2.IMREAD_COLOR_RGB)
     return cv2.resize(picture, (SIZE, SIZE))
 
 
-def train_expert(data, path):
+def train_baseline(data, path):
     split = read_dataset(data).splits["train"]
     chosen = balanced_order(split.targets, seed=0)[:MOST_PICTURES]
     with tempfile.TemporaryFile() as file:
         store = np.memmap(file, np.uint8, "w+", shape=(len(chosen), SIZE, SIZE, 3))
     for row, position in enumerate(chosen):
-        store[row] = expert_pixels(as_bytes(split.pictures[position]))
+        store[row] = baseline_pixels(as_bytes(split.pictures[position]))
     examples = Examples.of(store, split.targets[chosen])
 
     pixels, (weights,) = keras.Input((SIZE, SIZE, 3)), load_weights(["mobilenetv2"]).values()
@@ -127,7 +127,7 @@ def litert_session(path):
     return lambda pixels: session(pixels).popitem()[1]
 
 
-def expert_pipelines(path):
+def baseline_pipelines(path):
     """Functions from a photo's bytes to its class number."""
     with native_logs_silenced():
         sessions = {
@@ -136,6 +136,6 @@ def expert_pipelines(path):
             "our export": litert_session(path.with_suffix(".edgecls.tflite")),
         }
     return {
-        name: lambda photo, run=run: run(expert_pixels(photo)).argmax()
+        name: lambda photo, run=run: run(baseline_pixels(photo)).argmax()
         for name, run in sessions.items()
     }

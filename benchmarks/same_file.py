@@ -10,7 +10,7 @@ from PIL import Image
 from auto import mean_ms
 from edgecls import load, read_dataset
 from harness import data_folder, print_header, print_row, run_cases
-from peers import expert_pipelines, train_expert
+from peers import baseline_pipelines, train_baseline
 
 
 def resaved(path, size):
@@ -19,16 +19,17 @@ def resaved(path, size):
 
 
 def photos(out):
-    data, expert = data_folder() / "weather", out / "expert-weather.tflite"
-    baseline = expert_pipelines(expert if expert.exists() else train_expert(data, expert))["LiteRT"]
+    data, baseline = data_folder() / "weather", out / "baseline-weather.tflite"
+    baseline = baseline if baseline.exists() else train_baseline(data, baseline)
+    theirs = baseline_pipelines(baseline)["LiteRT"]
     dataset = read_dataset(data)
-    model = load(expert, labels=dataset.labels, normalize="none")
+    model = load(baseline, labels=dataset.labels, normalize="none")
     print_header("Photos", "edgecls", "Baseline, on the same engine", "Speed")
     for size in (500, 375), (500, 500):
         resized = [resaved(path, size) for path in dataset.splits["test"].pictures[::3]]
-        ours, theirs = mean_ms({"ours": model.predict, "theirs": baseline}, resized).values()
+        ours, other = mean_ms({"ours": model.predict, "theirs": theirs}, resized).values()
         print_row(
-            "{}×{}".format(*size), f"{ours:.2f} ms", f"{theirs:.2f} ms", f"{theirs / ours:.2f}×"
+            "{}×{}".format(*size), f"{ours:.2f} ms", f"{other:.2f} ms", f"{other / ours:.2f}×"
         )
 
 

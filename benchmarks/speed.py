@@ -8,6 +8,7 @@ that has Ultralytics, and adds it to the comparison.
 
 import compileall
 import io
+import json
 import os
 import subprocess
 import zipfile
@@ -28,6 +29,7 @@ from edgecls.latency.timing import median_ms
 from edgecls.preprocessing.decode import decode
 from harness import (
     BY_HAND,
+    DOOR,
     EDGECLS,
     data_folder,
     exported,
@@ -227,6 +229,85 @@ def videos(out):
     report("`watch`, 900 frames of 480p.mp4", "An OpenCV loop", 1, ours, theirs / ours)
 
 
+def _folder_of_photos(name, model, folder):
+    """One at a time from Python, and then all of them with the command."""
+    paths = [path for path in sorted(folder.rglob("*.*")) if cv2.haveImageReader(str(path))][:200]
+    ways = (
+        lambda label=label: [*map(label, paths)]
+        for label in (edgecls.load(model).predict, by_hand.with_opencv(model))
+    )
+    compare(f"{name}, {len(paths)} photos, Python", "OpenCV", 1, *ways, rounds=3)
+    ways = (process(*w, model, folder) for w in ([*EDGECLS, "predict"], [*BY_HAND, "label_files"]))
+    count = sum(1 for _ in folder.rglob("*.*"))
+    compare(f"{name}, {count:,} photos, command", "An OpenCV script", 1, *ways, rounds=3)
+
+
+def _large_photos(out):
+    """Fifty of the cats and dogs, enlarged to 1080p."""
+    if not (folder := out / "photos-1080p").exists():
+        for path in sorted(data_folder().glob("catsdogs/test/*/*"))[::20]:
+            (home := folder / path.parent.name).mkdir(parents=True, exist_ok=True)
+            Image.open(path).convert("RGB").resize((1920, 1080)).save(home / path.name, quality=90)
+    return folder
+
+
+def rejecting(out):
+    """The door's model is one network, and rejects every night frame."""
+    door = exported(out, "door-cropped", "garage/door/train", "--crop", DOOR)
+    _folder_of_photos("Rejection, 640×360", door, data_folder() / "garage/door/night")
+    _folder_of_photos("Rejection, 1080p", door, _large_photos(out))
+
+
+def two_stages(out):
+    pair = exported(out, "catsdogs-seed0", "catsdogs")
+    _folder_of_photos("Two stages, 300 px", pair, data_folder() / "catsdogs/test")
+    _folder_of_photos("Two stages, 1080p", pair, _large_photos(out))
+
+
+def defects(out):
+    model = exported(out, "bottle-seed0", "defects/bottle")
+    _folder_of_photos("Defects, 448 px", model, data_folder() / "defects/bottle/test")
+    _folder_of_photos("Defects, 1080p", model, _large_photos(out))
+
+
+def scenes(out):
+    """Three regions. `scenes.py` has live cameras, where a still view is skipped."""
+    door = exported(out, "door-cropped", "garage/door/train", "--crop", DOOR)
+    for name, folder, (width, height) in (
+        ("640×360", data_folder() / "garage/door/other-day", (640, 360)),
+        ("1080p", _large_photos(out), (1920, 1080)),
+    ):
+        crops = [[left * width // 4, height // 4, width // 4, height // 2] for left in range(3)]
+        tables = (f"[regions.{crop[0]}]\nmodel = '{door}'\ncrop = {crop}\n" for crop in crops)
+        (path := out / "three.toml").write_text("".join(tables))
+        regions, paths = json.dumps([[str(door), c] for c in crops]), sorted(folder.glob("*/*"))
+        ours, theirs = edgecls.load_scene(path).predict, by_hand.region_labeller(regions)
+        ways = (
+            lambda ours=ours, paths=paths: [*map(ours, paths)],
+            lambda f=theirs, paths=paths: [f(cv2.imread(p, cv2.IMREAD_COLOR_RGB)) for p in paths],
+        )
+        title = f"A scene, {name}, {len(paths)} photos"
+        compare(f"{title}, Python", "OpenCV", 1, *ways, rounds=3)
+        ways = (
+            process(*EDGECLS, "predict", path, folder),
+            process(*BY_HAND, "label_regions", regions, folder),
+        )
+        compare(f"{title}, command", "An OpenCV script", 1, *ways, rounds=3)
+
+
+def comparing(out):
+    new, old = (exported(out, f"catsdogs-seed{n}", "catsdogs", "--seed", n) for n in (1, 0))
+    for name, folder in (
+        ("1,000 photos of 300 px", data_folder() / "catsdogs/test"),
+        ("50 of 1080p", _large_photos(out)),
+    ):
+        ways = (
+            process(*EDGECLS, "evaluate", new, folder, "--against", old),
+            process(*BY_HAND, "compare_models", new, old, folder),
+        )
+        compare(f"`evaluate --against`, {name}", "An OpenCV script", 1, *ways, rounds=3)
+
+
 def encoding(out):
     model = edgecls.load(exported(out, "deep-autoencoder", "mnist", "--arch", "deep-autoencoder"))
     encoder, folder = (
@@ -282,4 +363,5 @@ if __name__ == "__main__":
     compileall.compile_dir(Path(edgecls.__file__).parent, quiet=1)  # as an install does
     print_header("Work", "Beside", "Ours", "Speed", "Goal", "Time over the floor")
     cases = pictures, arrays, batches, evaluating, starting, checking, videos, encoding, foreign
+    cases += rejecting, two_stages, defects, scenes, comparing
     run_cases(__doc__, *cases, training, ultralytics)

@@ -17,7 +17,7 @@ from edgecls_export.targets import writer_of
 from edgecls_export.verification import Reference, Variant
 
 WHOLE = ""  # the name of a file's own network, among those that are attached to it
-_TIMING_SECONDS = 0.2
+_TIMING_SECONDS = 0.1
 
 
 def prove(

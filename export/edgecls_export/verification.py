@@ -17,6 +17,7 @@ from edgecls.tasks.classification import UNFAMILIARITY
 from edgecls.tasks.task import SCORES
 from edgecls_export.subject import Subject
 from edgecls_export.verdicts import FP32_SLACK, Verdicts
+from edgecls_train.data.examples import Examples
 from edgecls_train.fit.loop import outputs_of
 from edgecls_train.rejection import LIMIT, QUICK_LIMIT
 from edgecls_train.tasks import Answers, training_for
@@ -74,7 +75,7 @@ class Reference:
         self.metrics = {"agreement": 1.0} | ({"rejection_agreement": 1.0} if self.verdicts else {})
         shape = model.input_shape[1:]
         self.flat_frames = np.array([np.full(shape, v, np.uint8) for v in _FLAT_LEVELS.values()])
-        self.flat_outputs = model.predict_on_batch(self.flat_frames.astype(np.float32))
+        self.flat_outputs = outputs_of(model, Examples.of(self.flat_frames, np.zeros(3, np.intp)))
 
         self.quick = Reference(subject.quick, max_drop) if subject.quick else None
         self.as_it_runs = self.outputs

@@ -117,7 +117,7 @@ def through_a_view(picture):
         (lambda p: None, "must return"),
         (lambda p: p + np.random.default_rng().normal(0, 50, p.shape), "differs from the function"),
         (through_a_view, "differs from the function"),
-        (lambda p: p - [1, 2], "failed on a float32 picture"),
+        (lambda p: p - [1, 2], "failed on a float32 image"),
     ],
 )
 def test_what_cannot_be_traced_is_named(function, message):

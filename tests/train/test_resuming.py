@@ -92,7 +92,7 @@ def test_other_flags_or_pictures_are_refused_and_cost_no_progress(photos, saves,
         train(data, out=out, **QUICK)
     with pytest.raises(EdgeclsError, match="Add --resume"):
         train(data, out=out, **QUICK)
-    with pytest.raises(OptionError, match="begun with --epochs 8, not 9"):
+    with pytest.raises(OptionError, match="started with --epochs 8, not 9"):
         train(out=out, resume=True, epochs=9)
     (data / "train/red/0.jpg").unlink()
     with pytest.raises(DataError, match="have changed"):

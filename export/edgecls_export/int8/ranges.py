@@ -1,12 +1,12 @@
 """Choosing the range that each step's 256 levels cover."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from edgecls.arrays import Floats
+from edgecls.arrays import Floats, Pixels
 from edgecls_export.graph.network import Network
 from edgecls_train.backend import keras, tf
 from edgecls_train.data.examples import Examples
@@ -18,6 +18,11 @@ _SIGMOID_REACH = 7.0  # past this, a sigmoid is within a quarter of a level of 0
 _NARROWEST = 1e-3
 
 
+def calibration_batches(training: Examples) -> Iterator[Pixels]:
+    """They are few, and so are run eagerly: tracing a graph would take longer."""
+    return (batch.pixels() for batch in training[:CALIBRATION_PICTURES].batches(_BATCH))
+
+
 def observe(
     network: Network,
     training: Examples,
@@ -26,14 +31,10 @@ def observe(
     join: Callable[[Any], Floats] = np.array,
 ) -> list[Floats]:
     """Each summary of the float steps' outputs: the batches' under `join`, or their `total`."""
-
-    @tf.function(
-        input_signature=[tf.TensorSpec((None, *network.picture_shape), tf.uint8)], autograph=False
+    batches = (
+        summarize(network.activations(network.scaled(pixels)))
+        for pixels in calibration_batches(training)
     )
-    def run(pixels: tf.Tensor) -> list[tf.Tensor]:
-        return summarize(network.activations(network.scaled(pixels)))
-
-    batches = (run(batch.pixels()) for batch in training[:CALIBRATION_PICTURES].batches(_BATCH))
     if total:
         return [each.numpy() for each in reduce(lambda a, b: [*map(tf.add, a, b)], batches)]
     return [join(each) for each in zip(*batches, strict=True)]

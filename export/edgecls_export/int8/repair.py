@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edgecls.arrays import Floats
+from edgecls.arrays import Floats, Pixels
 from edgecls_export.graph.network import Linear, Network, Step
-from edgecls_export.int8.ranges import observe
-from edgecls_train.backend import keras, tf
+from edgecls_export.int8.ranges import calibration_batches
+from edgecls_train.backend import tf
 from edgecls_train.data.examples import Examples
 
 ACCEPTABLE_FLIPS = 0.004  # the share of new pictures whose label int8 may be expected to change
@@ -49,12 +49,15 @@ def _price(network: Network, examples: Examples, shares: Sequence[float]) -> tup
     steps = network.steps
     last = max(position for position, step in enumerate(steps) if not step.moves_values)
 
-    def effects(outputs: list[tf.Tensor]) -> list[tf.Tensor]:
-        logits = keras.ops.reshape(outputs[last], (-1, np.prod(outputs[last].shape[1:])))
+    def effects(pixels: Pixels) -> tuple[Floats, Floats]:
+        with tf.GradientTape() as tape:
+            tape.watch(scaled := network.scaled(pixels))
+            outputs = network.activations(scaled)
+            logits = tf.reshape(outputs[last], (len(pixels), -1))
         # The gradient along a random direction stands in for those of all the logits.
         direction = tf.random.stateless_normal(tf.shape(logits), seed=(0, 0))
         direction = tf.math.l2_normalize(direction - tf.reduce_mean(direction, 1, True), axis=1)
-        gradients = tf.gradients(logits * direction, outputs, unconnected_gradients="zero")
+        gradients = tape.gradient(logits, outputs, direction, unconnected_gradients="zero")
         variances, macs = [], []
         for step, x, gradient in zip(steps, outputs, gradients, strict=True):
             errors = (gradient * (_narrowed(step, share).rounded(x) - x) for share in shares)
@@ -63,10 +66,10 @@ def _price(network: Network, examples: Examples, shares: Sequence[float]) -> tup
             per_output = step.kernel.size / len(step.bias) if isinstance(step, Linear) else 1.0
             weights = step.kernel.size if isinstance(step, Linear) else 0
             macs.append(per_output * np.prod(x.shape[1:]) + _MACS_PER_WEIGHT * weights)
-        return [tf.stack(variances, axis=1), tf.constant(macs)]
+        return np.array(variances).T, np.array(macs, np.float32)
 
-    variances, macs = observe(network, examples, effects)
-    return variances.mean(axis=0), macs[0]
+    variances, macs = zip(*map(effects, calibration_batches(examples)), strict=True)
+    return np.mean(variances, axis=0), macs[0]
 
 
 def acceptable_variance(validation_scores: Floats) -> float:

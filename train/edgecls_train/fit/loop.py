@@ -2,6 +2,7 @@
 
 import json
 import math
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
@@ -21,6 +22,8 @@ from edgecls_train.run.checkpoints import Stage
 from edgecls_train.run.folders import HopelessError
 
 History = list[dict[str, float]]
+
+_traced = weakref.WeakKeyDictionary[keras.Model, Any]()
 
 
 def fit(
@@ -73,7 +76,14 @@ def metric_in(figures: Mapping[str, float]) -> str:
 
 def outputs_of(model: keras.Model, examples: Examples) -> Any:
     """An array, or a list of them for a model with several outputs."""
-    outputs = [model.predict_on_batch(b.pixels().astype(np.float32)) for b in in_batches(examples)]
+    if model not in _traced:  # `predict_on_batch` would trace it again for a shorter batch
+        signature, own = tf.TensorSpec((None, *model.input_shape[1:]), tf.uint8), weakref.ref(model)
+        _traced[model] = tf.function(
+            lambda pixels: own()(tf.cast(pixels, tf.float32), training=False),  # type: ignore[misc]
+            input_signature=[signature],
+            autograph=False,
+        )
+    outputs = [_traced[model](batch.pixels()) for batch in in_batches(examples)]
     return keras.tree.map_structure(lambda *parts: np.concatenate(parts), *outputs)
 
 

@@ -10,9 +10,10 @@ It is the sum of three terms:
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from scipy.linalg import block_diag, solve
+from scipy.linalg import block_diag, cho_factor, cho_solve, solve
 from sklearn.cluster import KMeans
 from sklearn.utils.extmath import randomized_svd
 
@@ -28,6 +29,8 @@ _RISE = 6.0
 _FEWEST_REFUSED = 35
 _RIDGE = 1e-3
 _TINY = 1e-9
+
+_Factored = tuple[Any, bool]  # the Gram matrix of the own features, as `cho_factor` gives it
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ def fit_detector(
     distances = (x @ kernel + bias).min(axis=1) + np.sum(x**2, 1) - np.sum((x @ axes) ** 2, 1)
     usual = max(float(np.median(distances)), _TINY)
 
-    gram = x.T @ x
+    gram = cho_factor((x.T @ x).astype(float) + _RIDGE * len(x) * np.eye(len(centre)))
     slope = _direction(gram, len(x), of_clutter)
     slope *= _CLUTTER_WEIGHT / max((x @ slope).std(), _TINY) if lean else 0
     found = [rise for each in of_refused for rise in _rises(x, gram, each)]
@@ -154,7 +157,7 @@ def _gaussian(x: Floats, targets: Indices, distinct: int) -> tuple[Floats, Float
     return means, axes.T * np.sqrt(np.maximum(1 - (rest + floor) / (variances + floor), 0))
 
 
-def _rises(own: Floats, gram: Floats, refused: Floats) -> Iterator[Floats]:
+def _rises(own: Floats, gram: _Factored, refused: Floats) -> Iterator[Floats]:
     """A ramp that starts past nearly all own pictures, and is 1 for nearly all `refused` ones.
 
     Its last value is its bias. Where the two overlap, as if one class is black, each half of
@@ -170,9 +173,11 @@ def _rises(own: Floats, gram: Floats, refused: Floats) -> Iterator[Floats]:
             yield from _rises(own, gram, half)
 
 
-def _direction(own_gram: Floats, own_count: int, others: Floats) -> Floats:
-    """Ridge regression's direction from the own features, whose mean is zero, to `others`."""
-    count, total = own_count + len(others), others.sum(axis=0)
-    gram = own_gram + others.T @ others - np.outer(total, total) / count
-    ridge = _RIDGE * own_count * np.eye(len(gram))
-    return solve(gram + ridge, total * own_count / count, assume_a="pos").astype(np.float32)
+def _direction(gram: _Factored, own_count: int, others: Floats) -> Floats:
+    """Ridge regression's direction from the own features, whose mean is zero, to `others`.
+
+    It has a weight for each of `others`, which are far fewer than the features.
+    """
+    through = cho_solve(gram, others.T.astype(float))
+    system = np.eye(len(others)) + 1 / own_count + others @ through
+    return (through @ solve(system, np.ones(len(others)), assume_a="pos")).astype(np.float32)
