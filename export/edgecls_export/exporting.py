@@ -67,10 +67,12 @@ class ExportError(EdgeclsError):
 
     def __init__(self, export: Export) -> None:
         failures = "; ".join(export.failures)
-        advice = "Use more images or longer training, or --fp16."
+        advice = "Use more images or longer training"
+        if any(v.faults and v.name in USUAL_VARIANTS for v in export.variants):
+            advice += ", or --fp16"
         if any(v.faults and v.name not in USUAL_VARIANTS for v in export.variants):
-            advice = "Train again for the board, with --device, or with more images."
-        super().__init__(f"Not kept: {failures}. {advice}")
+            advice += ". For a microcontroller, also try training with a smaller --size"
+        super().__init__(f"Not kept: {failures}. {advice}.")
         self.export = export
 
 

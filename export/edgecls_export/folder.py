@@ -16,7 +16,7 @@ from edgecls.modelfile.variants import RANKING_FILE, UNFINISHED
 from edgecls.system.files import write_file
 from edgecls.system.records import build
 from edgecls.system.terminal import say
-from edgecls_export.micro.header import FIRST_LINE
+from edgecls_export.micro.header import FIRST_LINE, identity_line
 from edgecls_export.verification import Variant
 from edgecls_train.run.locks import exclusive
 
@@ -68,6 +68,9 @@ def other_models_files(folder: Path, provenance: dict[str, Any], may_replace: bo
             ) from error
         if any(manifest.provenance.get(key) != provenance.get(key) for key in ("run", "digest")):
             found.append(path)
+    for path in (folder / each.header for each in TARGETS.values() if each.header):
+        if _is_our_header(path) and identity_line(provenance).encode() not in path.read_bytes():
+            found.append(path)
     if found and not may_replace:
         raise EdgeclsError(
             f"{folder} holds another model: {listed([path.name for path in found])}. "
@@ -106,7 +109,7 @@ def publish(variants: list[Variant], staging: Path, folder: Path, others: list[P
     for name in new:
         write_file(staging / f"{name}.ready", (staging / name).read_bytes())
     (folder / UNFINISHED).touch()
-    for name in _with_headers([*failed, *(path.name for path in others)]):
+    for name in [*_with_headers(failed), *(path.name for path in others)]:
         path = folder / name
         if name not in new and (path.exists() if name in VARIANTS else _is_our_header(path)):
             say(f"Removing {path}, which is out of date.")

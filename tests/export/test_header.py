@@ -17,8 +17,8 @@ from samples import COLOURS, disc
 
 SOURCE = b"""
 #include "model.h"
-void prepare(const uint8_t *frame, int w, int h, int8_t *input) {
-    edgecls_prepare(frame, w, h, input);
+int prepare(const uint8_t *frame, int w, int h, int8_t *input) {
+    return edgecls_prepare(frame, w, h, input);
 }
 const char *label(const int8_t *scores, const int8_t *unfamiliarity) {
     int best = edgecls_label(scores, unfamiliarity);
@@ -63,6 +63,11 @@ def test_it_prepares_a_frame_as_the_runtime_does(spec, compiled):
     compiled(input=spec).prepare(frame.tobytes(), 160, 120, prepared.ctypes)
     gaps = np.abs(prepared.astype(int) + 128 - preprocess(frame, spec))
     assert (gaps.mean() < 1, gaps.max() <= 3) == (True, True)
+
+
+def test_an_empty_frame_is_refused(compiled):
+    prepare = compiled().prepare
+    assert [prepare(b"abc", 0, 1, None), prepare(None, 1, 1, None)] == [0, 0]
 
 
 def test_labels_stay_text(compiled):

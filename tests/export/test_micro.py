@@ -124,6 +124,12 @@ def test_somebody_elses_header_is_not_replaced(trained, tmp_path, cli):
     assert ("is not from edgecls" in said, (tmp_path / "model.h").read_text()) == (True, "mine")
 
 
+def test_another_runs_header_is_kept_even_without_its_model_file(written, run, tmp_path):
+    shutil.copy(written.folder / "model.h", tmp_path)
+    with pytest.raises(edgecls.EdgeclsError, match=r"holds another model: model\.h"):
+        export(run, out=tmp_path)
+
+
 def test_beside_other_files_it_is_never_the_one_that_a_folder_means(written, exported, tmp_path):
     shutil.copy(written.folder / NAME, tmp_path)
     shutil.copy(exported / "model.fp32.onnx", tmp_path)

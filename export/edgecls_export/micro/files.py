@@ -95,5 +95,6 @@ def _best_of(
             assert _TARGET.header
             header = header_for(read_model_file(folder / variant.name), arena)
             write_file(folder / _TARGET.header, header)
+            say(f"{_TARGET.header} is for your C or C++ program. Times below are this computer's.")
             break
     return variant

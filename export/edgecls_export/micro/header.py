@@ -2,6 +2,8 @@
 
 import math
 import re
+from collections.abc import Mapping
+from typing import Any
 
 import jinja2
 
@@ -31,6 +33,7 @@ def header_for(file: ModelFile, arena: int) -> str:
     lines = (content[at : at + _BYTES_A_LINE] for at in range(0, len(content), _BYTES_A_LINE))
     return _templates.get_template("model.h.jinja").render(
         first_line=FIRST_LINE,
+        identity=identity_line(manifest.provenance),
         input=manifest.input,
         crop=[float(each) for each in manifest.input.crop or WHOLE],
         centered=manifest.input.resize == CENTER_RULE,
@@ -41,6 +44,11 @@ def header_for(file: ModelFile, arena: int) -> str:
         size=len(content),
         lines=(",".join(map(str, line)) for line in lines),
     )
+
+
+def identity_line(provenance: Mapping[str, Any]) -> str:
+    """It tells whose header this is, where the model file has been taken away."""
+    return f"/* Model {_literal(str(provenance.get('run') or provenance.get('digest')))} */"
 
 
 def _literal(text: str) -> str:

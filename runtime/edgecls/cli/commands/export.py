@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @click.option(
     "--int8",
     is_flag=True,
-    help="Also write quantized int8 files, which are a quarter of the size and usually faster.",
+    help="Also write quantized int8 files, which are much smaller and usually faster.",
 )
 @click.option(
     "--fp16",
