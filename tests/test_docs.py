@@ -25,6 +25,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 ONLY_PARSED = re.compile(
     r"picamera|rpicam|edgecls (serve|deploy|label|fetch)|door-2|--prepare|--device pi(4|-32bit)"
     r"|(train|export) (runs/)?parts|esp32"
+    r"|train photos/ +#"  # the first walk-through runs that one
 )
 
 

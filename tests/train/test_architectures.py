@@ -4,7 +4,7 @@ import edgecls
 from edgecls.cli.commands.train import NETWORKS
 from edgecls_export import export
 from edgecls_train import train
-from edgecls_train.architectures import ARCHITECTURES
+from edgecls_train.architectures import ARCHITECTURES, resnet18
 from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras
 
@@ -28,12 +28,19 @@ def test_parameter_count_at_the_default_size(name, channels, classes, parameters
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
-def test_every_architecture_goes_from_photos_to_verified_files(name, photos, tmp_path):
-    shorter = {"epochs": 2} if name == "resnet18" else {}
+def test_every_architecture_goes_from_photos_to_verified_files(name, photos, tmp_path, monkeypatch):
+    # A quarter as wide. benchmarks/architectures.py trains the whole, which takes minutes.
+    unit = resnet18._unit
+
+    def narrower(x, filters, **options):
+        return unit(x, filters // 4 if options else filters, **options)
+
+    monkeypatch.setattr(resnet18, "_unit", narrower)
+    shorter = {"epochs": 8} if name == "resnet18" else {}
     # Those two halve a picture many times.
     width, height = (40, 32) if name in ("tiny", "resnet18") else (20, 16)
     run = train(photos, arch=name, size=(width, height), fast=True, out=tmp_path, **shorter)
-    if run.parameters > 10_000_000:  # its other files take minutes, in benchmarks/architectures.py
+    if name == "resnet18":  # that benchmark also writes its other files
         result = export(run, formats=["tflite"])
     else:
         result = export(run, int8=True)
