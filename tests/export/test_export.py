@@ -103,7 +103,7 @@ def test_a_dense_layer_after_a_one_pixel_map_keeps_its_bias_in_onnx():
     x = layers.Flatten()(layers.Conv2D(4, 3, activation="relu")(layers.Rescaling(1 / 255)(pixels)))
     model = keras.Model(pixels, layers.Dense(2, bias_initializer="ones")(x))
     run = open_session(convert(fuse(model), "fp32")["onnx"], 1)
-    assert list(run(np.zeros((3, 3, 1), np.uint8))["scores"]) == pytest.approx([1, 1])
+    assert list(run(np.zeros((3, 3, 1), np.uint8))["scores"]) == [1, 1]
 
 
 FIRST_LAYERS = {

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from edgecls_export.graph.gates import as_gate, per_channel, product
+from edgecls_export.graph.gates import as_gate, product
 from edgecls_export.graph.network import Function, Linear, Network, PixelScale, Step
+from edgecls_export.graph.pointwise import per_channel
 from edgecls_train.architectures.calls import Call, unroll
 from edgecls_train.backend import keras, layers, tf
 from edgecls_train.defects.scoring import PatchScores

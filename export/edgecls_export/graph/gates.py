@@ -4,25 +4,11 @@ As one operation, such an activation cannot be rescaled, and its channels differ
 int8 scale. A product can: its values may be rescaled by any factor that its gate's filter undoes.
 """
 
-from functools import partial
-from typing import Any
-
 import numpy as np
 
 from edgecls_export.graph.network import Function, Linear, Step
+from edgecls_export.graph.pointwise import per_channel
 from edgecls_train.backend import keras, tf
-
-
-def per_channel(name: str, source: int, channels: int, gain: Any, shift: Any) -> Linear:
-    return Linear(
-        name=name,
-        sources=[source],
-        function=partial(tf.nn.depthwise_conv2d, strides=[1] * 4, padding="VALID"),
-        kernel=np.full(channels, gain, np.float32).reshape(1, 1, -1, 1),
-        bias=np.full(channels, shift, np.float32),
-        padded=False,
-        depthwise=True,
-    )
 
 
 def product(name: str, values: int, gate: int) -> Step:

@@ -58,9 +58,10 @@ class Linear(Step):
     depthwise: bool
 
     def compute(self, *inputs: tf.Tensor) -> tf.Tensor:
-        bias = self.bias.copy()
-        # If its values were all equal, the converter would quantize them all on the first's scale.
-        bias[0] += np.spacing(bias[0]) if (bias == bias[0]).all() and bias[0] else 0
+        bias = self.bias
+        if self.range and bias[0] and (bias == bias[0]).all():
+            # The converter would quantize equal values all on the first channel's scale.
+            bias = np.r_[bias[0] + np.spacing(bias[0]), bias[1:]]
         return tf.nn.bias_add(self.function(*inputs, self.kernel), bias)
 
     def scale_outputs(self, gain: Floats, shift: Floats) -> None:

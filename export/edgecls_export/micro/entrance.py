@@ -1,12 +1,12 @@
 """A network's normalisation, in integers."""
 
 from dataclasses import replace
-from functools import partial
 from itertools import takewhile
 
 import numpy as np
 
 from edgecls_export.graph.network import Linear, Network, Step
+from edgecls_export.graph.pointwise import across_channels
 from edgecls_train.backend import tf
 from edgecls_train.normalization.affine import as_affine
 
@@ -23,15 +23,11 @@ def with_integer_entrance(network: Network, name: str) -> Network:
     matrix = as_affine(lambda x: before.activations(network.scaled(x))[-1], shape, name)
     assert network.pixel_scale
     scale, zero_point = network.pixel_scale.scale, network.pixel_scale.zero_point
-    mixing = Linear(
-        name=steps[0].name,
-        sources=[0],
-        function=partial(tf.nn.conv2d, strides=1, padding="VALID"),
-        kernel=matrix[None, None, :-1] / np.float32(scale),
-        bias=matrix[-1] + zero_point * matrix[:-1].sum(axis=0),
-        padded=False,
-        depthwise=False,
+    kernel, bias = (
+        matrix[:-1] / np.float32(scale),
+        matrix[-1] + zero_point * matrix[:-1].sum(axis=0),
     )
+    mixing = across_channels(steps[0].name, 0, kernel, bias)
 
     def moved(position: int) -> int:
         return max(1, position - count + 2)

@@ -10,8 +10,8 @@ from functools import partial
 import numpy as np
 
 from edgecls.arrays import Floats
-from edgecls_export.graph.gates import per_channel
-from edgecls_export.graph.network import Function, Linear, Network, Step
+from edgecls_export.graph.network import Function, Network, Step
+from edgecls_export.graph.pointwise import across_channels, per_channel
 from edgecls_export.int8.ranges import CALIBRATION_PICTURES, observe
 from edgecls_train.backend import tf
 from edgecls_train.data.examples import Examples
@@ -39,16 +39,8 @@ class _Chain:
     def dense(
         self, name: str, source: int, kernel: Floats, bias: Floats | float = 0, relu: bool = False
     ) -> int:
-        step = Linear(
-            name=name,
-            sources=[source],
-            function=partial(tf.nn.conv2d, strides=1, padding="VALID"),
-            activation=tf.nn.relu if relu else None,
-            kernel=kernel[None, None].astype(np.float32),
-            bias=np.full(kernel.shape[1], bias, np.float32),
-            padded=False,
-            depthwise=False,
-        )
+        step = across_channels(name, source, kernel, bias)
+        step.activation = tf.nn.relu if relu else None
         return self.add(step)
 
     def squares(self, name: str, source: int, weights: Floats, bias: float = 0) -> int:

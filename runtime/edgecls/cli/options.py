@@ -82,6 +82,12 @@ normalizations = _table("edgecls.preprocessing.normalizations", "NORMALIZATIONS"
 path = click.Path(path_type=Path)
 model = click.argument("model", type=path)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+ssh_config = click.option(
+    "--ssh-config",
+    type=path,
+    metavar="FILE",
+    help="Use this SSH configuration instead of ~/.ssh/config.",
+)
 threads = click.option(
     "--threads",
     type=whole(1, 256),

@@ -61,12 +61,7 @@ from edgecls.serving.service import Service
     is_flag=True,
     help="Deploy the model even if its labels differ from those of the model on the board.",
 )
-@click.option(
-    "--ssh-config",
-    type=options.path,
-    metavar="FILE",
-    help="Use this SSH configuration instead of ~/.ssh/config.",
-)
+@options.ssh_config
 @click.option(
     "--bundle",
     type=options.path,

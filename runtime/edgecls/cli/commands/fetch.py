@@ -28,12 +28,7 @@ from edgecls.system.terminal import printable
 @click.option(
     "--move", is_flag=True, help="Remove the images from the board afterwards, to make room."
 )
-@click.option(
-    "--ssh-config",
-    type=options.path,
-    metavar="FILE",
-    help="Use this SSH configuration instead of ~/.ssh/config.",
-)
+@options.ssh_config
 def command(host: str, out: Path, **flags: Any) -> None:
     """Download the images that a deployed model has saved with --save.
 
