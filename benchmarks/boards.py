@@ -16,7 +16,7 @@ import numpy as np
 from edgecls_devices import find_profile
 from edgecls_devices.emulation import count_instructions, prepare
 from edgecls_devices.emulation.counting import MAX_PICTURES, run_marked
-from harness import data_folder, exported, pictures_by_size, print_header, print_row
+from harness import data_folder, one_network, pictures_by_size, print_header, print_row
 
 BOARDS = ["pi3", "pi4", "pi5", "pi-32bit"]
 BASELINE = """
@@ -108,7 +108,7 @@ def main():
         by_seed = ", ".join(f"{count / 1e6:.1f} M" for count in ours)
         print_row(name, f"{baseline / 1e6:.1f} M", by_seed, f"{baseline / np.mean(ours):.2f}×")
     # One network, since OpenCV's side would run only the main one of a pair.
-    picture_kinds(emulator, exported(folder, "weather-64", "weather", "--size", 64), folder)
+    picture_kinds(emulator, one_network(folder, "weather", 64), folder)
 
 
 if __name__ == "__main__":

@@ -118,7 +118,7 @@ def compare_models(new, old, folder):
         for path in home.iterdir():
             now, was = (label(path) == number for label in models)
             fixed, broken = fixed + (now > was), broken + (was > now)
-    print(fixed, broken)
+    return fixed, broken
 
 
 def label_regions(regions, folder):
@@ -212,14 +212,20 @@ def encode_mnist(encoder, folder, out):
     np.save(out, [run(picture) for picture in _mnist_test(folder)[0]])
 
 
-def decode_folder(folder):
+def find_duplicates(folder):
+    """Every photo is decoded, to find damage, and gets a difference hash."""
+    from collections import Counter
     from pathlib import Path
 
+    import numpy as np
     from PIL import Image
 
+    hashes = Counter()
     for path in Path(folder).rglob("*.jpg"):
         with Image.open(path) as image:
-            image.load()
+            small = np.asarray(image.convert("L").resize((9, 8)))
+        hashes[(small[:, 1:] > small[:, :-1]).tobytes()] += 1
+    return sum(count > 1 for count in hashes.values())
 
 
 def flask_app(model):
@@ -235,36 +241,6 @@ def flask_app(model):
         return {"label": int(scores.argmax()), "score": float(scores.max())}
 
     return app
-
-
-def resnet_epochs(folder):
-    """Prints the seconds of the second epoch, which has no tracing in it."""
-    import time
-
-    import numpy as np
-
-    from edgecls.preprocessing.spec import InputSpec
-    from edgecls_train.architectures import ARCHITECTURES
-    from edgecls_train.backend import keras, layers, tf
-
-    pictures = tf.keras.preprocessing.image.ImageDataGenerator(
-        shear_range=0.2,
-        zoom_range=0.2,
-        horizontal_flip=True,
-        preprocessing_function=lambda p: (p - np.min(p)) / (np.max(p) - np.min(p)),
-        validation_split=0.1,
-    )
-    training, validation = (
-        pictures.flow_from_directory(folder, (224, 224), batch_size=32, subset=subset)
-        for subset in ("training", "validation")
-    )
-    spec, classes = InputSpec(224, 224, 3), training.num_classes
-    model = ARCHITECTURES["resnet18"].model("resnet18", spec, classes, layers.Identity())
-    model.compile("adam", "categorical_crossentropy", metrics=["accuracy"])
-    ends = []
-    clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: ends.append(time.perf_counter()))
-    model.fit(training, validation_data=validation, epochs=2, callbacks=[clock], verbose=0)
-    print(ends[1] - ends[0])
 
 
 def ultralytics(folder, work):

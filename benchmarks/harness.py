@@ -59,6 +59,12 @@ def exported(out: Path, name: str, data: str | Path, *flags: object) -> Path:
     return path
 
 
+def one_network(out: Path, data: str, size: int) -> Path:
+    """A whole MobileNetV4 with no quick network, which a script can run as it is."""
+    flags = "--arch", "mobilenetv4", "--size", size, "--fast"
+    return exported(out, f"{data}-{size}", data, *flags)
+
+
 def described(model: Any) -> str:
     networks = [*model.manifest.networks.values(), model.manifest]
     return ", then ".join(f"{each.architecture} at {each.input.width} px" for each in networks)
@@ -91,6 +97,15 @@ def many_photos(out: Path, count: int) -> Path:
             (home := out / "partial" / path.parent.name).mkdir(parents=True, exist_ok=True)
             image.resize(image.size, box=box).save(home / f"{number}.jpg", quality=90)
         (out / "partial").rename(folder)
+    return folder
+
+
+def large_photos(out: Path) -> Path:
+    """Fifty of the cats and dogs, enlarged to 1080p."""
+    if not (folder := out / "photos-1080p").exists():
+        for path in sorted(data_folder().glob("catsdogs/test/*/*"))[::20]:
+            (home := folder / path.parent.name).mkdir(parents=True, exist_ok=True)
+            Image.open(path).convert("RGB").resize((1920, 1080)).save(home / path.name, quality=90)
     return folder
 
 

@@ -10,7 +10,6 @@ import json
 import random
 import re
 import shutil
-from collections import Counter
 from pathlib import Path
 from time import perf_counter, sleep
 
@@ -27,43 +26,9 @@ from harness import (
     print_row,
     run_cases,
 )
-from labeller import labelled, labels_on_disk
+from labeller import answer, flat_copy, follow_the_page, labelled, labels_on_disk
 
 ACTIONS = {"catsdogs": 40, "weather": 100, "grocery": 450}
-
-
-def flat_copy(source, folder, seed=0):
-    """The images under names that say nothing, and the true label for each name."""
-    files, truth = sorted(source.glob("*/*")), {}
-    random.Random(seed).shuffle(files)
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    for number, path in enumerate(files):
-        truth[name := f"{number}{path.suffix}"] = path.parent.name
-        shutil.copy2(path, folder / name)
-    return truth
-
-
-def answer(group, truth):
-    """The actions that it takes, and the request."""
-    own = {each["number"]: truth[each["name"]] for each in group["pictures"]}
-    ((label, _),) = Counter(own.values()).most_common(1)
-    chosen = [number for number in own if own[number] == label]
-    others = [number for number in own if own[number] != label]
-    return 1 + len(others), {"label": label, "pictures": chosen, "others": others}
-
-
-def follow_the_page(page, truth, actions):
-    """The seconds that each request took."""
-    seconds = []
-    while page.state["group"]:
-        cost, request = answer(page.state["group"], truth)
-        if (actions := actions - cost) < 0:
-            break
-        began = perf_counter()
-        page.act("name", **request)
-        seconds.append(perf_counter() - began)
-    return seconds
 
 
 def one_at_random(page, truth, actions):

@@ -26,7 +26,7 @@ from PIL import Image
 import edgecls
 from edgecls.streams import Stream
 from edgecls.streams.readers import mjpeg
-from harness import EDGECLS, data_folder, exported, print_header, print_row, run_cases
+from harness import EDGECLS, data_folder, one_network, print_header, print_row, run_cases
 
 WRK_SCRIPT = """
 local requests, n = {}, 0
@@ -40,7 +40,7 @@ function request() n = n + 1; return requests[n %% #requests + 1] end
 
 
 def model_of(out):
-    return exported(out, "weather-64", "weather", "--size", 64)
+    return one_network(out, "weather", 64)
 
 
 def photos():

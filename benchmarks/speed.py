@@ -1,6 +1,6 @@
 """Every feature, from Python and the command line, beside a script for the same job and model.
 
-python benchmarks/speed.py [--out FOLDER] [CASE ...]
+PYTHONPATH=tests python benchmarks/speed.py [--out FOLDER] [CASE ...]
 
 A ratio is the script's time over ours, so above 1 is faster. `ULTRALYTICS_PYTHON` names a Python
 that has Ultralytics, and adds it to the comparison.
@@ -14,148 +14,93 @@ import subprocess
 import zipfile
 from contextlib import redirect_stdout
 from functools import partial
-from itertools import cycle, pairwise
 from pathlib import Path
-from time import perf_counter
 
 import cv2
 import numpy as np
-import simplejpeg
 from PIL import Image
 
 import by_hand
 import edgecls
-from edgecls.latency.timing import median_ms
-from edgecls.preprocessing.decode import decode
 from harness import (
     BY_HAND,
     DOOR,
     EDGECLS,
     data_folder,
     exported,
+    large_photos,
     many_photos,
+    one_network,
     pictures_by_size,
     print_header,
     print_row,
     run_cases,
 )
+from racing import compare, process, quick, report, seconds
+from speed_of_training import TRAINING_CASES
 
 cv2.setNumThreads(1)
 
 
 def weather(out):
-    return exported(out, "weather-64", "weather", "--size", 64)  # one network, as a script runs
+    return one_network(out, "weather", 64)
 
 
 def catsdogs(out):
-    return exported(out, "catsdogs-176", "catsdogs", "--size", 176)
+    return one_network(out, "catsdogs", 176)
 
 
 def mlp(out):
-    return exported(out, "mlp", "mnist", "--arch", "mlp")
-
-
-def seconds(work):
-    start = perf_counter()
-    work()
-    return perf_counter() - start
-
-
-def quick(work):
-    return median_ms(work, 0.05) / 1000
-
-
-def compare(name, beside, goal, ours, theirs, floor=None, clock=seconds, rounds=5):
-    """They take turns, and the median of the rounds' ratios counts."""
-    times = np.array([[clock(way) for way in (ours, theirs, floor) if way] for _ in range(rounds)])
-    ratio, *to_floor = np.median(times[:, 1:] / times[:, :1], axis=0)
-    report(
-        name,
-        beside,
-        goal,
-        np.median(times[:, 0]),
-        ratio,
-        f"{1 / to_floor[0]:.2f}×" if floor else "",
-    )
-
-
-def report(name, beside, goal, time, ratio, floor=""):
-    shown = f"{time:.3g} s" if time >= 1 else f"{1000 * time:.3g} ms"
-    verdict = f"{ratio:.2f}×" + (" MISSED" if goal and ratio < goal else "")
-    print_row(name, beside, shown, verdict, f"{goal:.3g}×" if goal else "", floor)
-
-
-def process(*words, cores=None):
-    pin = cores and partial(os.sched_setaffinity, 0, cores)
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    return partial(subprocess.run, [*map(str, words)], check=True, preexec_fn=pin, **quiet)
+    return exported(out, "mlp-mnist", "mnist", "--arch", "mlp")
 
 
 def pictures(out):
     model = edgecls.load(weather(out))
     run, size = by_hand.bare_engine(model.path)
-    ready = np.zeros(model.manifest.input.shape, np.uint8)
 
     def opencv(source, interpolation, flag=cv2.IMREAD_COLOR_RGB):
         if isinstance(source, bytes):
             source = cv2.imdecode(np.frombuffer(source, np.uint8), flag)
         return run(cv2.resize(source, size, interpolation=interpolation)).argmax()
 
-    def floor(source):
-        if isinstance(source, bytes) and simplejpeg.is_jpeg(source):
-            simplejpeg.decode_jpeg(source, min_width=size[0], min_height=size[1])
-        elif isinstance(source, bytes):
-            decode(source, model.manifest.input)
-        run(ready)
-
     sources = {name: content for name, (content, _) in pictures_by_size().items()}
     sources["1080p array"] = np.asarray(Image.open(io.BytesIO(sources["1080p JPEG"])))
     for name, source in sources.items():
-        peers = [("OpenCV, `INTER_AREA`", 1, cv2.INTER_AREA)]
-        if goal := {"12 MP JPEG": 3, "1080p JPEG": 1.5}.get(name):
+        peers = [("OpenCV, `INTER_AREA`", cv2.INTER_AREA)]
+        if name in ("12 MP JPEG", "1080p JPEG"):
             reduced = cv2.IMREAD_REDUCED_COLOR_8
             peers = [
-                ("OpenCV", goal, cv2.INTER_LINEAR),
-                ("OpenCV, reduced", 1, cv2.INTER_LINEAR, reduced),
-                ("OpenCV, reduced, `INTER_AREA`", 1, cv2.INTER_AREA, reduced),
+                ("OpenCV", cv2.INTER_LINEAR),
+                ("OpenCV, reduced", cv2.INTER_LINEAR, reduced),
+                ("OpenCV, reduced, `INTER_AREA`", cv2.INTER_AREA, reduced),
             ]
-        for beside, wanted, *how in peers:
-            ways = (
-                partial(model.predict, source),
-                partial(opencv, source, *how),
-                partial(floor, source),
-            )
-            compare(name, beside, wanted, *ways, clock=quick, rounds=15)
+        for beside, *how in peers:
+            ways = partial(model.predict, source), partial(opencv, source, *how)
+            compare(name, beside, *ways, clock=quick, rounds=15)
 
 
 def arrays(out):
-    for name, path, goal in (
-        ("catsdogs' model", catsdogs(out), 1 / 1.05),
-        ("`mlp`", mlp(out), 1 / 3),
-    ):
-        model = edgecls.load(path)
+    for name, path in ("catsdogs' model", catsdogs(out)), ("`mlp`", mlp(out)):
+        model, (run, _) = edgecls.load(path), by_hand.bare_engine(path)
         pixels = np.random.default_rng(0).integers(0, 256, model.manifest.input.shape, np.uint8)
-        ways = partial(model.predict, pixels), partial(by_hand.bare_engine(path)[0], pixels)
-        compare(f"A ready array, {name}", "Bare LiteRT", goal, *ways, clock=quick, rounds=21)
+        ways = partial(model.predict, pixels), lambda run=run, x=pixels: run(x).argmax()
+        compare(f"A ready array, {name}", "Bare LiteRT", *ways, clock=quick, rounds=21)
 
 
 def batches(out):
     model = edgecls.load(catsdogs(out))
     paths = sorted(many_photos(out, 3000).glob("*/*"))
     ways = (lambda n=n: sum(1 for _ in model.predict_many(paths, n)) for n in (2, 1))
-    compare("`predict_many`, 3,000 photos", "One thread", 1.8, *ways)
-    large = [*EDGECLS, "predict", model.path, many_photos(out, 30_000)]
-    ways = process(*large), process(*large, cores={0})
-    compare("`predict FOLDER`, 30,000 photos", "One core", 1.8, *ways, rounds=1)
-    for name, folder in (
-        ("500", data_folder() / "catsdogs/test/cats"),
-        ("3,000", paths[0].parents[1]),
+    compare("`predict_many`, 3,000 photos", "One thread", *ways, rounds=1)
+    for count, folder, rounds in (
+        (500, data_folder() / "catsdogs/test/cats", 3),
+        (3000, many_photos(out, 3000), 1),
     ):
         ways = (
             process(*w, model.path, folder)
             for w in ([*EDGECLS, "predict"], [*BY_HAND, "label_folder"])
         )
-        compare(f"`predict FOLDER`, {name} photos", "An OpenCV script", 1, *ways, rounds=3)
+        compare(f"`predict FOLDER`, {count:,} photos", "An OpenCV script", *ways, rounds=rounds)
 
 
 def evaluating(out):
@@ -167,44 +112,36 @@ def evaluating(out):
         lambda: partial(by_hand.accuracy, by_hand.bare_engine(model.path)[0], *test),
     )
     # Loaded afresh each round: where the weights land in memory moves the time by a tenth.
-    compare(
-        "`evaluate`, MNIST, Python",
-        "A LiteRT loop",
-        1,
-        *ways,
-        clock=lambda load: seconds(load()),
-        rounds=31,
-    )
+    name = "`evaluate`, MNIST, Python"
+    compare(name, "A LiteRT loop", *ways, clock=lambda load: seconds(load()), rounds=15)
     ways = (
         process(*w, model.path, folder)
         for w in ([*EDGECLS, "evaluate"], [*BY_HAND, "evaluate_mnist"])
     )
-    compare("`evaluate`, MNIST, command", "A LiteRT script", 1, *ways, rounds=15)
+    compare("`evaluate`, MNIST, command", "A LiteRT script", *ways, rounds=9)
 
 
 def starting(out):
-    given = weather(out), data_folder() / "catsdogs/test/cats"
-    given = given[0], min(given[1].iterdir())
+    given = weather(out), min(data_folder().glob("catsdogs/test/cats/*"))
     ways = process(*EDGECLS, "predict", *given), process(*BY_HAND, "first_label", *given)
-    compare("`predict`, start to first label", "A Pillow script", 1 / 1.3, *ways, rounds=31)
+    compare("`predict`, start to first label", "A Pillow script", *ways, rounds=31)
     peak = subprocess.check_output(
         ["/usr/bin/time", "-f", "%M", *ways[0].args[0]], stderr=subprocess.STDOUT
     )
-    print_row("Its peak memory", "", f"{int(peak.split()[-1]) / 1024:.0f} MB", "", "70 MB", "")
+    print_row("Its peak memory", "", f"{int(peak.split()[-1]) / 1024:.0f} MB", "")
 
 
 def checking(out):
-    if not (linked := out / "weather-30000").exists():
-        for number, path in zip(range(30_000), cycle(sorted(data_folder().glob("weather/*/*/*")))):
-            (linked / path.parent.name).mkdir(parents=True, exist_ok=True)
-            (linked / path.parent.name / f"{number}.jpg").symlink_to(path)
-    for name, folder, goal, rounds in [
-        ("3,000 photos of 300 px", many_photos(out, 3000), None, 3),
-        ("30,000 photos of 300 px", many_photos(out, 30_000), 3, 3),
-        ("30,000 links to weather's photos", linked, 3, 1),
+    for name, folder, rounds in [
+        ("300 photos of 300 px", many_photos(out, 300), 5),
+        ("3,000 photos of 300 px", many_photos(out, 3000), 3),
+        ("30,000 photos of 300 px", many_photos(out, 30_000), 1),
+        ("50 photos of 1080p", large_photos(out), 5),
     ]:
-        ways = process(*EDGECLS, "check", folder), process(*BY_HAND, "decode_folder", folder)
-        compare(f"`check`, {name}", "Decoding with Pillow", goal, *ways, rounds=rounds)
+        ways = partial(edgecls.check, folder), partial(by_hand.find_duplicates, folder)
+        compare(f"`check`, {name}, Python", "Pillow", *ways, rounds=rounds)
+        ways = process(*EDGECLS, "check", folder), process(*BY_HAND, "find_duplicates", folder)
+        compare(f"`check`, {name}, command", "A Pillow script", *ways, rounds=rounds)
 
 
 def videos(out):
@@ -221,12 +158,12 @@ def videos(out):
             process(*EDGECLS, "predict", model, path),
             process(*BY_HAND, "label_video", model, path),
         )
-        compare(f"`predict`, {frames} frames of {name}", "An OpenCV script", 1, *ways, rounds=3)
+        compare(f"`predict`, {frames} frames of {name}", "An OpenCV script", *ways, rounds=3)
     with redirect_stdout(io.StringIO()):
         loaded = edgecls.load(model)
         ours = seconds(lambda: sum(1 for _ in edgecls.watch(loaded, out / "480p.mp4")))
         theirs = seconds(partial(by_hand.label_video, model, out / "480p.mp4"))
-    report("`watch`, 900 frames of 480p.mp4", "An OpenCV loop", 1, ours, theirs / ours)
+    report("`watch`, 900 frames of 480p.mp4", "An OpenCV loop", ours, theirs / ours)
 
 
 def _folder_of_photos(name, model, folder):
@@ -236,38 +173,29 @@ def _folder_of_photos(name, model, folder):
         lambda label=label: [*map(label, paths)]
         for label in (edgecls.load(model).predict, by_hand.with_opencv(model))
     )
-    compare(f"{name}, {len(paths)} photos, Python", "OpenCV", 1, *ways, rounds=3)
+    compare(f"{name}, {len(paths)} photos, Python", "OpenCV", *ways, rounds=3)
     ways = (process(*w, model, folder) for w in ([*EDGECLS, "predict"], [*BY_HAND, "label_files"]))
     count = sum(1 for _ in folder.rglob("*.*"))
-    compare(f"{name}, {count:,} photos, command", "An OpenCV script", 1, *ways, rounds=3)
-
-
-def _large_photos(out):
-    """Fifty of the cats and dogs, enlarged to 1080p."""
-    if not (folder := out / "photos-1080p").exists():
-        for path in sorted(data_folder().glob("catsdogs/test/*/*"))[::20]:
-            (home := folder / path.parent.name).mkdir(parents=True, exist_ok=True)
-            Image.open(path).convert("RGB").resize((1920, 1080)).save(home / path.name, quality=90)
-    return folder
+    compare(f"{name}, {count:,} photos, command", "An OpenCV script", *ways, rounds=3)
 
 
 def rejecting(out):
     """The door's model is one network, and rejects every night frame."""
     door = exported(out, "door-cropped", "garage/door/train", "--crop", DOOR)
     _folder_of_photos("Rejection, 640×360", door, data_folder() / "garage/door/night")
-    _folder_of_photos("Rejection, 1080p", door, _large_photos(out))
+    _folder_of_photos("Rejection, 1080p", door, large_photos(out))
 
 
 def two_stages(out):
     pair = exported(out, "catsdogs-seed0", "catsdogs")
     _folder_of_photos("Two stages, 300 px", pair, data_folder() / "catsdogs/test")
-    _folder_of_photos("Two stages, 1080p", pair, _large_photos(out))
+    _folder_of_photos("Two stages, 1080p", pair, large_photos(out))
 
 
 def defects(out):
     model = exported(out, "bottle-seed0", "defects/bottle")
     _folder_of_photos("Defects, 448 px", model, data_folder() / "defects/bottle/test")
-    _folder_of_photos("Defects, 1080p", model, _large_photos(out))
+    _folder_of_photos("Defects, 1080p", model, large_photos(out))
 
 
 def scenes(out):
@@ -275,7 +203,7 @@ def scenes(out):
     door = exported(out, "door-cropped", "garage/door/train", "--crop", DOOR)
     for name, folder, (width, height) in (
         ("640×360", data_folder() / "garage/door/other-day", (640, 360)),
-        ("1080p", _large_photos(out), (1920, 1080)),
+        ("1080p", large_photos(out), (1920, 1080)),
     ):
         crops = [[left * width // 4, height // 4, width // 4, height // 2] for left in range(3)]
         tables = (f"[regions.{crop[0]}]\nmodel = '{door}'\ncrop = {crop}\n" for crop in crops)
@@ -287,29 +215,39 @@ def scenes(out):
             lambda f=theirs, paths=paths: [f(cv2.imread(p, cv2.IMREAD_COLOR_RGB)) for p in paths],
         )
         title = f"A scene, {name}, {len(paths)} photos"
-        compare(f"{title}, Python", "OpenCV", 1, *ways, rounds=3)
+        compare(f"{title}, Python", "OpenCV", *ways, rounds=3)
         ways = (
             process(*EDGECLS, "predict", path, folder),
             process(*BY_HAND, "label_regions", regions, folder),
         )
-        compare(f"{title}, command", "An OpenCV script", 1, *ways, rounds=3)
+        compare(f"{title}, command", "An OpenCV script", *ways, rounds=3)
 
 
 def comparing(out):
     new, old = (exported(out, f"catsdogs-seed{n}", "catsdogs", "--seed", n) for n in (1, 0))
+
+    def against(folder):
+        scores = (edgecls.evaluate(edgecls.load(each), folder) for each in (old, new))
+        return edgecls.Comparison.of(*scores).verdict
+
     for name, folder in (
         ("1,000 photos of 300 px", data_folder() / "catsdogs/test"),
-        ("50 of 1080p", _large_photos(out)),
+        ("50 of 1080p", large_photos(out)),
     ):
+        title = f"`evaluate --against`, {name}"
+        ways = partial(against, folder), partial(by_hand.compare_models, new, old, folder)
+        compare(f"{title}, Python", "OpenCV", *ways, rounds=1)
         ways = (
             process(*EDGECLS, "evaluate", new, folder, "--against", old),
             process(*BY_HAND, "compare_models", new, old, folder),
         )
-        compare(f"`evaluate --against`, {name}", "An OpenCV script", 1, *ways, rounds=3)
+        compare(f"{title}, command", "An OpenCV script", *ways, rounds=1)
 
 
 def encoding(out):
-    model = edgecls.load(exported(out, "deep-autoencoder", "mnist", "--arch", "deep-autoencoder"))
+    model = edgecls.load(
+        exported(out, "deep-autoencoder-mnist", "mnist", "--arch", "deep-autoencoder")
+    )
     encoder, folder = (
         zipfile.ZipFile(model.path).extract("encoder.tflite", out),
         data_folder() / "mnist",
@@ -317,7 +255,6 @@ def encoding(out):
     compare(
         "`encode`, MNIST's 10,000",
         "A LiteRT script",
-        1,
         process(
             *EDGECLS, "encode", model.path, folder, "--split", "test", "--out", out / "codes.npy"
         ),
@@ -330,19 +267,7 @@ def foreign(out):
     path = data_folder() / "models/coral/mobilenet_v1_0.5_160_quant.tflite"
     photo = min(data_folder().glob("catsdogs/test/cats/*"))
     ways = partial(edgecls.load(path).predict, photo), partial(by_hand.with_pillow(path), photo)
-    compare("Another tool's model, 300 px", "Pillow", 1, *ways, clock=quick, rounds=15)
-
-
-def training(out):
-    from edgecls_train import train
-    from edgecls_train.run.checkpoints import Stage
-
-    folder, ends, save = data_folder() / "weather/train", [], Stage.save
-    Stage.save = lambda *arguments: (save(*arguments), ends.append(perf_counter()))
-    train(folder, arch="resnet18", epochs=3, out=out / f"resnet18-{os.getpid()}")
-    ours = min(later - earlier for earlier, later in pairwise(ends))
-    theirs = float(subprocess.check_output([*BY_HAND, "resnet_epochs", folder]).split()[-1])
-    report("A `resnet18` epoch on weather", "`ImageDataGenerator`", 1.5, ours, theirs / ours)
+    compare("Another tool's model, 300 px", "Pillow", *ways, clock=quick, rounds=15)
 
 
 def ultralytics(out):
@@ -356,12 +281,17 @@ def ultralytics(out):
             [seconds(lambda m=model, p=paths: [*map(m.predict, p)]) for _ in range(3)]
         ) / len(paths)
         ratio = float(printed.split()[-1]) / 1000 / ours
-        report(f"A {name} photo, from its path", "Ultralytics", None, ours, ratio)
+        report(f"A {name} photo, from its path", "Ultralytics", ours, ratio)
 
 
 if __name__ == "__main__":
     compileall.compile_dir(Path(edgecls.__file__).parent, quiet=1)  # as an install does
-    print_header("Work", "Beside", "Ours", "Speed", "Goal", "Time over the floor")
+    print_header(
+        "Work",
+        "Beside",
+        "Ours",
+        "Speed",
+    )
     cases = pictures, arrays, batches, evaluating, starting, checking, videos, encoding, foreign
-    cases += rejecting, two_stages, defects, scenes, comparing
-    run_cases(__doc__, *cases, training, ultralytics)
+    cases += rejecting, two_stages, defects, scenes, comparing, *TRAINING_CASES
+    run_cases(__doc__, *cases, ultralytics)

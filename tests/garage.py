@@ -2,9 +2,13 @@
 
 import csv
 import itertools
+import threading
+from contextlib import contextmanager, suppress
 
 import numpy as np
 from PIL import Image
+
+from samples import encoded
 
 CROPS = {
     "door": (455, 170, 90, 80),
@@ -64,3 +68,24 @@ def scene_text(door, spaces, **options):
     lines.append(f"[regions.door]\nmodel = '{door}'")
     lines += (f"[regions.{n}]\nmodel = '{spaces}'\ncrop = {list(CROPS[n])}" for n in SPACES)
     return "\n".join(lines) + "\n"
+
+
+@contextmanager
+def filming(start_server, showing):
+    """Ten frames a second, of whatever the list `showing` then holds."""
+    stop = threading.Event()
+
+    def film(pipe):
+        random = np.random.default_rng(0)
+        with suppress(BrokenPipeError):
+            while not stop.wait(0.09):
+                picture = showing.pop(0) if len(showing) > 1 else showing[0]
+                pipe.write(encoded(with_noise(picture, random), "JPEG", quality=92))
+
+    with start_server() as server:
+        (thread := threading.Thread(target=film, args=[server.camera])).start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()

@@ -1,10 +1,14 @@
-"""`edgecls label` in a process of its own, and a client of its HTTP interface."""
+"""`edgecls label` in a process of its own, a client of its HTTP interface, and a simulated user."""
 
+import random
 import re
+import shutil
 import signal
 import subprocess
 import threading
+from collections import Counter
 from contextlib import contextmanager
+from time import perf_counter
 
 import httpx
 
@@ -57,3 +61,37 @@ def labels_on_disk(folder):
     paths = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     found = (path.parts for path in paths if not path.parts[0].startswith("."))
     return {parts[-1]: parts[0] if parts[1:] else None for parts in found}
+
+
+def flat_copy(source, folder, seed=0):
+    """The images under names that say nothing, and the true label for each name."""
+    files, truth = sorted(source.glob("*/*")), {}
+    random.Random(seed).shuffle(files)
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    for number, path in enumerate(files):
+        truth[name := f"{number}{path.suffix}"] = path.parent.name
+        shutil.copy2(path, folder / name)
+    return truth
+
+
+def answer(group, truth):
+    """The actions that it takes, and the request."""
+    own = {each["number"]: truth[each["name"]] for each in group["pictures"]}
+    ((label, _),) = Counter(own.values()).most_common(1)
+    chosen = [number for number in own if own[number] == label]
+    others = [number for number in own if own[number] != label]
+    return 1 + len(others), {"label": label, "pictures": chosen, "others": others}
+
+
+def follow_the_page(page, truth, actions):
+    """The seconds that each request took."""
+    seconds = []
+    while page.state["group"]:
+        cost, request = answer(page.state["group"], truth)
+        if (actions := actions - cost) < 0:
+            break
+        began = perf_counter()
+        page.act("name", **request)
+        seconds.append(perf_counter() - began)
+    return seconds

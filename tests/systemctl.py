@@ -6,6 +6,7 @@ It runs the unit's own ExecStart, and notes the process in ~/service.pid.
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -24,6 +25,9 @@ if verb in ("restart", "disable") and note.exists():
 if verb == "restart":
     unit = (home / ".config/systemd/user" / rest[0]).read_text().replace("%h", str(home))
     command = shlex.split(re.search("ExecStart=(.*)", unit)[1])
+    (packages,) = Path(command[0]).parents[1].glob("lib/python*/site-packages")
+    for module in home.glob("from-apt/*.py"):  # which a board's own Python would have
+        shutil.copy(module, packages)
     with (home / "service.log").open("a") as log:
         process = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True

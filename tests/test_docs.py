@@ -13,24 +13,20 @@ import numpy as np
 import pytest
 from PIL import Image
 
-import edgecls_train
 from edgecls.cli import COMMANDS, main
 from edgecls.scenefile import read_scene_file
+from manual import ROOT, WALK_THROUGHS, blocks, commands, shorten_training
 from processes import program
 from samples import write_channel_means
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+REFERENCE = [page for page in PAGES[1:] if page.name not in WALK_THROUGHS and blocks(page)]
 # These wait for hardware, a host or Ctrl-C, and have tests of their own. Here they are only parsed.
 ONLY_PARSED = re.compile(
     r"picamera|rpicam|edgecls (serve|deploy|label|fetch)|door-2|--prepare|--device pi(4|-32bit)"
     r"|(train|export) (runs/)?parts|esp32"
     r"|train photos/ +#"  # the first walk-through runs that one
 )
-
-
-def blocks(page):
-    return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
 def parse(words):
@@ -64,38 +60,28 @@ def belongings(photos, photo, exported, run, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES[1:] if blocks(page)], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", REFERENCE, ids=lambda p: p.name)
 def test_a_pages_commands_and_examples_work(
     page, belongings, run, detector, parts, cli, tmp_path, monkeypatch, capsys
 ):
     monkeypatch.chdir(shutil.copytree(belongings, tmp_path / "here"))
     if page.name in ("bench.md", "export.md"):
         shutil.copytree(run.folder, "runs/first")
-    if page.name in ("defects.md", "first-detector.md"):
+    if page.name == "defects.md":
         shutil.copytree(parts, "parts")
         shutil.copytree(detector.folder, "runs/parts")
         shutil.copy(parts / "test/hole/0.png", "part.jpg")
-    train = edgecls_train.train  # whole runs are for the benchmarks
-
-    def quickly(*data, **options):
-        return train(
-            *data, **({} if "arch" in options else {"size": 48}) | options | {"fast": True}
-        )
-
-    monkeypatch.setattr(edgecls_train, "train", quickly)
+    shorten_training(monkeypatch)
     names = {}
     for language, text in blocks(page):
         if language == "python":
             exec(compile(text, page.name, "exec"), names)
             if "photo.jpg" in text and text.splitlines()[-1].startswith("print("):
                 assert capsys.readouterr().out.splitlines()[-1] == "green"
-        for line in re.findall(r"(?m)^(?:.*\| )?edgecls .*", text) if language == "sh" else ():
-            command, _, target = line.partition("#")[0].partition(">")
-            words = shlex.split(command.partition("edgecls ")[2])
+        for line, words, target in commands(text) if language == "sh" else ():
             parse(words)
-            if not (ONLY_PARSED.search(line) or page.name == "home-assistant.md"):
-                printed = cli(*words).stdout
-                Path(target.strip() or os.devnull).write_text(printed)
+            if not ONLY_PARSED.search(line):
+                Path(target or os.devnull).write_text(cli(*words).stdout)
 
 
 def test_the_readmes_steps_are_those_of_the_first_walk_through(

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from edgecls.display.numbers import roughly
 from edgecls.errors import OptionError
 from edgecls_devices.profile import Core, Memory, cores, find_profile
 
@@ -39,7 +40,8 @@ class Estimate:
     high: float
 
     def __str__(self) -> str:
-        return f"an estimated {self.ms:.3g} ms ({self.low:.2g} to {self.high:.3g})"
+        low, high = (roughly(each, 2) for each in (self.low, self.high))
+        return f"an estimated {roughly(self.ms)} ms ({low} to {high})"
 
 
 @dataclass(frozen=True)

@@ -147,25 +147,36 @@ def _export(
 ) -> Export:
     # A GPU would round Keras's own answers by more than a float file may differ from them.
     tf.config.experimental.enable_tensor_float_32_execution(False)
-    usual, variants = [name for name in formats if name in USUAL_TARGETS], []
+    usual = [name for name in formats if name in USUAL_TARGETS]
+    metrics, variants = dict[str, float](), list[Variant]()
     alone = as_one_network(subject) if usual != formats else None
     with locked(folder) as waiting_room:
         others = other_models_files(folder, subject.manifest.provenance, may_replace)
         check_headers(folder, formats)
-        reference = Reference(subject if usual or not alone else alone, max_drop)
-        job = subject.manifest.to_json(), reference.digest, formats, max_drop, edgecls.__version__
-        staging = Staging(waiting_room, job)
-        for precision in precisions if usual else ():
-            if not (written := staging.recall(precision)):
-                say(f"Converting and verifying {precision}")
-                written = _best_files(subject, reference, precision, usual, staging.folder)
-                staging.remember(precision, written)
-            variants += written
-        _note_slow_int8(variants)
+        if usual:
+            metrics, variants = _usual_files(subject, precisions, usual, waiting_room, max_drop)
         if alone:
-            variants.append(micro_files(alone, max_drop, staging.folder))
-        publish(variants, staging.folder, folder, others)
-    return Export(folder, reference.metrics, variants, subject.manifest.warnings)
+            own_metrics, variant = micro_files(alone, max_drop, waiting_room)
+            metrics, variants = metrics or own_metrics, [*variants, variant]
+        publish(variants, waiting_room, folder, others)
+    return Export(folder, metrics, variants, subject.manifest.warnings)
+
+
+def _usual_files(
+    subject: Subject, precisions: list[str], targets: list[str], folder: Path, max_drop: float
+) -> tuple[dict[str, float], list[Variant]]:
+    """The Keras model's figures, and each file's."""
+    reference, variants = Reference(subject, max_drop), []
+    job = subject.manifest.to_json(), reference.digest, targets, max_drop, edgecls.__version__
+    staging = Staging(folder, job)
+    for precision in precisions:
+        if not (written := staging.recall(precision)):
+            say(f"Converting and verifying {precision}")
+            written = _best_files(subject, reference, precision, targets, folder)
+            staging.remember(precision, written)
+        variants += written
+    _note_slow_int8(variants)
+    return reference.metrics, variants
 
 
 def _best_files(

@@ -18,5 +18,6 @@ from .streams import watch as watch
 from .tasks.autoencoder import Reconstruction as Reconstruction
 from .tasks.classification import Prediction as Prediction
 from .tasks.defects import Inspection as Inspection
+from .tasks.scores.comparison import Comparison as Comparison
 
 __version__: str

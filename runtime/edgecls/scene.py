@@ -16,6 +16,7 @@ from edgecls.preprocessing.spec import (
     MAX_SIDE,
     NEAR_RULE,
     RESIZE_RULE,
+    UPRIGHT,
     WHOLE,
     Crop,
     InputSpec,
@@ -34,7 +35,6 @@ CAMERA_SIZE = 640, 480  # enough to train any model here on
 ADDRESSES = ("camera", "mqtt", "webhook")  # the options that may hold a password
 _FORMATS = ("json", "csv")  # either flag replaces both
 _MOST_LAYOUTS = 16
-_UPRIGHT = InputSpec(1, 1, 3)
 
 
 class Region(NamedTuple):
@@ -164,7 +164,7 @@ class Scene:
 
 
 def upright_size(source: Source) -> Size:
-    width, height = view_size(source, _UPRIGHT)
+    width, height = view_size(source, UPRIGHT)
     return int(width), int(height)
 
 
@@ -180,7 +180,7 @@ def placed(name: str | None, crop: Crop, size: Size) -> Crop:
 
 def cut_out(source: Source, name: str | None, crop: Crop) -> bytes:
     """A region's part of a picture, as a JPEG to train its model on."""
-    spec = replace(_UPRIGHT, crop=placed(name, crop, upright_size(source)))
+    spec = replace(UPRIGHT, crop=placed(name, crop, upright_size(source)))
     return encode(view(source, spec, MAX_SIDE), "JPEG")
 
 

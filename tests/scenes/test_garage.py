@@ -1,9 +1,8 @@
 """From photos to a broker: trained models, H.264 over RTSP, and a bad day."""
 
 import shutil
-import threading
 import time
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack
 from itertools import cycle, groupby, islice
 
 import numpy as np
@@ -13,7 +12,6 @@ from PIL import Image
 import edgecls
 import garage
 from processes import wait_for
-from samples import encoded
 from servers import Mosquitto, rtsp_server
 from services import hook, served
 
@@ -34,27 +32,6 @@ def models(data, tmp_path_factory):
         train(garage.write_spaces(data, folder / "crops"), out=folder / "spaces", **options),
     ]
     return [export(run, int8=True, formats=["tflite"]).folder for run in runs]
-
-
-@contextmanager
-def filming(start_server, showing):
-    """Ten frames a second, of whatever the list `showing` then holds."""
-    stop = threading.Event()
-
-    def film(pipe):
-        random = np.random.default_rng(0)
-        with suppress(BrokenPipeError):
-            while not stop.wait(0.09):
-                picture = showing.pop(0) if len(showing) > 1 else showing[0]
-                pipe.write(encoded(garage.with_noise(picture, random), "JPEG", quality=92))
-
-    with start_server() as server:
-        (thread := threading.Thread(target=film, args=[server.camera])).start()
-        try:
-            yield
-        finally:
-            stop.set()
-            thread.join()
 
 
 def test_each_true_change_is_told_once_across_a_broker_restart_an_outage_and_a_swap(
@@ -85,7 +62,7 @@ def test_each_true_change_is_told_once_across_a_broker_restart_an_outage_and_a_s
         text = garage.scene_text(door, in_use, **options, mqtt_name="g", hold=1)
         (scene := tmp_path / "garage.toml").write_text(text)
         with ExitStack() as first_camera:
-            first_camera.enter_context(filming(start_camera, showing))
+            first_camera.enter_context(garage.filming(start_camera, showing))
             with served(scene) as service:
                 change(3)
                 before_restart, repeated = len(broker.heard), truths[-1]
@@ -99,7 +76,7 @@ def test_each_true_change_is_told_once_across_a_broker_restart_an_outage_and_a_s
                 change(2)
                 first_camera.close()
                 wait_for(lambda: availability() == {"offline"})
-                with filming(start_camera, showing):
+                with garage.filming(start_camera, showing):
                     wait_for(lambda: availability() == {"online"})
                     after_outage = len(truths)
                     change()

@@ -2,10 +2,14 @@
 
 import logging
 import os
+import platform
 
 from edgecls.system.native_logs import native_logs_silenced
 
 os.environ["KERAS_BACKEND"] = "tensorflow"
+if platform.machine() in ("x86_64", "AMD64"):
+    # TensorFlow turns oneDNN on only for the newest CPUs. With AVX2, it halves the time too.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 if not os.environ.get("EDGECLS_DEBUG"):
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 

@@ -1,9 +1,7 @@
 """`train`, step by step."""
 
-import json
 import os
 import uuid
-import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -13,8 +11,7 @@ from typing import Any
 import edgecls
 from edgecls.datasets.quality.findings import Findings
 from edgecls.datasets.sorting import is_model_labelled
-from edgecls.display.numbers import listed
-from edgecls.errors import DataError, EdgeclsError, OptionError, look_up
+from edgecls.errors import EdgeclsError, OptionError, look_up
 from edgecls.modelfile.manifest import GUESSING, AttachedNetwork, ModelWarning
 from edgecls.preprocessing.normalizations import NORMALIZATIONS
 from edgecls.system.terminal import say
@@ -38,6 +35,7 @@ from edgecls_train.report.page import REPORT, write_report
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.run.earlier import after, including, kept_settings
 from edgecls_train.run.folders import RECORD, claimed, newest_unfinished, unused_run_folder
+from edgecls_train.run.job import Job, resumed_options
 from edgecls_train.run.record import Run, open_run
 from edgecls_train.search import PICTURES, search
 from edgecls_train.search.refit import refit
@@ -52,6 +50,7 @@ _CHOICES = {**dict.fromkeys(("auto", *BACKBONES), PICTURES), **ARCHITECTURES}
 _SEARCHES = {"classification": search, "anomaly": defects.search}
 _REFITS = {"classification": refit, "anomaly": defects.refit}
 _ENOUGH_TO_JUDGE = 20
+_MAY_BE_FILES = {"start_from", "test", "unlabelled", "weights", "normalize", "device"}
 
 
 def train(
@@ -67,48 +66,30 @@ def train(
     """
     given = [data] if isinstance(data, str | os.PathLike) else list(data or ())
     places = [*map(_anywhere, given)]
-    for name in options.keys() & {
-        "start_from",
-        "test",
-        "unlabelled",
-        "weights",
-        "normalize",
-        "device",
-    }:
+    for name in options.keys() & _MAY_BE_FILES:
         options[name] = options[name] and _anywhere(options[name])
     folder = Path(out) if out else newest_unfinished(places or None) if resume else None
-    job = Checkpoints(folder).read_job() if folder and resume else {}
+    facts = Checkpoints(folder).read_job() if folder and resume else {}
     if folder and resume and (folder / RECORD).exists():
         say(f"{folder} is finished already.")
         return _unless_useless(open_run(folder))
-    if not (given := given or job.get("data", [])):
+    if not (given := given or facts.get("data", [])):
         raise OptionError("No run here can be resumed. Give DATA." if resume else "Give DATA.")
-    if job.get("by", edgecls.__version__) != edgecls.__version__:
-        raise OptionError(
-            f"{folder} was started by edgecls {job['by']}. Train again without --resume."
-        )
-    if not job:
-        options = _with_defaults(options, given)
-    settings = _settings(options, job.get("settings"))
+    if folder and facts:
+        settings = _settings(resumed_options(folder, facts, options))
+    else:
+        settings = _settings(_with_defaults(options, given))
     data_name = Path(given[0]).absolute().stem
-    with claimed(
-        folder or unused_run_folder(f"{data_name}-{settings.arch}"), resume
-    ) as checkpoints:
-        job |= {"data": places or given, "settings": asdict(settings), "by": edgecls.__version__}
-        run = _train(given, data_name, settings, checkpoints, job)
+    folder = folder or unused_run_folder(f"{data_name}-{settings.arch}")
+    with claimed(folder, resume) as checkpoints:
+        job = Job(checkpoints, facts)
+        job.start(places or facts["data"], settings)
+        run = _train(given, data_name, settings, job)
     return _unless_useless(run)
 
 
-def _train(
-    data: Sequence[PathLike],
-    name: str,
-    settings: Settings,
-    checkpoints: Checkpoints,
-    job: dict[str, Any],
-) -> Run:
-    architecture = _CHOICES[settings.arch]
-    if "pictures" not in job:
-        checkpoints.write_job(job)
+def _train(data: Sequence[PathLike], name: str, settings: Settings, job: Job) -> Run:
+    architecture, checkpoints = _CHOICES[settings.arch], job.checkpoints
     fixed_task = architecture.task if settings.arch in ARCHITECTURES else settings.task
     dataset, task = read_data(data, fixed_task, settings)
     memory = find_speed(settings.device).memory
@@ -118,29 +99,11 @@ def _train(
             f"and this run trains {task.task.noun}. Choose another --device."
         )
     seen, findings = checked(dataset)
-    if job.setdefault("pictures", seen.digest) != seen.digest:
-        raise DataError(
-            f"The images in {listed([*map(str, data)])} have changed since "
-            f"{checkpoints.run_folder} was started. Put them back, or train again without --resume."
-        )
-    checkpoints.write_job(job)
+    job.check_pictures(seen)
     earlier = open_run(settings.start_from) if settings.start_from else None
     past = earlier.load_past() if earlier else None
     problem = make_problem(seen, task, architecture, settings, past)
-    digest = zlib.crc32(problem.training.scenes.tobytes() + problem.training.rows.tobytes())
-    if job.setdefault("split", digest) != digest:
-        raise DataError(
-            f"The images are now grouped differently from when {checkpoints.run_folder} was "
-            "started: "
-            "their names, or the cached weights, have changed. Train again without --resume."
-        )
-    others = zlib.crc32(repr([*map(str, problem.unlabelled)]).encode())
-    if job.setdefault("unlabelled", others) != others:
-        raise DataError(
-            f"The images in {settings.unlabelled} have changed since {checkpoints.run_folder} was "
-            "begun. Put them back, or train again without --resume."
-        )
-    checkpoints.write_job(job)
+    job.check_problem(problem)
     _describe(problem)
 
     keras.backend.clear_session()
@@ -233,14 +196,8 @@ def _with_defaults(options: dict[str, Any], data: Sequence[PathLike]) -> dict[st
     return options
 
 
-def _settings(options: dict[str, Any], stored: dict[str, Any] | None) -> Settings:
-    settings = Settings(**(stored or {}) | options)
-    for name, value in json.loads(json.dumps(options, default=os.fspath)).items() if stored else ():
-        if stored and value != stored[name]:
-            raise OptionError(
-                f"The run was started with --{name.replace('_', '-')} {stored[name]}, not {value}. "
-                "--resume needs no other flags."
-            )
+def _settings(options: dict[str, Any]) -> Settings:
+    settings = Settings(**options)
     task = look_up(_CHOICES, settings.arch, "architecture").task
     for_search = settings.weights or settings.unlabelled or settings.prefer != "speed"
     if for_search and settings.arch in ARCHITECTURES:

@@ -1,8 +1,6 @@
 """Choosing the range that each step's 256 levels cover."""
 
 from collections.abc import Callable, Iterator
-from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -17,27 +15,24 @@ _USUAL = 0.8  # the share of the batches whose peaks a range covers, where it ca
 _SIGMOID_REACH = 7.0  # past this, a sigmoid is within a quarter of a level of 0 or 1
 _NARROWEST = 1e-3
 
+Tensors = list[tf.Tensor]
+Summarize = Callable[[Tensors], Tensors]
+
 
 def calibration_batches(training: Examples) -> Iterator[Pixels]:
     """They are few, and so are run eagerly: tracing a graph would take longer."""
     return (batch.pixels() for batch in training[:CALIBRATION_PICTURES].batches(_BATCH))
 
 
-def observe(
-    network: Network,
-    training: Examples,
-    summarize: Callable[[list[tf.Tensor]], list[tf.Tensor]],
-    total: bool = False,
-    join: Callable[[Any], Floats] = np.array,
-) -> list[Floats]:
-    """Each summary of the float steps' outputs: the batches' under `join`, or their `total`."""
-    batches = (
-        summarize(network.activations(network.scaled(pixels)))
-        for pixels in calibration_batches(training)
-    )
-    if total:
-        return [each.numpy() for each in reduce(lambda a, b: [*map(tf.add, a, b)], batches)]
-    return [join(each) for each in zip(*batches, strict=True)]
+def summaries(network: Network, training: Examples, summarize: Summarize) -> Iterator[Tensors]:
+    """For each batch, what `summarize` makes of the float steps' outputs."""
+    for pixels in calibration_batches(training):
+        yield summarize(network.activations(network.scaled(pixels)))
+
+
+def observe(network: Network, training: Examples, summarize: Summarize) -> list[Floats]:
+    """Each of those summaries, with a row for each batch."""
+    return [np.array(each) for each in zip(*summaries(network, training, summarize), strict=True)]
 
 
 def peak_to_cover(network: Network, peaks: Floats) -> Floats:

@@ -5,13 +5,14 @@ the inputs are correlated (Frantar et al., GPTQ, 2022). The bias takes the error
 """
 
 import math
+from functools import reduce
 
 import numpy as np
 from scipy.linalg import cholesky, inv
 
 from edgecls.arrays import Floats
 from edgecls_export.graph.network import Linear, Network
-from edgecls_export.int8.ranges import observe
+from edgecls_export.int8.ranges import observe, summaries
 from edgecls_train.backend import tf
 from edgecls_train.data.examples import Examples
 
@@ -28,8 +29,9 @@ def round_weights(network: Network, training: Examples) -> None:
     def moments(outputs: list[tf.Tensor]) -> list[tf.Tensor]:
         return [_second_moments(step, outputs[step.sources[0]]) for step in linears]
 
-    seen = observe(network, training[:_PICTURES], moments, total=True)
-    rounded = [_rounded(step, each) for step, each in zip(linears, seen, strict=True)]
+    batches = summaries(network, training[:_PICTURES], moments)
+    seen = reduce(lambda a, b: [*map(tf.add, a, b)], batches)  # too large to keep apart
+    rounded = [_rounded(step, each.numpy()) for step, each in zip(linears, seen, strict=True)]
 
     def mean_errors(outputs: list[tf.Tensor]) -> list[tf.Tensor]:
         errors = [

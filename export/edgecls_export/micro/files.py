@@ -48,17 +48,20 @@ def as_one_network(subject: Subject) -> Subject:
     )
 
 
-def micro_files(subject: Subject, max_drop: float, folder: Path) -> Variant:
-    """With rejection if that fits and passes, and else without it."""
+def micro_files(
+    subject: Subject, max_drop: float, folder: Path
+) -> tuple[dict[str, float], Variant]:
+    """The Keras model's figures, and the file's: with rejection if that fits and passes."""
     say("Converting, and verifying in TFLite Micro")
     network = fuse(subject.model, subject.detector, gated=True)
     network = with_integer_entrance(network, subject.manifest.normalization)
     first, again = tee(int8_attempts(network, subject.calibration, None, float_shares=(0, 0)))
+    reference = _reference(subject, max_drop)
     if not subject.detector:
-        return _best_of(first, subject, max_drop, folder)
+        return reference.metrics, _best_of(first, subject, reference, folder)
     rejecting = (with_integer_rejection(each, subject.calibration) for each in first)
-    if not (faults := (variant := _best_of(rejecting, subject, max_drop, folder)).faults):
-        return variant
+    if not (faults := (variant := _best_of(rejecting, subject, reference, folder)).faults):
+        return reference.metrics, variant
     message = (
         f"It cannot reject unfamiliar images, because with rejection it {' and '.join(faults)}."
     )
@@ -68,20 +71,25 @@ def micro_files(subject: Subject, max_drop: float, folder: Path) -> Variant:
         outputs=subject.manifest.outputs[:1],
         warnings=[*subject.manifest.warnings, ModelWarning("no-rejection", message)],
     )
+    subject = replace(subject, manifest=manifest, detector=None)
     plain = (replace(each, detector=None) for each in again)
-    variant = _best_of(plain, replace(subject, manifest=manifest, detector=None), max_drop, folder)
+    variant = _best_of(plain, subject, _reference(subject, max_drop), folder)
     if not variant.faults:
         say(f"Warning about {variant.name}: {message}")
-    return replace(variant, notes=[*variant.notes, "no rejection"])
+    return reference.metrics, replace(variant, notes=[*variant.notes, "no rejection"])
+
+
+def _reference(subject: Subject, max_drop: float) -> Reference:
+    manifest = subject.manifest
+    macs = sum(amount for name, amount in manifest.work.items() if name.endswith("macs"))
+    most = _MACS_TO_VERIFY / (macs or 100 * manifest.parameters)
+    return Reference(subject, max_drop, max(_FEWEST_PICTURES, most))
 
 
 def _best_of(
-    attempts: Iterator[Network], subject: Subject, max_drop: float, folder: Path
+    attempts: Iterator[Network], subject: Subject, reference: Reference, folder: Path
 ) -> Variant:
     manifest = replace(subject.manifest, precision="int8")
-    macs = sum(amount for name, amount in manifest.work.items() if name.endswith("macs"))
-    macs = macs or 100 * manifest.parameters
-    reference = Reference(subject, max_drop, max(_FEWEST_PICTURES, _MACS_TO_VERIFY / macs))
     for network in attempts:
         (content,) = convert(network, "int8", ["micro"]).values()
         arena = least_arena(content)

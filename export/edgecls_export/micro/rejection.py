@@ -12,7 +12,7 @@ import numpy as np
 from edgecls.arrays import Floats
 from edgecls_export.graph.network import Function, Network, Step
 from edgecls_export.graph.pointwise import across_channels, per_channel
-from edgecls_export.int8.ranges import CALIBRATION_PICTURES, observe
+from edgecls_export.int8.ranges import CALIBRATION_PICTURES, summaries
 from edgecls_train.backend import tf
 from edgecls_train.data.examples import Examples
 from edgecls_train.rejection import LIMIT, Detector, synthetic
@@ -62,7 +62,8 @@ def with_integer_rejection(network: Network, training: Examples) -> Network:
         return [tf.stack([f(x, 1) for x in rows], 1) for f in (tf.reduce_min, tf.reduce_max)]
 
     examples = Examples.of(pixels, np.zeros(len(pixels), np.intp))
-    lows, highs = observe(network.with_rejection, examples, extremes, join=np.concatenate)
+    batches = summaries(network.with_rejection, examples, extremes)
+    lows, highs = map(np.concatenate, zip(*batches, strict=True))
     near = highs[:, -1] <= max(_COVERED, float(np.median(highs[2 * _MADE_UP :, -1])))
     steps = {step.name: step for step in network.rejection}
     for step, low, high in zip(network.rejection, lows.T, highs.T, strict=True):

@@ -37,6 +37,11 @@ def milliseconds(value: float) -> str:
     return f"{value:.3f}" if value < 1 else f"{value:.2f}"
 
 
+def roughly(value: float, digits: int = 3) -> str:
+    """With so many significant digits, as 150 where a format would give 1.5e+02."""
+    return f"{float(f'{value:.{digits}g}'):.12g}"
+
+
 def file_size(size: int) -> str:
     return f"{size / 1e3:.0f} kB" if size < 1e6 else f"{size / 1e6:.2f} MB"
 

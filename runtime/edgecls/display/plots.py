@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from edgecls.arrays import Floats
-from edgecls.display.numbers import natural_order
+from edgecls.display.numbers import natural_order, roughly
 from edgecls.system.files import atomic_write
 
 _MOST_POINTS = 20_000
@@ -27,7 +27,7 @@ def plot_stages(
         widths = [stages[stage] for _, stages in bars]
         drawn = axes.barh(rows, widths, left=left, label=stage)
         left = left + widths
-    axes.bar_label(drawn, [f" {total:.3g}" for total in left])
+    axes.bar_label(drawn, [f" {roughly(total)}" for total in left])
     axes.set_yticks(rows, [name for name, _ in bars], parse_math=False)
     axes.set(xlabel=f"photo to label, {unit}", xlim=(0, 1.12 * left.max()))
     axes.invert_yaxis()

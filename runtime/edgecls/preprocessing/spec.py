@@ -54,6 +54,10 @@ class InputSpec:
         return f"{self.width}×{self.height}×{self.channels}"
 
 
+# All of a picture, upright and in colour, for when only its size or its soundness matters.
+UPRIGHT = InputSpec(1, 1, 3)
+
+
 def centered(spec: InputSpec, share: float | None) -> InputSpec:
     """One that sees this share of the largest middle part that has its proportions, if any."""
     if share is None:

@@ -8,7 +8,7 @@ from PIL import Image
 
 from edgecls.arrays import Floats, Outputs, Pixels
 from edgecls.preprocessing.orientation import turned_crop
-from edgecls.preprocessing.spec import WHOLE, Crop, InputSpec
+from edgecls.preprocessing.spec import UPRIGHT, WHOLE, Crop, InputSpec
 from edgecls.system.records import RecordError
 from edgecls.tasks.anomalies import ANOMALY, AnomalyTask, verdict
 from edgecls.tasks.task import SCORES, Exam
@@ -123,7 +123,7 @@ class Inspection:
         from edgecls.display.montage import marked
         from edgecls.preprocessing.resize import preprocess, scaled_to, view_size
 
-        sides = view_size(source, InputSpec(1, 1, 3))
+        sides = view_size(source, UPRIGHT)
         longest = longest or round(min(max(*sides, _SHORTEST_DRAWN), _LONGEST_DRAWN))
         width, height = scaled_to(sides, longest)
         photo = preprocess(source, InputSpec(height, width, 3))

@@ -18,17 +18,6 @@ if TYPE_CHECKING:
 SCORES = "scores"
 
 
-class Scores(Protocol):
-    """How a model did on a data set."""
-
-    def to_json(self) -> dict[str, Any]: ...
-
-    def table(self) -> list[list[str]]:
-        """The headings and the rows, or nothing."""
-
-    def lines(self) -> list[str]: ...
-
-
 class Networks(Protocol):
     """A loaded model, as a task sees it."""
 
@@ -121,7 +110,7 @@ class Task(ABC):
 
     @abstractmethod
     def evaluate(self, exam: Exam) -> Any:
-        """Its `Scores`."""
+        """How the model did: an object with `to_json`, `table` and `lines`."""
 
     @abstractmethod
     def difference(self, ours: Outputs, theirs: Outputs) -> float:

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from edgecls.arrays import Indices, Pixels
 from edgecls.datasets.dataset import Split
-from edgecls.preprocessing.decode import Source
+from edgecls.preprocessing.decode import Source, decode
 from edgecls.preprocessing.resize import preprocess
-from edgecls.preprocessing.spec import Crop, InputSpec
+from edgecls.preprocessing.spec import UPRIGHT, Crop, InputSpec
 from edgecls.preprocessing.unreadable import each_readable
 from edgecls.system.files import scratch_file
 from edgecls_train.data.augmentation import Augmentation, warp
@@ -129,6 +129,13 @@ def sample_of(split: Split, count: int, seed: int) -> Split:
     return split.take(np.sort(balanced_order(targets, seed)[:count]))
 
 
+def readable(pictures: Sequence[Source], name: str) -> Indices:
+    """The positions of those that can be decoded. The others are reported."""
+    glimpse = partial(decode, spec=UPRIGHT)
+    found = each_readable(glimpse, pictures, f"Reading {name}") if pictures else ()
+    return np.array([position for position, _ in found], np.intp)
+
+
 def decode_split(
     split: Split,
     spec: InputSpec,
@@ -144,9 +151,9 @@ def decode_split(
     if isinstance(pictures, np.ndarray) and spec.needs_no_work(pictures.shape[1:]):
         return Examples(pictures, rows, targets, pictures, groups, scenes, spec)
 
-    kept, decode = [], partial(preprocess, spec=spec)
+    kept, prepare = [], partial(preprocess, spec=spec)
     with scratch_file() as file:
-        for position, pixels in each_readable(decode, pictures, f"Decoding {name}"):
+        for position, pixels in each_readable(prepare, pictures, f"Decoding {name}"):
             file.write(pixels.tobytes())
             kept.append(position)
         store = _mapped(file, (len(kept), *spec.shape))

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +15,8 @@ from edgecls.datasets.quality.findings import Findings
 from edgecls.datasets.quality.survey import Survey, survey
 from edgecls.display.numbers import listed
 from edgecls.errors import DataError, OptionError
-from edgecls.preprocessing.decode import Source, decode
+from edgecls.preprocessing.decode import Source
 from edgecls.preprocessing.spec import Crop, InputSpec
-from edgecls.preprocessing.unreadable import each_readable
 from edgecls.system.terminal import say
 from edgecls.tasks import TASKS
 from edgecls.tasks.classification import Classification
@@ -27,7 +25,7 @@ from edgecls_devices import Estimate
 from edgecls_train.architectures import Architecture
 from edgecls_train.backend import keras
 from edgecls_train.data.augmentation import Augmentation, safe_to_mirror
-from edgecls_train.data.examples import Examples, sample_of
+from edgecls_train.data.examples import Examples, readable, sample_of
 from edgecls_train.data.input_spec import choose_input
 from edgecls_train.data.splits import Past, hold_out, without_leaks
 from edgecls_train.fit.loop import History
@@ -204,8 +202,7 @@ def _unlabelled(settings: Settings) -> list[Source]:
     if len(files) > most:
         say(f"Using {most:,} of {len(files):,} unlabelled images. A higher --effort uses more.")
         files = [files[at * len(files) // most] for at in range(most)]
-    glimpse = partial(decode, spec=InputSpec(1, 1, 3))
-    return [files[at] for at, _ in each_readable(glimpse, files, "Reading unlabelled images")]
+    return [files[at] for at in readable(files, "unlabelled images")]
 
 
 def _variation(views: ClassViews, settings: Settings) -> Augmentation:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from edgecls.display.numbers import roughly
 from edgecls.display.plots import save
 from edgecls.display.printing import say_table
 from edgecls.system.terminal import say
@@ -27,7 +28,7 @@ def present(
     for trial in sorted(trials, key=lambda each: each.estimate.ms):
         edge += [trial] if not edge or trial.auroc > edge[-1].auroc or trial is winner else []
     rows = [
-        ["→" if t is winner else "", str(t.candidate), f"{t.auroc:.3f}", f"{t.estimate.ms:.3g}"]
+        ["→" if t is winner else "", str(t.candidate), f"{t.auroc:.3f}", roughly(t.estimate.ms)]
         for t in edge
     ]
     say_table(["", "candidate", "auroc", "ms"], rows, text_columns=2)

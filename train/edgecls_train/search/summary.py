@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
+from edgecls.display.numbers import roughly
 from edgecls.display.plots import save
 from edgecls.display.printing import say_table
 from edgecls.system.terminal import say
@@ -49,7 +50,7 @@ def present(
                 marks.get(plan, ""),
                 "1, and then 2 if it is unsure" if plan.quick else _name(plan.main),
                 f"{accuracy[plan]:.1%}",
-                f"{plan.ms:.3g}",
+                roughly(plan.ms),
             ]
             for plan in sorted(shown, key=lambda each: each.ms)
         ]

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -14,15 +13,13 @@ from edgecls.datasets import Dataset, Split
 from edgecls.datasets.sorting import is_model_labelled
 from edgecls.display.numbers import expected_false_alarms
 from edgecls.modelfile.manifest import ModelWarning
-from edgecls.preprocessing.decode import Source, decode
-from edgecls.preprocessing.spec import InputSpec
-from edgecls.preprocessing.unreadable import each_readable
+from edgecls.preprocessing.decode import Source
 from edgecls.system.terminal import say
 from edgecls.tasks.defects import DefectDetection
 from edgecls.tasks.scores.defects import DefectScores
 from edgecls.tasks.scores.intervals import share_interval
 from edgecls.tasks.task import SCORES
-from edgecls_train.data.examples import Examples
+from edgecls_train.data.examples import Examples, readable
 from edgecls_train.defects.painting import KINDS, painted
 from edgecls_train.defects.scoring import highest
 from edgecls_train.fit.confidence import moved_limit
@@ -196,12 +193,9 @@ def _confirmed(found: Sequence[tuple[Source, int]]) -> Split:
     kept = [(picture, target) for picture, target in found if not is_model_labelled(picture)]
     if left_out := len(found) - len(kept):
         say(f"Left out, because only a model has labelled them as defective: {left_out:,} images.")
-    split = Split([picture for picture, _ in kept], np.array([t for _, t in kept], np.intp))
-    glimpse = partial(decode, spec=InputSpec(1, 1, 3))
-    readable = (
-        [at for at, _ in each_readable(glimpse, split.pictures, "Reading defects")] if kept else []
-    )
-    return split.take(np.array(readable, np.intp))
+    pictures = [picture for picture, _ in kept]
+    split = Split(pictures, np.array([target for _, target in kept], np.intp))
+    return split.take(readable(pictures, "defects"))
 
 
 def _doubts(good: Answers, rate: float, count: int, high: float) -> Iterator[ModelWarning]:

@@ -6,6 +6,7 @@ import click
 
 from edgecls.cli import emulated, options
 from edgecls.display import printing
+from edgecls.display.numbers import roughly
 from edgecls.errors import EdgeclsError, require_extra
 from edgecls.system.terminal import say
 
@@ -143,7 +144,9 @@ def _timed(job: _Job) -> Report:
         # A stored thread count need not be among those that a folder is tried on.
         (timing,) = in_use or bench(loaded.path, job.pictures, loaded.threads, job.engine, seconds)
         if (mean := timing.total_ms["mean"]) > job.max_ms:
-            report["failures"].append(f"The mean is {mean:.3g} ms, over --max-ms {job.max_ms:g}.")
+            report["failures"].append(
+                f"The mean is {roughly(mean)} ms, over --max-ms {job.max_ms:g}."
+            )
     return report
 
 

@@ -157,8 +157,8 @@ def _view(
 
 def _pictures(crops: dict[str, "Crop"], frame: "bytes | Pixels") -> list["bytes | Pixels"]:
     from edgecls.preprocessing.decode import decode
-    from edgecls.preprocessing.spec import InputSpec
+    from edgecls.preprocessing.spec import UPRIGHT
     from edgecls.scene import cut_out
 
-    decode(frame, InputSpec(1, 1, 1))  # which fails for a damaged frame
+    decode(frame, UPRIGHT)  # which fails for a damaged frame
     return [cut_out(frame, name, crop) for name, crop in crops.items()] or [frame]

@@ -9,14 +9,13 @@ from edgecls.arrays import Pixels
 from edgecls.model import Model
 from edgecls.preprocessing.decode import encode
 from edgecls.preprocessing.resize import preprocess, view
-from edgecls.preprocessing.spec import InputSpec
+from edgecls.preprocessing.spec import UPRIGHT
 from edgecls.scene import Scene, outline
 
 Results = Mapping[str | None, Any]
 
 _LONGEST_SIDE = 960
 _OVERLAY_SIDE = 320
-_WHOLE = InputSpec(1, 1, 3)
 
 
 def of_frame(scene: Scene, results: Results, picture: bytes | Pixels) -> dict[str, Any]:
@@ -69,7 +68,7 @@ def _overlay(model: Model, result: Any) -> dict[str, str]:
 
 
 def _upright_jpeg(picture: bytes | Pixels) -> bytes:
-    return encode(view(picture, _WHOLE, _LONGEST_SIDE), "JPEG")
+    return encode(view(picture, UPRIGHT, _LONGEST_SIDE), "JPEG")
 
 
 def _model_name(model: Model) -> str:

@@ -15,7 +15,7 @@ from edgecls.display.numbers import metric
 from edgecls.errors import PictureError
 from edgecls.preprocessing.decode import Source
 from edgecls.preprocessing.resize import scaled_to, view, view_size
-from edgecls.preprocessing.spec import InputSpec
+from edgecls.preprocessing.spec import UPRIGHT
 from edgecls.system.terminal import say
 from edgecls.tasks.defects import DefectDetection, Inspection
 from edgecls.tasks.scores.intervals import share_interval
@@ -25,7 +25,6 @@ from edgecls.tasks.task import Exam
 
 _MISTAKE = "{input}: {truth}, got {label} (score {score:.2f})"
 _LONGEST_MASK = 512
-_UPRIGHT = InputSpec(1, 1, 3)
 
 
 @dataclass(frozen=True)
@@ -133,13 +132,13 @@ def _pixel_auroc(
     for result, file, mask, good in zip(results, files, masks, is_good, strict=True):
         if mask and not good:
             try:
-                levels = view(mask, _UPRIGHT, _LONGEST_MASK).max(axis=2)
+                levels = view(mask, UPRIGHT, _LONGEST_MASK).max(axis=2)
             except PictureError as error:
                 say(f"Left out of the pixel AUROC: {error}")
                 continue
             faulty = levels > levels.max() / 2  # some tools write 1 for a defect, and others 255
         elif good:
-            sides = view_size(file, _UPRIGHT)
+            sides = view_size(file, UPRIGHT)
             faulty = np.zeros(scaled_to(sides, min(_LONGEST_MASK, max(sides)))[::-1], bool)
         else:
             continue
