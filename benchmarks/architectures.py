@@ -1,6 +1,6 @@
 """Train each from-scratch network with its defaults, and score its int8 files on the test split.
 
-python benchmarks/architectures.py [--out FOLDER] [ARCHITECTURE ...]
+python benchmarks/architectures.py [--out FOLDER] [--epochs N] [ARCHITECTURE ...]
 """
 
 import argparse
@@ -49,7 +49,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("architectures", nargs="*")
     parser.add_argument("--out", type=Path, help="where to keep the runs")
+    parser.add_argument("--epochs", type=int, help="in place of each network's default")
     arguments = parser.parse_args()
+    length = ["--epochs", arguments.epochs] if arguments.epochs else []
     out = arguments.out or Path(tempfile.mkdtemp(prefix="edgecls-benchmark-"))
     out.mkdir(parents=True, exist_ok=True)
 
@@ -61,7 +63,7 @@ def main() -> int:
         data, run = data_folder() / name.removesuffix("-npy"), out / f"{architecture}-{name}"
         if name.endswith("-npy"):
             data = save_as_npy(data, out / name)
-        minutes = train_and_export(data, run, "--arch", architecture)
+        minutes = train_and_export(data, run, "--arch", architecture, *length)
         files = [run / "export" / f"model.int8.{suffix}" for suffix in ("tflite", "onnx")]
         figures = [edgecls("evaluate", file, data)[metric] for file in files]
         met &= max(figures) <= goal if metric == "mse" else min(figures) >= goal

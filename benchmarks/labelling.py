@@ -27,6 +27,7 @@ from harness import (
     run_cases,
 )
 from labeller import answer, flat_copy, follow_the_page, labelled, labels_on_disk
+from scale import make_photos
 
 ACTIONS = {"catsdogs": 40, "weather": 100, "grocery": 450}
 
@@ -106,12 +107,38 @@ def speed(out):
                     seconds, began = follow_the_page(page, truth, 100), perf_counter()
                     page.act("accept")
                     accepting = perf_counter() - began
-                status = Path(f"/proc/{page.process.pid}/status").read_text()
-                peak = max(peak, 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1]))
+                peak = max(peak, peak_megabytes(page.process))
         times = np.median(seconds), max(seconds), max(while_reading, default=0), accepting
         cells = [*(f"{each:.1f} s" for each in cells), *(f"{1e3 * each:.0f} ms" for each in times)]
-        print_row(f"{count:,}", *cells, f"{peak / 1e6:,.0f} MB")
+        print_row(f"{count:,}", *cells, f"{peak:,.0f} MB")
         shutil.rmtree(folder)
+
+
+def many_classes(out):
+    """Ten photos of each class, of which three are labelled already."""
+    print_header("Photos", "Classes", "All read", "An action", "The slowest", "Peak memory")
+    for classes in 81, 810:
+        source, folder = make_photos(out, 30 * classes, classes), out / f"pile-of-{classes}"
+        shutil.rmtree(folder, ignore_errors=True)
+        truth = {}
+        for path in source.glob("*/?.jpg"):
+            truth[name := f"{len(truth)}.jpg"] = path.parent.name
+            home = folder / path.parent.name if int(path.stem) < 3 else folder
+            home.mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, home / name)
+        began = perf_counter()
+        with labelled(folder) as page:
+            while not page.refresh()["finished"]:
+                sleep(1)
+            reading, seconds = perf_counter() - began, follow_the_page(page, truth, 200)
+            peak = peak_megabytes(page.process)
+        times = (f"{1e3 * each:.0f} ms" for each in (np.median(seconds), max(seconds)))
+        print_row(f"{len(truth):,}", classes, f"{reading:.0f} s", *times, f"{peak:,.0f} MB")
+
+
+def peak_megabytes(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1e6
 
 
 def second_week(out):
@@ -140,4 +167,4 @@ def second_week(out):
 
 
 if __name__ == "__main__":
-    run_cases(__doc__, accuracy, wrong_labels, speed, second_week)
+    run_cases(__doc__, accuracy, wrong_labels, speed, many_classes, second_week)

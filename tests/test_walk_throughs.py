@@ -107,34 +107,37 @@ def test_a_door_in_home_assistant(follow, data, page, tmp_path):
         for state in ("shut", "open")
     }
     showing = views["shut"][:1]
+    broker = Mosquitto(tmp_path)
+    hosts = {
+        "192.168.1.20/stream2": address.removeprefix("rtsp://"),
+        "homeassistant.local": broker.address.removeprefix("mqtt://"),
+    }
+    first, whole = (re.sub("|".join(hosts), lambda m: hosts[m[0]], t) for t in (first, whole))
 
-    with garage.filming(start_camera, showing), Mosquitto(tmp_path) as broker:
-        hosts = {
-            "192.168.1.20/stream2": address.removeprefix("rtsp://"),
-            "homeassistant.local": broker.address.removeprefix("mqtt://"),
-        }
-        first, whole = (re.sub("|".join(hosts), lambda m: hosts[m[0]], t) for t in (first, whole))
-        scene.write_text(first)
+    scene.write_text(first)
+    with garage.filming(start_camera, showing):
         with step("serve", by=lambda words: served(*words[1:])) as service:
             scene.write_text(first + draw_the_door(page, service.url))
-        drawn, written = (tomllib.loads(t)["regions"]["door"] for t in (scene.read_text(), whole))
-        assert drawn == written | {"crop": pytest.approx(written["crop"], abs=0.01)}
-
+        page.close()
         for state, frames in views.items():
-            showing[:] = [*frames[:1] * 10, *frames]
+            showing[:] = [*frames[:1] * 10, *frames]  # a second, to outlast the stream's delay
             wait_for(lambda frames=frames: len(showing) <= len(frames))
-            assert step("capture", "--count", 25, "--fps", 10).endswith(f"{state}: 25 new photos\n")
-        step("train")
-        step("export")
-        assert re.search(r"#\d+ door: open ", step("predict", "--frames", 3))
+            assert step("capture", "--count", 20, "--fps", 10).endswith(f"{state}: 20 new photos\n")
+    drawn, written = (tomllib.loads(t)["regions"]["door"] for t in (scene.read_text(), whole))
+    assert drawn == written | {"crop": pytest.approx(written["crop"], abs=0.01)}
 
+    step("train")
+    step("export")
+    with garage.filming(start_camera, showing), broker:
+        assert re.search(r"#\d+ door: open ", step("predict", "--frames", 3))
         scene.write_text(whole)
         step("deploy")
         wait_for(lambda: broker.last("edgecls/garage/door/state") == "open")
         showing[:] = views["shut"][:1]
         wait_for(lambda: broker.last("edgecls/garage/door/state") == "shut")
         assert broker.payloads("edgecls/garage/door/state") == ["open", "shut"]
-        assert any(topic.startswith("homeassistant/device/") for topic in broker.retained())
+        entities = [topic.split("/")[1] for topic in broker.retained() if topic.endswith("/config")]
+        assert sorted(entities) == ["image", "sensor", "sensor"]
 
 
 def draw_the_door(page, address):

@@ -5,7 +5,7 @@ A picture's path is `preprocessing.decode`, `preprocessing.resize`, `model`, the
 
 import lazy_loader
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The names in `__init__.pyi` are imported on first use, so that `--help` does not wait for NumPy.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

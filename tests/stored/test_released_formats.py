@@ -1,4 +1,7 @@
-"""Each folder here was written by a release. Never write one again: add the next."""
+"""Each folder here was written by a release. Never write one again: add the next.
+
+Format 3's classifier and detector hold the first layers of timm's MobileNetV4 and V2 (Apache-2.0).
+"""
 
 import json
 import shutil
@@ -7,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import edgecls
+from edgecls.tasks import TASKS
 
 HERE = Path(__file__).parent
 FOLDERS = pytest.mark.parametrize("folder", [HERE / "format-1", HERE / "format-2"])
@@ -66,3 +70,34 @@ def test_a_released_autoencoders_run_exports_whatever_its_settings_were_called(v
     export(folder, formats=["tflite"], out=tmp_path)
     answer = edgecls.load(tmp_path / "model.fp32.tflite").predict(HERE / "format-1/green.jpg")
     assert answer.label in ("normal", "anomaly")
+
+
+def assert_answers_as_in_format_3(model_file, task):
+    """The classifier has two stages, and rejects all but the green photo."""
+    recorded = json.loads((HERE / "format-3" / task / "answers.json").read_text())
+    model = edgecls.load(model_file)
+    for photo, then in recorded[model_file.name].items():
+        now = model.predict(HERE / "format-3" / photo).to_json()
+        assert (now.keys(), now["label"]) == (then.keys(), then["label"])
+        for figure in then.keys() & {"score", "unfamiliarity", "threshold"}:
+            assert now[figure] == pytest.approx(then[figure], rel=0.1, abs=0.05)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_each_tasks_files_of_format_3_answer_as_they_did(task):
+    files = [*HERE.glob(f"format-3/{task}/export/model.*")]
+    assert {".tflite", ".onnx"} == {file.suffix for file in files}
+    for file in files:
+        assert_answers_as_in_format_3(file, task)
+
+
+@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.slow
+def test_each_tasks_run_of_format_3_opens_whole_and_exports(task, tmp_path):
+    from edgecls_export import export
+    from edgecls_train import open_run
+
+    run = open_run(HERE / "format-3" / task)
+    assert len(run.load_past().learned) == len(run.load_examples("training"))
+    export(run, formats=["tflite"], out=tmp_path)
+    assert_answers_as_in_format_3(tmp_path / "model.fp32.tflite", task)

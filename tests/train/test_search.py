@@ -170,7 +170,9 @@ def test_no_fold_trains_on_a_copy_of_a_picture_that_it_holds_out():
         assert not set(fold.training % 30) & set(pool.judged[fold.held] % 30)
 
 
-def test_auto_searches_tunes_explains_and_exports(photos, tmp_path, caplog):
+def test_auto_searches_tunes_explains_and_exports(photos, tmp_path, caplog, monkeypatch):
+    for name, whole in BACKBONES.items():  # their first layers take the same path, far sooner
+        monkeypatch.setitem(BACKBONES, name, replace(whole, cuts=whole.cuts[:3]))
     run = train(photos, size=(56, 40), epochs=2, out=tmp_path)
     record = json.loads((tmp_path / "search.json").read_text())
     networks = {trial["candidate"].partition(",")[0] for trial in record["trials"]}

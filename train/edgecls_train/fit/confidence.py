@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
-from scipy.special import log_softmax, ndtri
+from scipy.special import ndtri
 
 from edgecls.arrays import Floats, Indices
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import class_weights
+
+_FLOAT32_TOLERANCE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -35,22 +37,30 @@ class Calibration:
 def calibrate(logits: Floats, targets: Indices, shift: bool = True) -> Calibration:
     """Fit to held-out `logits`, as if all classes were equally common."""
     count, classes = logits.shape
-    weights = class_weights(targets)[:, None]
+    weights = class_weights(targets)
     # As if one more picture had been wrong: a perfect score on a few does not prove certainty.
     doubt = 1 / (count + 2)
-    wanted = np.where(np.eye(classes, dtype=bool)[targets], 1 - doubt, doubt / (classes - 1))
+    wrong = doubt / (classes - 1)
     spread = float(logits.std(axis=1).mean()) or 1.0
-    unit = logits.astype(np.float64) / spread
+    unit = np.asarray(logits / spread, np.float32)
+    # Cross-entropy is a log-sum-exp less this linear part, which need not be summed again.
+    wanted = (1 - doubt - wrong) * unit[np.arange(count), targets] + wrong * unit.sum(axis=1)
+    by_class = (1 - doubt - wrong) * np.bincount(targets, weights, classes) + wrong * count
+    pull = np.r_[weights @ wanted, by_class]
 
     def loss_and_gradient(parameters: Floats) -> tuple[float, Floats]:
-        scale, shifts = parameters[0], parameters[1:]
-        log_scores = log_softmax(unit * scale + shifts, axis=1)
-        error = weights * (np.exp(log_scores) - wanted)
-        loss = -(weights * wanted * log_scores).sum() + shifts @ shifts / 2
-        return loss, np.r_[(error * unit).sum(), error.sum(axis=0) + shifts]
+        shifts, odds = parameters[1:], unit * np.float32(parameters[0])
+        odds += shifts.astype(np.float32)
+        odds -= (highest := odds.max(axis=1))[:, None]
+        totals = np.exp(odds, out=odds).sum(axis=1, dtype=float)
+        shares = (weights / totals).astype(np.float32)
+        loss = weights @ (np.log(totals) + highest) - pull @ parameters + shifts @ shifts / 2
+        expected = np.r_[shares @ np.einsum("ij,ij->i", odds, unit), shares @ odds + shifts]
+        return loss, expected - pull
 
     bounds = [(0.1, 100.0), *[(None, None) if shift else (0, 0)] * classes]
-    best = minimize(loss_and_gradient, np.r_[1.0, np.zeros(classes)], jac=True, bounds=bounds).x
+    start = np.r_[1.0, np.zeros(classes)]
+    best = minimize(loss_and_gradient, start, jac=True, bounds=bounds, tol=_FLOAT32_TOLERANCE).x
     return Calibration(float(best[0]) / spread, best[1:].astype(np.float32))
 
 

@@ -1,0 +1,75 @@
+"""Default training at grocery's size, and at ten times its photos and its classes.
+
+python benchmarks/scale.py [--out FOLDER] [CASE ...]
+
+The photos are random parts of grocery's. Beyond its 81 classes, a class is one of them with its
+colours exchanged or inverted.
+"""
+
+import json
+import random
+import re
+import shutil
+import subprocess
+import time
+from itertools import permutations, product
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from harness import EDGECLS, data_folder, print_header, print_row, run_cases
+
+RECOLOURINGS = list(product([0, 255], permutations(range(3))))
+
+
+def make_photos(out, count, classes):
+    if (folder := out / f"grocery-{count}-in-{classes}").exists():
+        return folder
+    kinds, chance = sorted(data_folder().glob("grocery/train/*")), random.Random(0)
+    chance.shuffle(kinds)
+    for target in range(classes):
+        colouring, kind = divmod(target, len(kinds))
+        originals, (inverted, order) = sorted(kinds[kind].iterdir()), RECOLOURINGS[colouring]
+        (home := out / "partial" / f"{kinds[kind].name} {colouring}").mkdir(parents=True)
+        for number in range(count // classes):
+            image = Image.open(originals[number % len(originals)]).convert("RGB")
+            left, top, right, bottom = (0.3 * chance.random() * side for side in image.size * 2)
+            part = image.crop((left, top, image.width - right, image.height - bottom))
+            pixels = np.asarray(part)[..., order] ^ np.uint8(inverted)
+            Image.fromarray(pixels).save(home / f"{number}.jpg", quality=90)
+    return (out / "partial").rename(folder)
+
+
+def minutes_and_megabytes(*words):
+    """The memory is the peak of what is not file cache."""
+    began, peak = time.perf_counter(), 0
+    with subprocess.Popen([*EDGECLS, *map(str, words)], stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            peak = max(peak, sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", status))))
+            time.sleep(0.1)
+    assert process.returncode == 0
+    return f"{(time.perf_counter() - began) / 60:.1f} min", f"{peak / 1024:,.0f} MB"
+
+
+def measure(out, count, classes):
+    folder = make_photos(out, count, classes)
+    shutil.rmtree(run := out / f"{folder.name}-run", ignore_errors=True)
+    training = minutes_and_megabytes("train", folder, "--out", run)
+    exporting = minutes_and_megabytes("export", run, "--int8")
+    chosen = json.loads((run / "run.json").read_text())
+    print_row(f"{count:,}", classes, *training, *exporting, chosen["architecture"])
+
+
+def usual(out):
+    measure(out, 2430, 81)
+
+
+def ten_times(out):
+    measure(out, 24_300, 810)
+
+
+if __name__ == "__main__":
+    print_header("Photos", "Classes", "Train", "Its memory", "Export", "Its memory", "Network")
+    run_cases(__doc__, usual, ten_times)
