@@ -23,14 +23,15 @@ from harness import EDGECLS, data_folder, print_header, print_row, run_cases
 RECOLOURINGS = list(product([0, 255], permutations(range(3))))
 
 
-def make_photos(out, count, classes):
+def make_photos(out, count, classes, split="train"):
     if (folder := out / f"grocery-{count}-in-{classes}").exists():
         return folder
     kinds, chance = sorted(data_folder().glob("grocery/train/*")), random.Random(0)
     chance.shuffle(kinds)
     for target in range(classes):
         colouring, kind = divmod(target, len(kinds))
-        originals, (inverted, order) = sorted(kinds[kind].iterdir()), RECOLOURINGS[colouring]
+        source = data_folder() / "grocery" / split / kinds[kind].name
+        originals, (inverted, order) = sorted(source.iterdir()), RECOLOURINGS[colouring]
         (home := out / "partial" / f"{kinds[kind].name} {colouring}").mkdir(parents=True)
         for number in range(count // classes):
             image = Image.open(originals[number % len(originals)]).convert("RGB")
@@ -54,12 +55,13 @@ def minutes_and_megabytes(*words):
 
 
 def measure(out, count, classes):
-    folder = make_photos(out, count, classes)
+    folder, test = make_photos(out, count, classes), make_photos(out, 1620, classes, "test")
     shutil.rmtree(run := out / f"{folder.name}-run", ignore_errors=True)
-    training = minutes_and_megabytes("train", folder, "--out", run)
+    training = minutes_and_megabytes("train", folder, "--test", test, "--out", run)
     exporting = minutes_and_megabytes("export", run, "--int8")
-    chosen = json.loads((run / "run.json").read_text())
-    print_row(f"{count:,}", classes, *training, *exporting, chosen["architecture"])
+    metrics = json.loads((run / "run.json").read_text())["metrics"]
+    accuracies = (f"{metrics[f'{name}_accuracy']:.1%}" for name in ("expected", "test"))
+    print_row(f"{count:,}", classes, *training, *exporting, *accuracies)
 
 
 def usual(out):
@@ -71,5 +73,7 @@ def ten_times(out):
 
 
 if __name__ == "__main__":
-    print_header("Photos", "Classes", "Train", "Its memory", "Export", "Its memory", "Network")
+    print_header(
+        "Photos", "Classes", "Train", "Its memory", "Export", "Its memory", "Expected", "Test"
+    )
     run_cases(__doc__, usual, ten_times)

@@ -13,7 +13,7 @@ from edgecls.tasks.classification import Classification
 from edgecls_devices import Estimate, find_speed
 from edgecls_export import export
 from edgecls_train import Settings, train
-from edgecls_train.backbones import load_weights
+from edgecls_train.backbones import BACKBONES, load_weights
 from edgecls_train.data.augmentation import safe_to_mirror
 from edgecls_train.data.examples import Examples
 from edgecls_train.data.problem import Problem, checked, make_problem, read_data
@@ -25,6 +25,7 @@ from edgecls_train.search.candidates import Candidate, list_candidates
 from edgecls_train.search.heads import fit_head
 from edgecls_train.search.plans import Plan, choose
 from edgecls_train.search.pool import make_pool
+from edgecls_train.search.probes import held_out_logits
 from edgecls_train.search.trials import (
     Trial,
     consensus,
@@ -331,6 +332,7 @@ def test_with_many_pictures_the_validation_split_judges_alone(photos, tmp_path, 
     run = train(photos, arch="mobilenetv4", size=32, epochs=2, out=tmp_path)
     assert (pools[0].large, set(pools[0].judged)) == (True, set(pools[0].validation))
     assert run.metrics["test_accuracy"] > 0.8
+    assert run.metrics["expected_accuracy"] == pytest.approx(run.metrics["validation_accuracy"])
 
 
 @pytest.mark.parametrize(
@@ -352,3 +354,19 @@ def test_a_label_is_doubted_only_if_every_network_is_sure_of_another():
     weak, strong = trials(2000, (1, 0.9), (40, 0.99), sure=True)
     doubted = consensus([weak, strong])[np.arange(2000), 1 - weak.targets] > 0.5
     assert list(doubted) == list(strong.logits.argmax(axis=1) != strong.targets)
+
+
+@pytest.mark.parametrize(("classes", "examined"), [(100, 2000), (300, 3000)])
+def test_hundreds_of_classes_leave_a_head_ten_pictures_of_each(classes, examined):
+    targets = np.arange(6000) % classes
+    examples = Examples.of(np.zeros((6000, 2, 2, 1), np.uint8), targets)
+    task, spec = classifier([*map(str, range(classes))]), InputSpec(2, 2, 1)
+    pool = make_pool(Problem(task, spec, False, examples, examples[:0], None, True), 0)
+    pictures = pool.examined(spec)
+    assert len(pictures) == examined
+    assert np.bincount(pictures.targets) == pytest.approx(examined / classes, abs=1)
+    assert list(pictures.targets[:2000]) == list(targets[pool.judged])
+    noise = np.random.default_rng(0).normal(0, 0.1, (examined, classes))
+    features = (np.eye(classes)[pictures.targets] + noise).astype(np.float32)
+    logits = held_out_logits(features, pictures, pool)
+    assert np.mean(logits.argmax(axis=1) == targets[pool.judged]) > 0.99

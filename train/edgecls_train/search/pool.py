@@ -17,6 +17,8 @@ from edgecls_train.data.problem import Problem
 MOST_JUDGED = 2000
 _ENOUGH_TO_JUDGE_ALONE = 1000
 _FOLDS = 2
+_MOST_EXAMINED = 10_000
+_EXAMPLES_OF_A_CLASS = 10  # with fewer, a linear head says little of what its network can do
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,13 @@ class Pool:
         )
 
     def examined(self, spec: InputSpec) -> Examples:
-        """The judged pictures, each in a light of its own if the light is to be varied."""
-        return self.decoded(self.judged, spec).varied(self.variation, self.seed)
+        """The judged pictures and, among hundreds of classes, more for a head to learn from.
+
+        Each is in a light of its own, if the light is to be varied.
+        """
+        lacking = max(0, min(_EXAMPLES_OF_A_CLASS * self.classes, _MOST_EXAMINED) - MOST_JUDGED)
+        others = self.sample(np.setdiff1d(self.training, self.judged), lacking, self.seed)
+        return self.decoded(np.r_[self.judged, others], spec).varied(self.variation, self.seed)
 
     def sample(self, positions: Indices, count: int, seed: int) -> Indices:
         return positions[balanced_order(self.targets[positions], seed)[:count]]

@@ -39,7 +39,7 @@ def probe(
             stage = checkpoints.stage(f"{name} at {alike[0].view}")
             if not (found := stage.load()):
                 pictures = pictures_at(spec, alike[0].middle)
-                found = {"logits": _try(alike, extractors[name], pictures, pool.classes)}
+                found = {"logits": _try(alike, extractors[name], pictures, pool)}
                 stage.save(found)
             pairs = zip(alike, found["logits"], strict=True)
             trials += (Trial(each, False, logits, targets, scenes) for each, logits in pairs)
@@ -47,14 +47,16 @@ def probe(
     return trials
 
 
-def held_out_logits(features: Floats, pictures: Examples, classes: int) -> Floats:
-    return fit_head(features, pictures.targets, classes, pictures.scenes).left_out
+def held_out_logits(features: Floats, pictures: Examples, pool: Pool) -> Floats:
+    """Those of the judged pictures, from the features of all that `pool.examined` gives."""
+    head = fit_head(features, pictures.targets, pool.classes, pictures.scenes)
+    return head.left_out[: len(pool.judged)]
 
 
 def _try(
-    candidates: Sequence[Candidate], extractor: keras.Model, pictures: Examples, classes: int
+    candidates: Sequence[Candidate], extractor: keras.Model, pictures: Examples, pool: Pool
 ) -> Floats:
     cuts = BACKBONES[candidates[0].network].cuts
     by_cut = dict(zip(cuts, outputs_of(extractor, pictures), strict=True))
     features = (np.hstack([by_cut[cut] for cut in each.cuts]) for each in candidates)
-    return np.array([held_out_logits(each, pictures, classes) for each in features])
+    return np.array([held_out_logits(each, pictures, pool) for each in features])

@@ -22,7 +22,7 @@ from edgecls_train.search.candidates import costed
 from edgecls_train.search.plans import Plan
 from edgecls_train.search.trials import Trial
 from edgecls_train.search.tuning.distillation import make_objective, make_student
-from edgecls_train.search.tuning.linear import HEAD, MOST_HEAD_PICTURES, with_fitted_head
+from edgecls_train.search.tuning.linear import HEAD, head_pictures, with_fitted_head
 from edgecls_train.search.tuning.tuner import STARTING_PICTURES, Fit, tuning_recipe
 from edgecls_train.settings import Settings
 from edgecls_train.tasks.answers import Answers
@@ -101,7 +101,7 @@ def _refitted(
     check_memory(old, classes, speed, f"The network of {run.folder}")
     body, recipe, history = keras.Model(old.input, taps), None, []
     training, validation = (
-        problem.training.balanced_sample(MOST_HEAD_PICTURES, seed),
+        problem.training.balanced_sample(head_pictures(classes), seed),
         problem.validation,
     )
     if settings.epochs:

@@ -87,7 +87,8 @@ def search(problem: Problem, settings: Settings, checkpoints: Checkpoints) -> Fi
         learned.history,
         plan.estimate(plan.ms),
         speed.device,
-        held_out=Answers(judged, plan.scores, problem.task),
+        # A large validation split shows the finished model's accuracy, and not a stand-in's.
+        held_out=None if pool.large else Answers(judged, plan.scores, problem.task),
         consensus=Answers(judged, consensus(trials), problem.task),
         rehearsals=main.rehearsals,
         quick=quick,

@@ -117,7 +117,6 @@ class ClassifierTraining(Training):
         self, fitted: "Fitted", answers: Mapping[str, Answers], settings: Settings
     ) -> Review:
         model, problem = fitted.model, fitted.problem
-        metrics, warnings = self._expectation(fitted, answers["validation"], settings.fast)
         parts = problem.parts
         detector = fit_rejection(
             model,
@@ -134,6 +133,7 @@ class ClassifierTraining(Training):
         if quick:
             task = replace(task, pass_on_below=quick.pass_on_below, pass_on_above=QUICK_LIMIT)
             quick_detector, answers, kept = _with_quick_answers(task, quick, answers, settings.seed)
+        metrics, warnings = self._expectation(fitted, answers["validation"], settings.fast)
         if problem.test:
             unfamiliarity = detector.scores(Features(model, detector.taps)(problem.test))
             rejected = (unfamiliarity > LIMIT) & ~kept.get("test", np.False_)

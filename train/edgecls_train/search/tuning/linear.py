@@ -12,8 +12,13 @@ from edgecls_train.search.heads import fit_head
 from edgecls_train.search.tuning.distillation import features_of
 
 HEAD = "head_"
-MOST_HEAD_PICTURES = 6000
+_ENOUGH_PICTURES, _ENOUGH_OF_A_CLASS, _MOST_PICTURES = 6000, 30, 30_000
 _FEWEST_VIEWS = 900
+
+
+def head_pictures(classes: int) -> int:
+    """The most that a head is fitted on."""
+    return min(max(_ENOUGH_PICTURES, _ENOUGH_OF_A_CLASS * classes), _MOST_PICTURES)
 
 
 def with_head(body: keras.Model, classes: int, name: str) -> tuple[keras.Model, list[keras.Layer]]:

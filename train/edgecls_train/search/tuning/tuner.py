@@ -28,7 +28,7 @@ from edgecls_train.search.probes import held_out_logits
 from edgecls_train.search.trials import Trial
 from edgecls_train.search.tuning.distillation import features_of, make_objective, make_student
 from edgecls_train.search.tuning.lessons import Lessons
-from edgecls_train.search.tuning.linear import MOST_HEAD_PICTURES, with_fitted_head, with_head
+from edgecls_train.search.tuning.linear import head_pictures, with_fitted_head, with_head
 from edgecls_train.settings import Settings
 
 _RECIPE = Recipe(
@@ -92,13 +92,14 @@ class Tuner:
         pool, trials = self.pool, []
         for candidate in relatives:
             self._pupils[candidate] = pupil
-            judged = pool.examined(candidate.spec)
+            examined = pool.examined(candidate.spec)
+            judged = examined[: len(pool.judged)]
             logits = np.empty((len(judged), pool.classes), np.float32)
             for number, fold in enumerate(pool.folds):
                 network = self._for_fold(candidate, number)
                 if candidate.cuts:  # a ridge head is cheap to hold out, so it sees all the rest
-                    features = features_of(network, judged)
-                    logits[fold.held] = held_out_logits(features, judged, pool.classes)[fold.held]
+                    features = features_of(network, examined)
+                    logits[fold.held] = held_out_logits(features, examined, pool)[fold.held]
                 else:
                     logits[fold.held] = logits_of(network, judged[fold.held])
             trials.append(Trial(candidate, True, logits, judged.targets, judged.scenes))
@@ -126,7 +127,7 @@ class Tuner:
             return self._fit_from_scratch(candidate, None, longer)
         fitted = self._tune(self._pupils[candidate], None, longer) if tuned else None
         body = self._body(candidate, fitted)
-        chosen = pool.sample(pool.training, MOST_HEAD_PICTURES, self.settings.seed)
+        chosen = pool.sample(pool.training, head_pictures(pool.classes), self.settings.seed)
         examples = pool.decoded(chosen, candidate.spec)
         model, heads, _ = with_fitted_head(
             body, examples, self.problem, pool.seed, candidate.network
@@ -184,7 +185,7 @@ class Tuner:
             return self._tuned[title]
         pool, seed, lessons = self.pool, self.pool.seed, self.lessons()
         recipe = tuning_recipe(self.problem, self.settings, self.affordable_steps(pupil))
-        most = max(MOST_HEAD_PICTURES, recipe.steps * recipe.batch_size)
+        most = max(head_pictures(pool.classes), recipe.steps * recipe.batch_size)
         pictures = min(most, len(pool.training)) + len(lessons.unlabelled)
         recipe = replace(recipe, epochs=recipe.epochs_for(pictures))
         if longer:
