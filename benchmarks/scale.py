@@ -50,8 +50,8 @@ def minutes_and_megabytes(*words):
             status = Path(f"/proc/{process.pid}/status").read_text()
             peak = max(peak, sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", status))))
             time.sleep(0.1)
-    assert process.returncode == 0
-    return f"{(time.perf_counter() - began) / 60:.1f} min", f"{peak / 1024:,.0f} MB"
+    failed = ", failed" if process.returncode else ""
+    return f"{(time.perf_counter() - began) / 60:.1f} min{failed}", f"{peak / 1024:,.0f} MB"
 
 
 def measure(out, count, classes):

@@ -144,7 +144,7 @@ def draw_the_door(page, address):
     """The lines that the service's page then shows."""
     page.goto(address)
     page.get_by_role("button", name="Draw a region").click()
-    page.get_by_label("Name").fill("door")
+    page.keyboard.type("door")
     page.locator("#picture").scroll_into_view_if_needed()
     view = page.locator("#picture").bounding_box()
     left, top, right, bottom = garage.box("door")

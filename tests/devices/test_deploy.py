@@ -21,7 +21,7 @@ from edgecls_devices.deployment import Deployment, deploying, write_bundle
 from edgecls_devices.deployment.bundle import make_bundle
 from edgecls_devices.deployment.environment import Environment, zipped
 from processes import EDGECLS, free_port, program, running, wait_for
-from samples import write_channel_means
+from samples import BOARD, write_channel_means
 from servers import Mosquitto
 from services import hook
 from sshd import board_at
@@ -239,6 +239,20 @@ def test_other_labels_stop_a_deploy_unless_it_is_told(board, tmp_path):
     write("red", "green", "blue")
     write("red", "green", "pink", new_labels=True)
     assert json.loads(zipfile.ZipFile(bundle).read("job.json"))["labels"][-1] == "pink"
+
+
+def test_a_scene_and_a_lone_model_do_not_replace_each_other_unasked(model_file, tmp_path, caplog):
+    (scene := tmp_path / "yard.toml").write_text(f"[regions.lamp]\nmodel = '{model_file}'\n")
+    kept = {"host": "0.0.0.0", "mqtt": "mqtt://me:secret@hub", "camera": "picamera"}
+    for model, there in (
+        (model_file, {"labels": None, "regions": {"door": ["open", "shut"]}}),
+        (scene, {"labels": ["open", "shut"], "regions": {}}),
+    ):
+        facts = BOARD | {"releases": {"main": there | {"flags": kept}}}
+        with pytest.raises(EdgeclsError, match=r"drops open, shut\..*--new-labels.*--name"):
+            write_bundle(model, facts, tmp_path / "bundle.pyz")
+    assert "Keeping the last deploy's --listen, --mqtt, --camera." in caplog.text
+    assert "secret" not in caplog.text
 
 
 def test_a_deploy_that_is_stopped_here_does_not_go_on_there(board, other_model_file):

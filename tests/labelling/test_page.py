@@ -36,7 +36,6 @@ def name_the_group(page, truth, classes):
         page.keyboard.press(str(classes.index(label) + 1))
     else:
         classes.append(label)
-        page.keyboard.press("n")
         page.keyboard.type(f"{label}\n")
     settled(page)
 
@@ -77,7 +76,11 @@ def test_a_pile_is_sorted_across_a_kill_a_reload_and_two_tabs(pile, page, browse
         expect(other.locator("#problem")).to_contain_text("another tab")
         other.close()
         assert labels_on_disk(folder) == second != first
-        page.keyboard.press("u")
+        page.keyboard.type("sunrise")
+        expect(page.locator("#name")).to_have_value("sunrise")
+        page.fill("#name", "")
+        page.keyboard.press("Escape")
+        page.keyboard.press("Control+z")
         expect(page.locator("#message")).to_contain_text("Undone")
         assert labels_on_disk(folder) == first
         classes[:] = [each["name"] for each in server.refresh()["classes"]]

@@ -77,7 +77,7 @@ def make_bundle(model: Path, board: dict[str, Any], how: Deployment) -> bytes:
     if how.service or flags or stated or present.get("service"):
         service = _service(board, filled_in(stated, model, how.serving) | flags, files.scene)
     _check_models(files.scene, present, how)
-    say(f"Deploying {model}")
+    say(f"Deploying {model}" + (f" in place of {present['model']}" if "model" in present else ""))
 
     environment = Environment.of(board, _extras(board, files.scene, service or {}))
     photos = read_photos(how.samples, _MOST_SAMPLES) if how.samples else []
@@ -128,6 +128,11 @@ def _check_camera(camera: str | None) -> None:
 
 def _check_models(scene: Scene, present: dict[str, Any], how: Deployment) -> None:
     running = {None: present.get("labels"), **present.get("regions", {})}
+    running = {name: labels for name, labels in running.items() if labels is not None}
+    if running and not how.new_labels and all(r.name not in running for r in scene.regions):
+        # A scene takes the place of a lone model or of another scene, or the reverse.
+        new = [label for region in scene.regions for label in region.model.labels]
+        _check_labels("", new, [label for labels in running.values() for label in labels])
     for name, model, *_ in scene.regions:
         about = f"regions.{name}: " if name else ""
         if not how.new_labels:
@@ -142,13 +147,14 @@ def _check_labels(about: str, new: list[str], running: list[str] | None) -> None
     if running is None or set(new) == set(running):
         return
     changes = {
-        "adds": [n for n in new if n not in running],
-        "drops": [n for n in running if n not in new],
+        "adds": [n for n in dict.fromkeys(new) if n not in running],
+        "drops": [n for n in dict.fromkeys(running) if n not in new],
     }
     told = " and ".join(f"{verb} {listed(names)}" for verb, names in changes.items() if names)
     raise EdgeclsError(
         f"{about}Its labels differ from those of the model on the board: it {told}. "
-        "Update whatever acts on them, and deploy again with --new-labels."
+        "To replace that model, add --new-labels, and update whatever acts on its labels. To keep "
+        "both, give this one a --name, and its service a --port."
     )
 
 
@@ -160,18 +166,24 @@ def _loading(file: ModelFile | None, present: dict[str, Any], how: Deployment) -
     if file:
         suitable.update(file.manifest.task.options if file.manifest else FOR_OTHER_TOOLS)
     kept = {name: value for name, value in kept.items() if name in suitable - given.keys()}
-    if kept:
-        flags = ", ".join(f"--{name.replace('_', '-')}" for name in kept)
-        say(f"Keeping the last deploy's {flags}. --reset drops them.")
+    _say_kept(kept)
     return kept | given
 
 
 def _flags(present: dict[str, Any], stated: dict[str, Any], how: Deployment) -> dict[str, Any]:
     """The service's flags, and those of the last deploy that no scene file now states."""
     kept = {} if how.reset else present.get("flags", present.get("service")) or {}
-    dropped = {"needs_token", *stated}
+    dropped = {"needs_token", *stated, *how.serving}
     kept = {name: value for name, value in kept.items() if name not in dropped}
+    _say_kept(kept)
     return kept | how.serving | _certificate(how.serving)
+
+
+def _say_kept(kept: dict[str, Any]) -> None:
+    """Without their values, which may hold passwords."""
+    names = ("listen" if name == "host" else name for name, value in kept.items() if value)
+    if flags := ", ".join(f"--{name.replace('_', '-')}" for name in names):
+        say(f"Keeping the last deploy's {flags}. --reset drops them.")
 
 
 def _certificate(options: dict[str, Any]) -> dict[str, str]:

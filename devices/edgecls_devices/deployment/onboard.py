@@ -137,6 +137,10 @@ def switch(root: Path, old: Path | None, new: Path, patience: float) -> None:
         raise StepError(f"{job_of(new)['model']} was not kept") from error
     job = job_of(new)
     say(f"Now in use: {job['model']}, as {root / 'current' / job.get('file', 'model')}", sys.stdout)
+    if (service := job["service"]) and service["needs_token"]:
+        say(f"Its page is on port {service['port']}, and the token is in {root / 'token'}.")
+    elif service:
+        say(f"Its page is on port {service['port']}, for the board only. See --listen.")
 
 
 def activate(root: Path, old: Path | None, new: Path | None, patience: float) -> None:
@@ -165,7 +169,6 @@ def start_service(root: Path, unit: Path, job: Job) -> None:
     say(f"Starting {unit.name}")
     if job["service"]["needs_token"] and not (root / "token").exists():
         write(root / "token", secrets.token_urlsafe(24))
-        say(f"Its token is in {root / 'token'} on the board.")
     unit.parent.mkdir(parents=True, exist_ok=True)
     # A release that is rolled back to may be one that feeds no watchdog.
     module, watchdog = "edgecls_devices.deployment.service", job.get("watchdog_seconds", 0)

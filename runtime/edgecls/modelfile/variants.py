@@ -32,7 +32,7 @@ def find_variants(folder: Path) -> list[Path]:
         raise ModelError(f"Cannot load {folder}: {reason}.")
     raise ModelError(
         f"{folder} holds no exported model, such as {next(iter(VARIANTS))}. "
-        "Give a model file, or a folder that `edgecls export` wrote."
+        f"Give a model file or, if it is a finished run, first run: edgecls export {folder} --int8"
     )
 
 

@@ -41,5 +41,8 @@ def serve(model: str | os.PathLike[str], **options: Any) -> None:
         if server.token and not service.token:
             say(f"Its token is {server.token}. Open {server.link}")
         header = " -H 'Authorization: Bearer TOKEN'" if server.token else ""
-        say(f"Next: curl{header} --data-binary @photo.jpg {server.address}predict")
+        if current.loaded.scene.regions:
+            say(f"Next: curl{header} --data-binary @photo.jpg {server.address}predict")
+        else:
+            say('Next: open that address, and press "Draw a region".')
         server.run()

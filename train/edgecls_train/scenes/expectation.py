@@ -48,8 +48,8 @@ def doubts(scenery: Scenery, labels: Sequence[str], counted: Indices) -> list[Mo
     elif scenery.lone and scenery.fixed_camera:
         undated = "" if scenery.dated else ", as far as their names and EXIF data tell"
         cause = (
-            f"Most images of {lone} come from a fixed camera on one day{undated}. Add images "
-            "from other days and in other light with `edgecls capture`, which dates them."
+            f"Most images of these classes come from a fixed camera on one day{undated}: {lone}. "
+            "Take more with `edgecls capture`, on other days and in other light."
         )
     elif scenery.lone:
         cause = (

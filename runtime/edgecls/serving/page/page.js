@@ -169,6 +169,7 @@ $("draw").onclick = () => {
   $("editor").hidden = !drawing;
   $("drawn").hidden = !(drawing && drawn);
   $("draw").textContent = drawing ? "Stop drawing" : "Draw a region";
+  if (drawing && matchMedia("(hover: hover)").matches) $("name").focus({ preventScroll: true });
 };
 $("copy").onclick = () => {
   $("lines").select();

@@ -147,7 +147,6 @@ async function showGroup() {
   $("grid").replaceChildren(...(group?.pictures ?? []).map(tile));
   cursor = 0;
   scrollTo(0, 0);
-  if (group && !state.classes.length && matchMedia("(hover: hover)").matches) $("name").focus();
 }
 
 function wording() {
@@ -296,14 +295,12 @@ const KEYS = {
   arrowup: () => move(-$("grid").columns),
   arrowdown: () => move($("grid").columns),
   " ": () => tiles().length && (toggle(tiles()[cursor]), move(0)),
-  z: () => $("zoom").open ? $("zoom").close() : zoom(tiles()[cursor]),
+  "+": () => $("zoom").open ? $("zoom").close() : zoom(tiles()[cursor]),
 };
 const KEYS_UNLESS_ZOOMED = {
   enter: () => !$("suggested").hidden && name(group.suggestion),
-  n: () => $("name").focus(),
-  i: () => tiles().forEach(toggle),
-  s: event => skip(event.shiftKey ? tiles().filter(isChosen) : tiles().slice(cursor, cursor + 1)),
-  u: () => act("undo"),
+  "*": () => tiles().forEach(toggle),
+  delete: event => skip(event.shiftKey ? tiles().filter(isChosen) : tiles().slice(cursor, cursor + 1)),
 };
 
 document.onkeydown = event => {
@@ -312,8 +309,10 @@ document.onkeydown = event => {
   if (event.target.matches("input") || $("cropping").open || $("editing").open || event.altKey) return;
   if (!isZoomed && event.target.matches("button") && (key === "enter" || key === " ")) return;
   const ofClass = /^[1-9]$/.test(key) && state?.classes[key - 1];
-  const work = event.ctrlKey || event.metaKey ? key === "z" && !isZoomed && KEYS_UNLESS_ZOOMED.u
+  const work = event.ctrlKey || event.metaKey ? key === "z" && !isZoomed && (() => act("undo"))
     : KEYS[key] ?? (!isZoomed && (ofClass ? () => name(ofClass.name) : KEYS_UNLESS_ZOOMED[key]));
+  // No letter is a shortcut, so that typing a class can never skip or undo anything.
+  if (!work && key.length === 1 && !(isZoomed || event.ctrlKey || event.metaKey)) $("name").focus();
   if (!work) return;
   event.preventDefault();
   if (!event.repeat || key.startsWith("arrow")) work(event);  // a key that is held labels one group

@@ -12,6 +12,7 @@ import numpy as np
 
 from edgecls.arrays import Floats, Indices
 from edgecls.preprocessing.spec import InputSpec
+from edgecls.system.terminal import say
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backend import keras
 from edgecls_train.data.augmentation import Augmentation
@@ -90,6 +91,8 @@ class Tuner:
     def trials(self, pupil: Candidate, relatives: Sequence[Candidate]) -> list[Trial]:
         """Fit `pupil` for each fold, and try its weights in each of its `relatives`."""
         pool, trials = self.pool, []
+        if not pool.large:
+            say(f"Cross-validating {pupil}. If it is chosen, it is then trained once more.")
         for candidate in relatives:
             self._pupils[candidate] = pupil
             examined = pool.examined(candidate.spec)
@@ -152,7 +155,8 @@ class Tuner:
         """A fit's title, and the positions that it is trained and validated on."""
         pool = self.pool
         if fold is not None:
-            return f"{candidate}, fold {fold + 1}", pool.folds[fold].training, pool.validation[:0]
+            title = f"{candidate}, fold {fold + 1} of {len(pool.folds)}"
+            return title, pool.folds[fold].training, pool.validation[:0]
         title = f"{candidate}, for longer" if longer else str(candidate)
         return title, pool.training, pool.judged if pool.large else pool.validation
 
