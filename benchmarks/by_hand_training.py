@@ -59,7 +59,7 @@ def unfamiliarity(rows, targets):
 def fine_tune(folder, side, epochs):
     data, body = photos(folder, side), backbone(side)
     vary = keras.Sequential([layers.RandomFlip("horizontal"), layers.RandomZoom((-0.5, 0))])
-    model = keras.Sequential([body, layers.Dense(len(data.class_names), "softmax")])
+    model = keras.Model(body.input, layers.Dense(len(data.class_names), "softmax")(*body.outputs))
     model.compile(keras.optimizers.Adam(1e-5), "sparse_categorical_crossentropy", jit_compile=False)
     varied = data.cache().map(lambda x, y: (vary(x, training=True), y)).prefetch(2)
     model.fit(varied, epochs=epochs, verbose=0)

@@ -166,14 +166,18 @@ def videos(out):
     report("`watch`, 900 frames of 480p.mp4", "An OpenCV loop", ours, theirs / ours)
 
 
+def _freshly_loaded(paths, load):
+    """Where the weights land in memory moves the time by a tenth, so each round loads them anew."""
+    label = load()
+    return seconds(lambda: [*map(label, paths)])
+
+
 def _folder_of_photos(name, model, folder):
     """One at a time from Python, and then all of them with the command."""
     paths = [path for path in sorted(folder.rglob("*.*")) if cv2.haveImageReader(str(path))][:200]
-    ways = (
-        lambda label=label: [*map(label, paths)]
-        for label in (edgecls.load(model).predict, by_hand.with_opencv(model))
-    )
-    compare(f"{name}, {len(paths)} photos, Python", "OpenCV", *ways, rounds=3)
+    loads = lambda: edgecls.load(model).predict, partial(by_hand.with_opencv, model)
+    title = f"{name}, {len(paths)} photos, Python"
+    compare(title, "OpenCV", *loads, clock=partial(_freshly_loaded, paths), rounds=9)
     ways = (process(*w, model, folder) for w in ([*EDGECLS, "predict"], [*BY_HAND, "label_files"]))
     count = sum(1 for _ in folder.rglob("*.*"))
     compare(f"{name}, {count:,} photos, command", "An OpenCV script", *ways, rounds=3)
@@ -209,13 +213,15 @@ def scenes(out):
         tables = (f"[regions.{crop[0]}]\nmodel = '{door}'\ncrop = {crop}\n" for crop in crops)
         (path := out / "three.toml").write_text("".join(tables))
         regions, paths = json.dumps([[str(door), c] for c in crops]), sorted(folder.glob("*/*"))
-        ours, theirs = edgecls.load_scene(path).predict, by_hand.region_labeller(regions)
-        ways = (
-            lambda ours=ours, paths=paths: [*map(ours, paths)],
-            lambda f=theirs, paths=paths: [f(cv2.imread(p, cv2.IMREAD_COLOR_RGB)) for p in paths],
-        )
+
+        def by_script(regions=regions):
+            label = by_hand.region_labeller(regions)
+            return lambda photo: label(cv2.imread(photo, cv2.IMREAD_COLOR_RGB))
+
+        loads = lambda path=path: edgecls.load_scene(path).predict, by_script
         title = f"A scene, {name}, {len(paths)} photos"
-        compare(f"{title}, Python", "OpenCV", *ways, rounds=3)
+        clock = partial(_freshly_loaded, paths)
+        compare(f"{title}, Python", "OpenCV", *loads, clock=clock, rounds=9)
         ways = (
             process(*EDGECLS, "predict", path, folder),
             process(*BY_HAND, "label_regions", regions, folder),

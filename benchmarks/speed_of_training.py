@@ -12,7 +12,7 @@ import numpy as np
 
 import edgecls
 from edgecls.preprocessing.spec import NEAR_RULE, InputSpec
-from harness import EDGECLS, large_photos, many_photos
+from harness import EDGECLS, data_folder, large_photos, many_photos
 from racing import compare, process, report, seconds
 
 BY_HAND = [sys.executable, str(Path(__file__).with_name("by_hand_training.py"))]
@@ -87,8 +87,8 @@ def fine_tuning(out):
 
 
 def from_scratch(out):
-    for count, epochs in (300, 100), (3000, 15):
-        folder = many_photos(out, count)
+    weather = data_folder() / "weather/train"  # 300 cats and dogs are too few to learn from
+    for folder, count, epochs in (weather, 842, 10), (many_photos(out, 3000), 3000, 15):
         with tempfile.TemporaryDirectory() as home:
             flags = "--arch", "cnn", "--epochs", epochs, "--out", f"{home}/run"
             ways = (

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, islice
 from typing import TypeVar
 
 import numpy as np
@@ -117,9 +117,10 @@ class Reader:
         """By identity. They are added to `rows` as they come."""
         pictures, new = list(keys), {}
         work = partial(self._tried, partial(preprocess, spec=input_for(crop)))
+        ready = ordered_map(work, pictures)  # which decodes ahead while the network runs
         for start in range(0, len(pictures), _BATCH):
             batch = pictures[start : start + _BATCH]
-            pairs = zip(batch, ordered_map(work, batch), strict=True)
+            pairs = zip(batch, islice(ready, _BATCH), strict=True)
             if decoded := {each: pixels for each, pixels in pairs if pixels is not None}:
                 # The network is traced again for each size of batch, so all have one.
                 pixels = np.resize([*decoded.values()], (_BATCH, *input_for(crop).shape))
