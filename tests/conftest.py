@@ -24,6 +24,9 @@ settings.load_profile("seeded")
 def pytest_configure(config):
     """The workers inherit this. With a core each, more threads would only spin."""
     os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+    # For fits this short, oneDNN's rewriting of each graph takes longer than it saves.
+    # cli/test_isolation.py trains with the product's own setting.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)  # TensorFlow's graphs make the collector take a tenth of the time
 

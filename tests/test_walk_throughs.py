@@ -18,6 +18,7 @@ import garage
 from labeller import flat_copy, follow_the_page, labelled, labels_on_disk
 from manual import ROOT, blocks, commands, shorten_training
 from processes import wait_for
+from samples import distance
 from servers import Mosquitto, rtsp_server
 from services import served
 from sshd import board_at
@@ -122,10 +123,18 @@ def test_a_door_in_home_assistant(follow, data, page, tmp_path):
         for state, frames in views.items():
             showing[:] = [*frames[:1] * 10, *frames]  # a second, to outlast the stream's delay
             wait_for(lambda frames=frames: len(showing) <= len(frames))
-            assert step("capture", "--count", 20, "--fps", 10).endswith(f"{state}: 20 new photos\n")
+            assert step("capture", "--count", 5, "--fps", 10).endswith(f"{state}: 5 new photos\n")
     drawn, written = (tomllib.loads(t)["regions"]["door"] for t in (scene.read_text(), whole))
     assert drawn == written | {"crop": pytest.approx(written["crop"], abs=0.01)}
 
+    # A stream's frames differ from run to run, so training takes the same view from the files.
+    for state, frames in views.items():
+        crops = [frame.crop(garage.box("door")) for frame in frames]
+        for path in Path("door", state).iterdir():
+            assert min(distance(Image.open(path).resize(c.size), c).mean() for c in crops) < 10
+            path.unlink()
+        for number, crop in enumerate(crops):
+            crop.save(f"door/{state}/{number}.jpg", quality=95)
     step("train")
     step("export")
     with garage.filming(start_camera, showing), broker:

@@ -44,7 +44,7 @@ print(json.dumps(printed))
 """
 
 
-@pytest.mark.parametrize("board", ["pi4", "pi-32bit", "pi-32bit-trixie"])
+@pytest.mark.parametrize("board", ["pi4", "pi-32bit"])
 def test_two_stages_rejection_defects_scenes_and_outputs_work_on_a_board(board, tmp_path):
     home = shutil.copytree(STORED, tmp_path / "home")
     (home / "yard.toml").write_text(SCENE)

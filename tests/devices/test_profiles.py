@@ -4,7 +4,15 @@ from dataclasses import asdict
 import pytest
 
 from edgecls.errors import OptionError
-from edgecls_devices import NetworkWork, PhotoWork, all_profiles, doctor, find_profile, find_speed
+from edgecls_devices import (
+    Estimate,
+    NetworkWork,
+    PhotoWork,
+    all_profiles,
+    doctor,
+    find_profile,
+    find_speed,
+)
 from edgecls_devices.emulation.systems import SYSTEMS
 from edgecls_train.backend import keras
 from edgecls_train.work import network_work
@@ -112,3 +120,7 @@ def test_doctor_finds_engines_a_hidden_picamera2_and_a_broken_pyav(tmp_path, mon
     assert found.engines == ["litert", "onnxruntime"]
     assert found.problems[0].startswith("PyAV is installed but does not work")
     assert "--system-site-packages" in found.problems[1]
+
+
+def test_a_long_estimate_has_no_exponent():
+    assert str(Estimate(1260.4, 741.4, 2142.7)) == "an estimated 1260 ms (740 to 2100)"

@@ -12,8 +12,7 @@ from edgecls_train.data.problem import Problem
 from edgecls_train.settings import Settings
 
 # Of a backbone's `patch_cuts`. The first is where the search starts.
-DEEP, FINE = (1, 2, 3), (0, 1, 2)
-DEPTHS = DEEP, (1, 2), FINE
+DEEP, SHALLOW, FINE = DEPTHS = (1, 2, 3), (1, 2), (0, 1, 2)
 BANK_SIZES = (256, 1024)
 MOST_CELLS = 4096
 
