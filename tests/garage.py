@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 import numpy as np
 from PIL import Image
 
+from processes import wait_for
 from samples import encoded
 
 CROPS = {
@@ -85,6 +86,7 @@ def filming(start_server, showing):
     with start_server() as server:
         (thread := threading.Thread(target=film, args=[server.camera])).start()
         try:
+            wait_for(server.is_publishing)
             yield
         finally:
             stop.set()

@@ -41,7 +41,8 @@ def rtsp_server(video, tmp_path, transport="tcp", more=""):
         stack.camera = stack.enter_context(
             running(*command, stdin=subprocess.PIPE, bufsize=0)
         ).stdin
-        wait_for(lambda: not video or "is publishing" in log.read_text())
+        stack.is_publishing = lambda: "is publishing" in log.read_text()
+        wait_for(lambda: not video or stack.is_publishing())
         return stack
 
     return address, start

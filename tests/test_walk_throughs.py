@@ -116,18 +116,18 @@ def test_a_door_in_home_assistant(follow, data, page, tmp_path):
     first, whole = (re.sub("|".join(hosts), lambda m: hosts[m[0]], t) for t in (first, whole))
 
     scene.write_text(first)
-    with garage.filming(start_camera, showing):
-        with step("serve", by=lambda words: served(*words[1:])) as service:
-            scene.write_text(first + draw_the_door(page, service.url))
-        page.close()
-        for state, frames in views.items():
-            showing[:] = [*frames[:1] * 10, *frames]  # a second, to outlast the stream's delay
-            wait_for(lambda frames=frames: len(showing) <= len(frames))
+    with garage.filming(start_camera, showing), step("serve", by=lambda w: served(*w[1:])) as site:
+        scene.write_text(first + draw_the_door(page, site.url))
+    page.close()
+    for state, frames in views.items():
+        showing[:] = frames[:1]
+        with garage.filming(start_camera, showing):  # anew, so that no earlier frame is on its way
             assert step("capture", "--count", 5, "--fps", 10).endswith(f"{state}: 5 new photos\n")
     drawn, written = (tomllib.loads(t)["regions"]["door"] for t in (scene.read_text(), whole))
     assert drawn == written | {"crop": pytest.approx(written["crop"], abs=0.01)}
 
     # A stream's frames differ from run to run, so training takes the same view from the files.
+    # Each photo must show that view, and not the grey that comes before a key frame.
     for state, frames in views.items():
         crops = [frame.crop(garage.box("door")) for frame in frames]
         for path in Path("door", state).iterdir():

@@ -106,3 +106,12 @@ def test_an_empty_space_is_known_when_video_smooths_it_and_a_dead_frame_is_not(m
     model = edgecls.load(models[1])
     labels = [model.predict(np.full((90, 70, 3), n, np.uint8)).label for n in (0, 80, 95, 255)]
     assert labels == [None, "free", "free", None]
+
+
+def test_a_stream_that_is_joined_between_key_frames_gives_no_grey_frame(data, tmp_path):
+    camera, start_camera = rtsp_server(None, tmp_path)
+    with garage.filming(start_camera, [next(garage.views(data))[0]]):
+        for pause in 0.13, 0.21, 0.34, 0:
+            with edgecls.streams.open_stream(camera) as stream:
+                assert next(iter(stream)).picture.std() > 25
+            time.sleep(pause)

@@ -91,6 +91,7 @@ def frames(container: Any, spec: InputSpec, live: bool) -> Frames:
     track.codec_context.thread_type = "SLICE" if live or is_jpeg else "AUTO"
     converter, turn = VideoReformatter(), _Turn() if live else None
     count, reached, damaged, last_frame = 0, 0.0, False, monotonic()
+    has_begun = not live or is_jpeg
     converting = threading.Lock()  # a page's preview may want the converter at the same time
 
     def upright_rgb(decoded: Any, turn: _Turn) -> Pixels:
@@ -119,6 +120,10 @@ def frames(container: Any, spec: InputSpec, live: bool) -> Frames:
             continue
         try:
             for decoded in packet.decode():
+                # A stream is joined midway, and decodes to grey until its next key frame.
+                if not (has_begun := has_begun or decoded.key_frame):
+                    last_frame = monotonic()
+                    continue
                 turn = turn or _turn_of(decoded)
                 if is_jpeg and turn == _Turn():
                     yield frame(partial(bytes, bytes(packet)), packet.size, packet)
