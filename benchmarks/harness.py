@@ -5,6 +5,7 @@ import io
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -40,6 +41,12 @@ def train_and_export(data: Path, run: Path, *flags: object) -> float:
     edgecls("train", data, "--out", run, *flags)
     edgecls("export", run, "--int8")
     return (perf_counter() - start) / 60
+
+
+def own_megabytes(pid: int) -> float:
+    """A process's memory that is not file cache."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", status))) / 1024
 
 
 def print_row(*cells: object) -> None:

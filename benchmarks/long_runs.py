@@ -5,17 +5,23 @@ python benchmarks/long_runs.py [--out FOLDER] [kills] [scale]
 
 import json
 import random
-import re
 import shutil
 import subprocess
 import time
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 
 import edgecls
-from harness import EDGECLS, data_folder, many_photos, print_header, print_row, run_cases
+from harness import (
+    EDGECLS,
+    data_folder,
+    many_photos,
+    own_megabytes,
+    print_header,
+    print_row,
+    run_cases,
+)
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 KILLS = {"train": 12, "export": 8}
@@ -71,12 +77,11 @@ def scale(out):
         peak, saves = 0, set()
         with subprocess.Popen([*EDGECLS, "train", many_photos(out, count), *flags], **QUIET) as p:
             while p.poll() is None:
-                status = Path(f"/proc/{p.pid}/status").read_text()
-                peak = max(peak, sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", status))))
+                peak = max(peak, own_megabytes(p.pid))
                 saves |= {path.stat().st_mtime for path in run.glob(".training/*.npz")}
                 time.sleep(0.02)
         epoch = min(later - earlier for earlier, later in pairwise(sorted(saves)))
-        print_row(f"{count:,} photos", f"{epoch:.1f} s an epoch, {peak / 1024:.0f} MB at the peak")
+        print_row(f"{count:,} photos", f"{epoch:.1f} s an epoch, {peak:.0f} MB at the peak")
 
 
 if __name__ == "__main__":

@@ -8,17 +8,15 @@ colours exchanged or inverted.
 
 import json
 import random
-import re
 import shutil
 import subprocess
 import time
 from itertools import permutations, product
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from harness import EDGECLS, data_folder, print_header, print_row, run_cases
+from harness import EDGECLS, data_folder, own_megabytes, print_header, print_row, run_cases
 
 RECOLOURINGS = list(product([0, 255], permutations(range(3))))
 
@@ -47,11 +45,10 @@ def minutes_and_megabytes(*words):
     began, peak = time.perf_counter(), 0
     with subprocess.Popen([*EDGECLS, *map(str, words)], stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
-            status = Path(f"/proc/{process.pid}/status").read_text()
-            peak = max(peak, sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", status))))
+            peak = max(peak, own_megabytes(process.pid))
             time.sleep(0.1)
     failed = ", failed" if process.returncode else ""
-    return f"{(time.perf_counter() - began) / 60:.1f} min{failed}", f"{peak / 1024:,.0f} MB"
+    return f"{(time.perf_counter() - began) / 60:.1f} min{failed}", f"{peak:,.0f} MB"
 
 
 def measure(out, count, classes):

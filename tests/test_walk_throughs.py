@@ -1,6 +1,7 @@
 """The three walk-throughs, as they are written, from the first command to a running board.
 
-Only the hosts are replaced: by an sshd, an RTSP server and Mosquitto. The board's camera is faked.
+Only the hosts are replaced: by an sshd, an RTSP server and Mosquitto. The board's camera is faked,
+and training is shortened.
 """
 
 import re

@@ -4,7 +4,6 @@ import io
 import math
 import os
 from collections.abc import Iterable, Sequence
-from functools import partial
 from itertools import compress
 from pathlib import Path
 
@@ -15,8 +14,8 @@ from edgecls.arrays import Pixels
 from edgecls.datasets.folders import expand_folders
 from edgecls.modelfile.manifest import QUICK, Manifest
 from edgecls.preprocessing.decode import decode, decode_again
-from edgecls.preprocessing.spec import UPRIGHT, InputSpec
-from edgecls.preprocessing.unreadable import each_readable
+from edgecls.preprocessing.spec import InputSpec
+from edgecls.preprocessing.unreadable import readable
 from edgecls.scene import CAMERA_SIZE, Size
 from edgecls.scenefile import read_scene_file
 from edgecls.system.files import is_scene
@@ -29,8 +28,7 @@ def read_photos(pictures: Sequence[str | Path], most: int, size: Size = CAMERA_S
     if not files:
         return [camera_frame(0, size)]
     taken = [files[index] for index in chosen]
-    decoded = each_readable(partial(decode, spec=UPRIGHT), taken, "Reading")
-    return [Path(taken[position]).read_bytes() for position, _ in decoded]
+    return [Path(taken[position]).read_bytes() for position in readable(taken, "Reading")]
 
 
 def frame_size(*models: str | os.PathLike[str]) -> Size:

@@ -6,6 +6,8 @@ from functools import partial
 from typing import Any, NoReturn, TypeVar
 
 from edgecls.errors import DataError, PictureError
+from edgecls.preprocessing.decode import Source, decode
+from edgecls.preprocessing.spec import UPRIGHT
 from edgecls.system.parallel import ordered_map
 from edgecls.system.terminal import Progress, say
 
@@ -59,6 +61,12 @@ def each_readable(
         else:
             yield position, made
     check_readable(unreadable, len(pictures), "images")
+
+
+def readable(pictures: Collection[Source], title: str) -> list[int]:
+    """The positions of those that can be decoded. The others are reported."""
+    found = each_readable(partial(decode, spec=UPRIGHT), pictures, title) if pictures else ()
+    return [position for position, _ in found]
 
 
 def check_readable(unreadable: int, total: int, name: str) -> None:

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from edgecls.arrays import Indices, Pixels
 from edgecls.datasets.dataset import Split
-from edgecls.preprocessing.decode import Source, decode
+from edgecls.preprocessing.decode import Source
 from edgecls.preprocessing.resize import preprocess
-from edgecls.preprocessing.spec import UPRIGHT, Crop, InputSpec
+from edgecls.preprocessing.spec import Crop, InputSpec
 from edgecls.preprocessing.unreadable import each_readable
 from edgecls.system.files import scratch_file
 from edgecls_train.data.augmentation import Augmentation, warp
@@ -127,13 +127,6 @@ def balanced_order(targets: Indices, seed: int) -> Indices:
 def sample_of(split: Split, count: int, seed: int) -> Split:
     targets = np.zeros(len(split), np.intp) if split.targets is None else split.targets
     return split.take(np.sort(balanced_order(targets, seed)[:count]))
-
-
-def readable(pictures: Sequence[Source], name: str) -> Indices:
-    """The positions of those that can be decoded. The others are reported."""
-    glimpse = partial(decode, spec=UPRIGHT)
-    found = each_readable(glimpse, pictures, f"Reading {name}") if pictures else ()
-    return np.array([position for position, _ in found], np.intp)
 
 
 def decode_split(

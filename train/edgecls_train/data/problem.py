@@ -17,6 +17,7 @@ from edgecls.display.numbers import listed
 from edgecls.errors import DataError, OptionError
 from edgecls.preprocessing.decode import Source
 from edgecls.preprocessing.spec import Crop, InputSpec
+from edgecls.preprocessing.unreadable import readable
 from edgecls.system.terminal import say
 from edgecls.tasks import TASKS
 from edgecls.tasks.classification import Classification
@@ -25,7 +26,7 @@ from edgecls_devices import Estimate
 from edgecls_train.architectures import Architecture
 from edgecls_train.backend import keras
 from edgecls_train.data.augmentation import Augmentation, safe_to_mirror
-from edgecls_train.data.examples import Examples, readable, sample_of
+from edgecls_train.data.examples import Examples, sample_of
 from edgecls_train.data.input_spec import choose_input
 from edgecls_train.data.splits import Past, hold_out, without_leaks
 from edgecls_train.fit.loop import History
@@ -202,7 +203,7 @@ def _unlabelled(settings: Settings) -> list[Source]:
     if len(files) > most:
         say(f"Using {most:,} of {len(files):,} unlabelled images. A higher --effort uses more.")
         files = [files[at * len(files) // most] for at in range(most)]
-    return [files[at] for at in readable(files, "unlabelled images")]
+    return [files[at] for at in readable(files, "Reading unlabelled images")]
 
 
 def _variation(views: ClassViews, settings: Settings) -> Augmentation:

@@ -14,12 +14,13 @@ from edgecls.datasets.sorting import is_model_labelled
 from edgecls.display.numbers import expected_false_alarms
 from edgecls.modelfile.manifest import ModelWarning
 from edgecls.preprocessing.decode import Source
+from edgecls.preprocessing.unreadable import readable
 from edgecls.system.terminal import say
 from edgecls.tasks.defects import DefectDetection
 from edgecls.tasks.scores.defects import DefectScores
 from edgecls.tasks.scores.intervals import share_interval
 from edgecls.tasks.task import SCORES
-from edgecls_train.data.examples import Examples, readable
+from edgecls_train.data.examples import Examples
 from edgecls_train.defects.painting import KINDS, painted
 from edgecls_train.defects.scoring import highest
 from edgecls_train.fit.confidence import moved_limit
@@ -195,7 +196,7 @@ def _confirmed(found: Sequence[tuple[Source, int]]) -> Split:
         say(f"Left out, because only a model has labelled them as defective: {left_out:,} images.")
     pictures = [picture for picture, _ in kept]
     split = Split(pictures, np.array([target for _, target in kept], np.intp))
-    return split.take(readable(pictures, "defects"))
+    return split.take(np.array(readable(pictures, "Reading defects"), np.intp))
 
 
 def _doubts(good: Answers, rate: float, count: int, high: float) -> Iterator[ModelWarning]:
