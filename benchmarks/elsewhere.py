@@ -22,7 +22,8 @@ from edgecls_train.backend import keras, layers
 from edgecls_train.data.augmentation import Augmentation
 from edgecls_train.data.examples import decode_split, sample_of
 from edgecls_train.fit.batches import classify
-from edgecls_train.fit.loop import fit, outputs_of
+from edgecls_train.fit.inference import outputs_of
+from edgecls_train.fit.loop import fit
 from edgecls_train.fit.recipe import Recipe
 from edgecls_train.run.checkpoints import Checkpoints
 from harness import (

@@ -22,7 +22,7 @@ from edgecls_export.targets import convert, tflite
 from edgecls_train.backbones import BACKBONES, build_features, load_weights
 from edgecls_train.backend import keras, layers, tf
 from edgecls_train.data.examples import Examples, balanced_order
-from edgecls_train.fit.loop import outputs_of
+from edgecls_train.fit.inference import outputs_of
 from edgecls_train.work import network_work
 
 sys.modules["openvino_telemetry"] = None  # or importing OpenVINO reports to Intel

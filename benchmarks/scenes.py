@@ -26,7 +26,7 @@ from edgecls_devices.emulation.counting import run_marked
 from harness import BY_HAND, data_folder, exported, print_header, print_row, run_cases
 from processes import free_port, running, wait_for
 from samples import encoded
-from servers import Mosquitto, rtsp_server
+from servers import Mosquitto, RtspServer
 from services import figure, served
 
 FPS, SCALE, HOLD, SECONDS = 15, 3, 2, 40
@@ -117,14 +117,13 @@ def mjpeg_camera(views, seconds_in_a_view):
         server.shutdown()
 
 
-@contextmanager
 def h264_camera(out, frames, fps):
     video = out / f"camera-{len(frames)}-{fps}.mp4"
     coding = ["-pix_fmt", "yuv420p", "-preset", "veryfast", "-b:v", "4M", "-bf", "0", "-g", "30"]
     ffmpeg = ["ffmpeg", "-v", "error", "-y", "-f", "mjpeg", "-framerate", str(fps), "-i", "-"]
     if not video.exists():
         subprocess.run([*ffmpeg, *coding, video], input=b"".join(frames), check=True)
-    yield rtsp_server(video, out)
+    return RtspServer(video, out)
 
 
 def share_of_a_core(process):
@@ -166,8 +165,8 @@ def cpu(out):
     with mjpeg_camera(views, 1 / FPS) as (address, _):
         compare(out, "MJPEG, every frame", address)
     frames = [takes[n % TAKES] for takes, _ in views for n in range(20 * FPS)]
-    with h264_camera(out, frames, FPS) as (address, start), start():
-        compare(out, "H.264, a change every 20 s", address)
+    with h264_camera(out, frames, FPS) as server:
+        compare(out, "H.264, a change every 20 s", server.address)
 
 
 def board(out):
@@ -197,11 +196,17 @@ def soak(out, minutes=60):
     (home := out / "soak").mkdir(exist_ok=True)
     scene, in_use = home / "garage.toml", shutil.copy(spaces, home / "spaces.tflite")
     files = cycle([spaces.with_name("model.fp32.tflite").read_bytes(), b"cut", spaces.read_bytes()])
-    with h264_camera(home, frames, 100) as (address, start), ExitStack() as stack:
+    server = h264_camera(home, frames, 100)
+    with ExitStack() as stack:
         broker, camera = stack.enter_context(Mosquitto(home)), stack.enter_context(ExitStack())
-        camera.enter_context(start())
+        camera.enter_context(server)
         dead_hook = f"http://127.0.0.1:{free_port()}"
-        options = {"camera": address, "mqtt": broker.address, "webhook": dead_hook, "hold": 0.02}
+        options = {
+            "camera": server.address,
+            "mqtt": broker.address,
+            "webhook": dead_hook,
+            "hold": 0.02,
+        }
         text = garage.scene_text(door, in_use, **options, save="kept", save_limit=1)
         scene.write_text(text)
         service = stack.enter_context(served(scene))
@@ -210,7 +215,7 @@ def soak(out, minutes=60):
         def unplug():
             camera.close()
             time.sleep(3)
-            camera.enter_context(start())
+            camera.enter_context(server)
 
         faults = cycle(
             [

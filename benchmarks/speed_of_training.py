@@ -36,7 +36,7 @@ def _decoded(folder, side=SIDE):
 
 def phases(out):
     import by_hand_training as by_hand
-    from edgecls_train.fit.loop import outputs_of
+    from edgecls_train.fit.inference import outputs_of
     from edgecls_train.rejection import synthetic
     from edgecls_train.rejection.detector import fit_detector
     from edgecls_train.search.heads import fit_head

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -79,6 +80,15 @@ def photo(photos):
 @pytest.fixture(scope="session")
 def parts(tmp_path_factory):
     return write_parts(tmp_path_factory.mktemp("data") / "parts")
+
+
+@pytest.fixture
+def shallow_backbones(monkeypatch):
+    """Their first layers take the same path as the whole, far sooner."""
+    from edgecls_train.backbones import BACKBONES
+
+    for name, whole in BACKBONES.items():
+        monkeypatch.setitem(BACKBONES, name, replace(whole, cuts=whole.cuts[:3]))
 
 
 @pytest.fixture(scope="session")

@@ -72,7 +72,7 @@ def scene_text(door, spaces, **options):
 
 
 @contextmanager
-def filming(start_server, showing):
+def filming(server, showing):
     """Ten frames a second, of whatever the list `showing` then holds."""
     stop = threading.Event()
 
@@ -83,7 +83,7 @@ def filming(start_server, showing):
                 picture = showing.pop(0) if len(showing) > 1 else showing[0]
                 pipe.write(encoded(with_noise(picture, random), "JPEG", quality=92))
 
-    with start_server() as server:
+    with server:
         (thread := threading.Thread(target=film, args=[server.camera])).start()
         try:
             wait_for(server.is_publishing)

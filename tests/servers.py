@@ -13,39 +13,46 @@ from paho.mqtt.enums import CallbackAPIVersion
 from processes import free_port, is_listening, program, running, wait_for
 
 
-def rtsp_server(video, tmp_path, transport="tcp", more=""):
-    """An address, and a function that serves it until the stack that it returns is closed.
+class RtspServer:
+    """It serves `address` within each `with`, and loops the `video` there.
 
-    Without a `video` to loop, the stack has `camera`, a pipe for JPEG frames at 10 a second.
+    Without a video, `camera` is a pipe for JPEG frames at 10 a second.
     """
-    port = free_port()
-    off = "".join(f"{name}: no\n" for name in ("rtmp", "hls", "webrtc", "srt"))
-    (config := tmp_path / "mediamtx.yml").write_text(
-        f"logLevel: info\nrtspAddress: 127.0.0.1:{port}\n"
-        f"rtspTransports: [{transport}]\n{off}{more}"
-        "paths:\n  camera:\n"
-    )
-    address = f"rtsp://127.0.0.1:{port}/camera"
 
-    def start():
-        stack = ExitStack()
-        with (log := tmp_path / "mediamtx.log").open("w") as file:
-            stack.enter_context(running(program("mediamtx"), config, stdout=file))
-        wait_for(lambda: is_listening(port))
-        source = ["-nostdin", "-re", "-stream_loop", -1, "-i", video, "-c", "copy"]
-        if not video:
+    def __init__(self, video, folder, transport="tcp", more=""):
+        self._video, self._transport, self._port = video, transport, free_port()
+        self._config, self._log = folder / "mediamtx.yml", folder / "mediamtx.log"
+        self.address = f"rtsp://127.0.0.1:{self._port}/camera"
+        off = "".join(f"{name}: no\n" for name in ("rtmp", "hls", "webrtc", "srt"))
+        self._config.write_text(
+            f"logLevel: info\nrtspAddress: 127.0.0.1:{self._port}\n"
+            f"rtspTransports: [{transport}]\n{off}{more}"
+            "paths:\n  camera:\n"
+        )
+
+    def __enter__(self):
+        with ExitStack() as stack, self._log.open("w") as log:
+            stack.enter_context(running(program("mediamtx"), self._config, stdout=log))
+            wait_for(lambda: is_listening(self._port))
+            sender = running(*self._ffmpeg(), stdin=subprocess.PIPE, bufsize=0)
+            self.camera = stack.enter_context(sender).stdin
+            wait_for(lambda: not self._video or self.is_publishing())
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._stack.close()
+
+    def is_publishing(self):
+        return "is publishing" in self._log.read_text()
+
+    def _ffmpeg(self):
+        source = ["-nostdin", "-re", "-stream_loop", -1, "-i", self._video, "-c", "copy"]
+        if not self._video:
             source = ["-probesize", 32, "-f", "mjpeg", "-framerate", 10, "-i", "-", "-g", 5]
             source += ["-pix_fmt", "yuv420p", "-preset", "ultrafast", "-tune", "zerolatency"]
-        sent = ["-f", "rtsp", "-rtsp_transport", transport, address]
-        command = program("ffmpeg"), "-v", "fatal", *source, *sent
-        stack.camera = stack.enter_context(
-            running(*command, stdin=subprocess.PIPE, bufsize=0)
-        ).stdin
-        stack.is_publishing = lambda: "is publishing" in log.read_text()
-        wait_for(lambda: not video or stack.is_publishing())
-        return stack
-
-    return address, start
+        sent = ["-f", "rtsp", "-rtsp_transport", self._transport, self.address]
+        return program("ffmpeg"), "-v", "fatal", *source, *sent
 
 
 class Message(NamedTuple):

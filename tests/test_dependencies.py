@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from importlib import metadata
 from pathlib import Path
 
@@ -49,13 +50,17 @@ def test_every_library_that_is_imported_is_declared():
 
 
 @everything
-@pytest.mark.parametrize("minor", range(int(PYTHONS[1]), int(PYTHONS[2]) + 1) if PYTHONS else [0])
 @pytest.mark.slow
-def test_the_pins_resolve_on_each_python_that_the_readme_names(minor):
-    command = [*UV, "pip", "compile", "pyproject.toml", "--all-extras", "--group", "dev"]
-    options = ["-c", "constraints.txt", "--only-binary", ":all:", f"--python-version=3.{minor}"]
-    done = subprocess.run([*command, *options], cwd=ROOT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+def test_the_pins_resolve_on_each_python_that_the_readme_names():
+    def resolve(minor):
+        command = [*UV, "pip", "compile", "pyproject.toml", "--all-extras", "--group", "dev"]
+        options = ["-c", "constraints.txt", "--only-binary", ":all:", f"--python-version=3.{minor}"]
+        return subprocess.run([*command, *options], cwd=ROOT, capture_output=True, text=True)
+
+    with ThreadPoolExecutor() as pool:  # each mostly waits for the index
+        results = [*pool.map(resolve, range(int(PYTHONS[1]), int(PYTHONS[2]) + 1))]
+    assert len(results) > 1
+    assert [each.stderr for each in results if each.returncode] == []
 
 
 def test_32_bit_bookworm_gets_a_pyav_that_has_a_wheel(monkeypatch):

@@ -20,7 +20,7 @@ from labeller import flat_copy, follow_the_page, labelled, labels_on_disk
 from manual import ROOT, blocks, commands, shorten_training
 from processes import wait_for
 from samples import distance
-from servers import Mosquitto, rtsp_server
+from servers import Mosquitto, RtspServer
 from services import served
 from sshd import board_at
 
@@ -101,7 +101,7 @@ def test_sort_your_own_photos(follow, board, photos, photo, cli):
 def test_a_door_in_home_assistant(follow, data, page, tmp_path):
     step, scene = follow("home-assistant.md"), Path("garage.toml")
     (_, first), (_, whole) = blocks(ROOT / "docs/home-assistant.md", "toml")
-    address, start_camera = rtsp_server(None, tmp_path, more=CAMERA_USERS)
+    camera = RtspServer(None, tmp_path, more=CAMERA_USERS)
     for name in "camera", "mqtt":
         Path(f"{name}-password").write_text("p@ss#word\n")
     views = {
@@ -111,18 +111,18 @@ def test_a_door_in_home_assistant(follow, data, page, tmp_path):
     showing = views["shut"][:1]
     broker = Mosquitto(tmp_path)
     hosts = {
-        "192.168.1.20/stream2": address.removeprefix("rtsp://"),
+        "192.168.1.20/stream2": camera.address.removeprefix("rtsp://"),
         "homeassistant.local": broker.address.removeprefix("mqtt://"),
     }
     first, whole = (re.sub("|".join(hosts), lambda m: hosts[m[0]], t) for t in (first, whole))
 
     scene.write_text(first)
-    with garage.filming(start_camera, showing), step("serve", by=lambda w: served(*w[1:])) as site:
+    with garage.filming(camera, showing), step("serve", by=lambda w: served(*w[1:])) as site:
         scene.write_text(first + draw_the_door(page, site.url))
     page.close()
     for state, frames in views.items():
         showing[:] = frames[:1]
-        with garage.filming(start_camera, showing):  # anew, so that no earlier frame is on its way
+        with garage.filming(camera, showing):  # anew, so that no earlier frame is on its way
             assert step("capture", "--count", 5, "--fps", 10).endswith(f"{state}: 5 new photos\n")
     drawn, written = (tomllib.loads(t)["regions"]["door"] for t in (scene.read_text(), whole))
     assert drawn == written | {"crop": pytest.approx(written["crop"], abs=0.01)}
@@ -138,7 +138,7 @@ def test_a_door_in_home_assistant(follow, data, page, tmp_path):
             crop.save(f"door/{state}/{number}.jpg", quality=95)
     step("train")
     step("export")
-    with garage.filming(start_camera, showing), broker:
+    with garage.filming(camera, showing), broker:
         assert re.search(r"#\d+ door: open ", step("predict", "--frames", 3))
         scene.write_text(whole)
         step("deploy")

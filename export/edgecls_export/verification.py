@@ -18,7 +18,7 @@ from edgecls.tasks.task import SCORES
 from edgecls_export.subject import Subject
 from edgecls_export.verdicts import FP32_SLACK, Verdicts
 from edgecls_train.data.examples import Examples
-from edgecls_train.fit.loop import outputs_of
+from edgecls_train.fit.inference import outputs_of
 from edgecls_train.rejection import LIMIT, QUICK_LIMIT
 from edgecls_train.tasks import Answers, training_for
 from edgecls_train.tasks.classifiers import kept_by_quick

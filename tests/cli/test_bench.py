@@ -11,17 +11,6 @@ from edgecls.modelfile.variants import store_ranking
 from edgecls.system import machine
 
 
-@pytest.fixture(scope="module")
-def slow_model(photos, tmp_path_factory):
-    from edgecls_export import export
-    from edgecls_train import train
-
-    run = train(
-        photos, arch="tiny", size=160, fast=True, batch_size=8, out=tmp_path_factory.mktemp("slow")
-    )
-    return export(run, formats=["tflite"]).folder / "model.fp32.tflite"
-
-
 def test_a_folder_is_compared_by_variant_and_threads_and_the_winner_is_stored(
     cli, exported, tmp_path
 ):
@@ -38,10 +27,10 @@ def test_a_folder_is_compared_by_variant_and_threads_and_the_winner_is_stored(
     assert Image.open(tmp_path / "p.png").width > 500
 
 
-@pytest.mark.slow
 def test_the_gate_fails_a_far_slower_model_and_passes_the_reverse(
-    cli, model_file, slow_model, photo
+    cli, model_file, weather_run, photo
 ):
+    slow_model = weather_run.folder / "export/model.fp32.tflite"
     gate = [photo, "--max-slowdown", 10, "--duration", 0.05, "--against"]
     assert "over --max-slowdown" in cli("bench", slow_model, *gate, model_file, status=1).stderr
     verdict = json.loads(cli("bench", model_file, *gate, slow_model, "--json").stdout)["comparison"]

@@ -47,7 +47,7 @@ def command(*arguments, status=0):
 @pytest.fixture(scope="module")
 def weather(data, weather_run, trained_once):
     """A pretrained network, and one that normalises by each picture's own range."""
-    options = {"arch": "tiny", "normalize": "minmax", "epochs": 8, "fast": True}
+    options = {"arch": "tiny", "normalize": "minmax", "size": 32, "epochs": 8, "fast": True}
     runs = weather_run, trained_once("weather-minmax", data / "weather", **options)
     return [run.folder / "export" for run in runs]
 

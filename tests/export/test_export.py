@@ -20,7 +20,7 @@ from edgecls_export.subject import from_run
 from edgecls_export.targets import convert, tflite
 from edgecls_export.verification import Reference
 from edgecls_train.backend import keras, layers, tf
-from edgecls_train.fit.loop import outputs_of
+from edgecls_train.fit.inference import outputs_of
 from samples import BOARD
 
 pytestmark = pytest.mark.slow

@@ -15,7 +15,7 @@ from edgecls_export.int8.repair import measure_noise, spare_worst
 from edgecls_export.targets import convert, tflite
 from edgecls_train.backend import keras, layers
 from edgecls_train.data.examples import Examples, decode_split, sample_of
-from edgecls_train.fit.loop import outputs_of
+from edgecls_train.fit.inference import outputs_of
 
 pytestmark = pytest.mark.slow
 

@@ -12,7 +12,7 @@ from PIL import Image
 import edgecls
 import garage
 from processes import wait_for
-from servers import Mosquitto, rtsp_server
+from servers import Mosquitto, RtspServer
 from services import hook, served
 
 pytestmark = pytest.mark.slow
@@ -40,7 +40,7 @@ def test_each_true_change_is_told_once_across_a_broker_restart_an_outage_and_a_s
     door, spaces = models
     in_use = shutil.copy(spaces / "model.int8.tflite", tmp_path / "spaces.tflite")
     views, truths = cycle(garage.views(data)), []
-    camera, start_camera = rtsp_server(None, tmp_path)
+    camera = RtspServer(None, tmp_path)
     showing = [next(garage.views(data))[0]]
 
     def is_told():
@@ -58,11 +58,11 @@ def test_each_true_change_is_told_once_across_a_broker_restart_an_outage_and_a_s
         return {broker.last(f"edgecls/g/{name}/availability") for name in garage.CROPS}
 
     with Mosquitto(tmp_path) as broker, hook(204) as (host, calls):
-        options = {"camera": camera, "mqtt": broker.address, "webhook": f"http://{host}"}
+        options = {"camera": camera.address, "mqtt": broker.address, "webhook": f"http://{host}"}
         text = garage.scene_text(door, in_use, **options, mqtt_name="g", hold=1)
         (scene := tmp_path / "garage.toml").write_text(text)
         with ExitStack() as first_camera:
-            first_camera.enter_context(garage.filming(start_camera, showing))
+            first_camera.enter_context(garage.filming(camera, showing))
             with served(scene) as service:
                 change(3)
                 before_restart, repeated = len(broker.heard), truths[-1]
@@ -76,7 +76,7 @@ def test_each_true_change_is_told_once_across_a_broker_restart_an_outage_and_a_s
                 change(2)
                 first_camera.close()
                 wait_for(lambda: availability() == {"offline"})
-                with garage.filming(start_camera, showing):
+                with garage.filming(camera, showing):
                     wait_for(lambda: availability() == {"online"})
                     after_outage = len(truths)
                     change()
@@ -109,9 +109,9 @@ def test_an_empty_space_is_known_when_video_smooths_it_and_a_dead_frame_is_not(m
 
 
 def test_a_stream_that_is_joined_between_key_frames_gives_no_grey_frame(data, tmp_path):
-    camera, start_camera = rtsp_server(None, tmp_path)
-    with garage.filming(start_camera, [next(garage.views(data))[0]]):
+    camera = RtspServer(None, tmp_path)
+    with garage.filming(camera, [next(garage.views(data))[0]]):
         for pause in 0.13, 0.21, 0.34, 0:
-            with edgecls.streams.open_stream(camera) as stream:
+            with edgecls.streams.open_stream(camera.address) as stream:
                 assert next(iter(stream)).picture.std() > 25
             time.sleep(pause)

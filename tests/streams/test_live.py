@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import ssl
 import subprocess
 import sys
@@ -17,7 +18,7 @@ from edgecls.errors import StreamError
 from edgecls.streams import Stream, open_stream
 from edgecls.streams.readers import mjpeg
 from processes import EDGECLS, free_port, running, wait_for
-from servers import rtsp_server
+from servers import RtspServer
 
 
 def test_a_slow_reader_always_gets_the_newest_frame_of_a_paced_pipe(frames):
@@ -47,12 +48,14 @@ def test_the_command_answers_each_frame_as_it_comes(model_file, frames):
 
 @pytest.mark.slow
 def test_rtsp_is_labelled_and_survives_its_servers_restart(video, tmp_path, model_file, caplog):
-    address, start = rtsp_server(video, tmp_path)
-    sightings = edgecls.watch(edgecls.load(model_file), address.replace("//", "//me:secret@"))
-    with start():
+    server = RtspServer(video, tmp_path)
+    sightings = edgecls.watch(
+        edgecls.load(model_file), server.address.replace("//", "//me:secret@")
+    )
+    with server:
         assert {seen.label for seen in islice(sightings, 30)} == {"blue", "green", "red"}
     wait_for(lambda: "Reconnecting" in caplog.text)
-    with start():
+    with server:
         assert all(seen.frame.live for seen in islice(sightings, 10))
     sightings.close()
     assert "secret" not in caplog.text
@@ -92,14 +95,26 @@ def test_http_mjpeg_is_live_and_keeps_its_bytes(http, frames):
     assert all(frame.live and frame.picture in frames for frame in taken)
 
 
+@pytest.mark.parametrize(("flag", "status"), [("--live", 0), ("--every-frame", 1)])
+def test_ctrl_c_is_the_usual_end_of_a_camera_but_not_of_a_recording(
+    flag, status, frames, model_file
+):
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with running(*EDGECLS, "predict", model_file, "-", flag, bufsize=0, **pipes) as process:
+        process.stdin.write(frames[0] + frames[1])
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(20), b"Aborted" in process.stderr.read()) == (status, bool(status))
+
+
 def test_a_video_file_over_http_gives_every_frame_once(http, video):
     assert [frame.index for frame in open_stream(http + video.name)] == list(range(24))
 
 
 def test_rtsp_from_a_server_that_has_only_udp(video, tmp_path):
     ports = f"rtpAddress: 127.0.0.1:{(rtp := free_port() & ~1)}\nrtcpAddress: 127.0.0.1:{rtp + 1}\n"
-    address, start = rtsp_server(video, tmp_path, "udp", ports)
-    with start(), open_stream(address) as stream:
+    server = RtspServer(video, tmp_path, "udp", ports)
+    with server, open_stream(server.address) as stream:
         assert next(iter(stream)).picture.shape == (120, 160, 3)
 
 
@@ -122,7 +137,7 @@ def test_tls_trusts_the_systems_certificates_and_no_others(
                 f"rtspEncryption: optional\nrtspsAddress: 127.0.0.1:{(port := free_port())}\n"
                 f"rtspServerCert: {certificate[0]}\nrtspServerKey: {certificate[1]}\n"
             )
-            stack.enter_context(rtsp_server(video, tmp_path, "tcp", more)[1]())
+            stack.enter_context(RtspServer(video, tmp_path, "tcp", more))
             address = f"rtsps://localhost:{port}/camera"
         with pytest.raises(StreamError):
             next(iter(open_stream(address)))

@@ -27,7 +27,7 @@ def awkward(tmp_path_factory):
     test = write_photos(data.with_name("test"), 3, seed=1, colours=colours)
     # In the wrong class, so that it is shown among the mistakes.
     (test / NAMES[0] / "0.jpg").rename(test / NAMES[1] / '"><img src=x onerror=alert(2)>.jpg')
-    run = train(data, test=test, fast=True, out=tmp_path_factory.mktemp("run"))
+    run = train(data, test=test, size=48, fast=True, out=tmp_path_factory.mktemp("run"))
     return data, run, export(run, formats=["tflite"]).folder
 
 

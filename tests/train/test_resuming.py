@@ -75,9 +75,11 @@ def test_a_killed_run_goes_on(photos, undisturbed, tmp_path):
     assert np.array_equal(weights(train(out=tmp_path, resume=True)), undisturbed)
 
 
+@pytest.mark.usefixtures("shallow_backbones")
 def test_a_search_goes_on_from_its_last_step(photos, saves, tmp_path):
     whole = train(photos, out=tmp_path / "whole", fast=True)
     steps = saves[:]
+    assert len(steps) > 1
     saves.failures = {len(steps) + 1: KeyboardInterrupt()}
     with pytest.raises(KeyboardInterrupt):
         train(photos, out=tmp_path / "cut", fast=True)

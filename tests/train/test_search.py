@@ -13,7 +13,7 @@ from edgecls.tasks.classification import Classification
 from edgecls_devices import Estimate, find_speed
 from edgecls_export import export
 from edgecls_train import Settings, train
-from edgecls_train.backbones import BACKBONES, load_weights
+from edgecls_train.backbones import load_weights
 from edgecls_train.data.augmentation import safe_to_mirror
 from edgecls_train.data.examples import Examples
 from edgecls_train.data.problem import Problem, checked, make_problem, read_data
@@ -171,9 +171,8 @@ def test_no_fold_trains_on_a_copy_of_a_picture_that_it_holds_out():
         assert not set(fold.training % 30) & set(pool.judged[fold.held] % 30)
 
 
-def test_auto_searches_tunes_explains_and_exports(photos, tmp_path, caplog, monkeypatch):
-    for name, whole in BACKBONES.items():  # their first layers take the same path, far sooner
-        monkeypatch.setitem(BACKBONES, name, replace(whole, cuts=whole.cuts[:3]))
+@pytest.mark.usefixtures("shallow_backbones")
+def test_auto_searches_tunes_explains_and_exports(photos, tmp_path, caplog):
     run = train(photos, size=(56, 40), epochs=2, out=tmp_path)
     record = json.loads((tmp_path / "search.json").read_text())
     networks = {trial["candidate"].partition(",")[0] for trial in record["trials"]}

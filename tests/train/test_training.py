@@ -14,7 +14,8 @@ from edgecls_train.data.augmentation import Augmentation, safe_to_mirror, warp
 from edgecls_train.data.examples import Examples, class_weights
 from edgecls_train.data.splits import hold_out
 from edgecls_train.fit.batches import classify
-from edgecls_train.fit.loop import fit, outputs_of
+from edgecls_train.fit.inference import outputs_of
+from edgecls_train.fit.loop import fit
 from edgecls_train.fit.recipe import Recipe
 from samples import COLOURS, write_photos
 

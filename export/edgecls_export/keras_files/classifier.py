@@ -28,7 +28,7 @@ from edgecls_train.architectures.calls import unroll
 from edgecls_train.backend import keras, layers, tf
 from edgecls_train.data.augmentation import Augmentation
 from edgecls_train.data.examples import Examples, sample_of
-from edgecls_train.fit.loop import outputs_of
+from edgecls_train.fit.inference import outputs_of
 from edgecls_train.normalization.layer import find_normalization, normalization_layer
 from edgecls_train.rejection import LIMIT, fit_rejection
 from edgecls_train.scenes.grouping import by_scene

@@ -2,13 +2,10 @@
 
 import json
 import math
-import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
-
-import numpy as np
 
 from edgecls.arrays import Floats
 from edgecls.system.machine import cpu_info
@@ -22,8 +19,6 @@ from edgecls_train.run.checkpoints import Stage
 from edgecls_train.run.folders import HopelessError
 
 History = list[dict[str, float]]
-
-_traced = weakref.WeakKeyDictionary[keras.Model, Any]()
 
 
 def fit(
@@ -72,24 +67,6 @@ def fit(
 def metric_in(figures: Mapping[str, float]) -> str:
     """The name of the one figure of an epoch that its objective added."""
     return next(name for name in figures if name not in ("epoch", "loss") and "val_" not in name)
-
-
-def outputs_of(model: keras.Model, examples: Examples) -> Any:
-    """An array, or a list of them for a model with several outputs."""
-    if model not in _traced:  # `predict_on_batch` would trace it again for a shorter batch
-        signature, own = tf.TensorSpec((None, *model.input_shape[1:]), tf.uint8), weakref.ref(model)
-        _traced[model] = tf.function(
-            lambda pixels: own()(tf.cast(pixels, tf.float32), training=False),  # type: ignore[misc]
-            input_signature=[signature],
-            autograph=False,
-        )
-    outputs = [_traced[model](batch.pixels()) for batch in in_batches(examples)]
-    return keras.tree.map_structure(lambda *parts: np.concatenate(parts), *outputs)
-
-
-def logits_of(classifier: keras.Model, examples: Examples) -> Floats:
-    logits = np.log(np.maximum(outputs_of(classifier, examples), 1e-30))
-    return logits - logits.mean(axis=1, keepdims=True)
 
 
 @cache

@@ -16,6 +16,7 @@ from edgecls.system.files import atomic_write, cache_folder
 from edgecls.system.zips import ZIP_DAMAGE
 
 Features = NDArray[np.float16]
+Network = Callable[[Pixels], Features]  # for a batch
 
 BACKBONE, SIDE = "mobilenetv4", 224
 # Each layer's width and weight. The deepest says what a picture shows, and the others how it looks.
@@ -32,14 +33,15 @@ def input_for(crop: Crop | None) -> InputSpec:
     return InputSpec(SIDE, SIDE, 3, NEAR_RULE, crop=crop)
 
 
-def feature_network(weights_file: str | None) -> Callable[[Pixels], Features]:
+def feature_network(weights_file: str | None) -> Network:
     from edgecls_train.backbones import BACKBONES, build_features, load_weights
     from edgecls_train.backend import keras
+    from edgecls_train.fit.inference import traced
 
     weights, pixels = load_weights([BACKBONE], weights_file), keras.Input((SIDE, SIDE, 3))
     outputs = build_features(BACKBONES[BACKBONE], weights[BACKBONE], pixels, list(LAYERS))
     model = keras.Model(pixels, outputs)
-    return lambda batch: np.hstack(model.predict_on_batch(batch.astype("f4"))).astype(np.float16)
+    return lambda batch: np.hstack(traced(model)(batch)).astype(np.float16)
 
 
 def identity(path: str) -> str:
@@ -71,6 +73,8 @@ class Cache:
         return found
 
     def add(self, rows: Mapping[str, Features]) -> None:
+        if not rows:
+            return
         with suppress(OSError):
             self._home.mkdir(parents=True, exist_ok=True)
             with atomic_write(self._home / f"{time.time_ns()}.npz", durable=False) as file:

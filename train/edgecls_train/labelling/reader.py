@@ -3,27 +3,33 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import chain, islice
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
 
-from edgecls.arrays import Pixels
 from edgecls.errors import EdgeclsError, PictureError
 from edgecls.model import Model
 from edgecls.preprocessing.decode import unreadable
 from edgecls.preprocessing.resize import preprocess
-from edgecls.preprocessing.spec import Crop
+from edgecls.preprocessing.spec import Crop, InputSpec
 from edgecls.system.parallel import ordered_map
 from edgecls.system.terminal import say
 from edgecls_train.labelling.embedding import Embedding, embed
-from edgecls_train.labelling.features import Cache, Features, feature_network, identity, input_for
+from edgecls_train.labelling.features import (
+    Cache,
+    Features,
+    Network,
+    feature_network,
+    identity,
+    input_for,
+)
 from edgecls_train.labelling.pile import Picture, Pile
 
 Made = TypeVar("Made")
 
 _FIRST, _GROWTH = 256, 3
-_BATCH = 16
+_BATCH = 8
 
 
 class Reader:
@@ -75,7 +81,7 @@ class Reader:
                 raise unreadable(path, error) from error
 
     @cached_property
-    def _network(self) -> Callable[[Pixels], Features]:
+    def _network(self) -> Network:
         return feature_network(self._weights)
 
     def _read_all(self, crop: Crop | None) -> None:
@@ -95,7 +101,7 @@ class Reader:
         pictures, cache = self._pile.pictures, Cache(self._pile.folder, crop, self._weights)
         order = [pictures[at] for at in np.random.default_rng(0).permutation(len(pictures))]
         known, waiting = cache.load(), []
-        for some in _in_parts(order if known else []):
+        for some in _in_parts(order if known else [], _FIRST):
             keys = self._identities(some)
             cached = [each for each, key in keys.items() if key in known]
             waiting += [each for each, key in keys.items() if key not in known]
@@ -103,33 +109,38 @@ class Reader:
             self._ask_model(cached)
             yield False
         yield True
-        for number, some in enumerate(_in_parts(waiting if known else order)):
-            if new := self._computed(self._identities(some), crop, rows):
-                cache.add(new)
-            yield number == 0 and len(rows) <= 2 * _FIRST
+        if uncached := waiting if known else order:
+            yield from self._computing(uncached, crop, rows, cache)
+
+    def _computing(
+        self, pictures: list[Picture], crop: Crop | None, rows: dict[int, Features], cache: Cache
+    ) -> Iterator[bool]:
+        """Each core takes a batch of its own, since TensorFlow leaves some idle within one."""
+        compute = partial(self._features_of, self._network, input_for(crop))
+        unsaved: dict[str, Features] = {}
+        try:
+            for done, batch in enumerate(ordered_map(compute, _in_parts(pictures, _BATCH)), 1):
+                for picture, (key, features) in batch.items():
+                    rows[picture.number] = unsaved[key] = features
+                self._ask_model(list(batch))
+                if len(unsaved) >= _FIRST:
+                    cache.add(unsaved)
+                    unsaved = {}
+                yield done * _BATCH == _FIRST and len(rows) <= 2 * _FIRST
+        finally:
+            cache.add(unsaved)
 
     def _identities(self, pictures: Sequence[Picture]) -> dict[Picture, str]:
         return {each: key for each in pictures if (key := self._tried(identity, each))}
 
-    def _computed(
-        self, keys: dict[Picture, str], crop: Crop | None, rows: dict[int, Features]
-    ) -> dict[str, Features]:
-        """By identity. They are added to `rows` as they come."""
-        pictures, new = list(keys), {}
-        work = partial(self._tried, partial(preprocess, spec=input_for(crop)))
-        ready = ordered_map(work, pictures)  # which decodes ahead while the network runs
-        for start in range(0, len(pictures), _BATCH):
-            batch = pictures[start : start + _BATCH]
-            pairs = zip(batch, islice(ready, _BATCH), strict=True)
-            if decoded := {each: pixels for each, pixels in pairs if pixels is not None}:
-                # The network is traced again for each size of batch, so all have one.
-                pixels = np.resize([*decoded.values()], (_BATCH, *input_for(crop).shape))
-                for each, features in zip(decoded, self._network(pixels), strict=False):
-                    rows[each.number] = new[keys[each]] = features
-                self._ask_model(list(decoded))
-            if not self._goes_on(rows):
-                break
-        return new
+    def _features_of(
+        self, network: Network, spec: InputSpec, pictures: Sequence[Picture]
+    ) -> dict[Picture, tuple[str, Features]]:
+        """With its identity, for each picture that can be read."""
+        keys, prepare = self._identities(pictures), partial(preprocess, spec=spec)
+        decoded = {p: pixels for p in keys if (pixels := self._tried(prepare, p)) is not None}
+        rows = network(np.array([*decoded.values()])) if decoded else ()
+        return {each: (keys[each], row) for each, row in zip(decoded, rows, strict=True)}
 
     def _ask_model(self, pictures: Sequence[Picture]) -> None:
         if self._model:
@@ -152,5 +163,5 @@ class Reader:
         return not self._changed.is_set()
 
 
-def _in_parts(items: list[Made]) -> list[list[Made]]:
-    return [items[start : start + _FIRST] for start in range(0, len(items), _FIRST)]
+def _in_parts(items: list[Made], size: int) -> Iterator[list[Made]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

@@ -12,7 +12,7 @@ from edgecls.preprocessing.spec import Crop, InputSpec
 from edgecls_train.backend import keras
 from edgecls_train.data.conditions import slices_of
 from edgecls_train.data.examples import Examples
-from edgecls_train.fit.loop import logits_of
+from edgecls_train.fit.inference import logits_of
 
 _SIDE = 128
 _PICTURES = 400

@@ -13,7 +13,7 @@ from edgecls.system.terminal import Progress
 from edgecls_train.backbones import BACKBONES, build_features, load_weights
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
-from edgecls_train.fit.loop import outputs_of
+from edgecls_train.fit.inference import outputs_of
 
 SIDE = 160
 _BACKBONE, _CUT = "mobilenetv4", "conv_head"

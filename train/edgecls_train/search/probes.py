@@ -11,7 +11,7 @@ from edgecls.system.terminal import Progress
 from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
-from edgecls_train.fit.loop import outputs_of
+from edgecls_train.fit.inference import outputs_of
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.search.candidates import MIDDLE, Candidate
 from edgecls_train.search.heads import fit_head

@@ -14,7 +14,8 @@ from edgecls_train.data.examples import Examples
 from edgecls_train.data.problem import Fitted, Problem
 from edgecls_train.data.splits import Past
 from edgecls_train.fit.confidence import calibrate
-from edgecls_train.fit.loop import fit, logits_of
+from edgecls_train.fit.inference import logits_of
+from edgecls_train.fit.loop import fit
 from edgecls_train.memory import check_memory
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.run.record import Run

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from edgecls.arrays import Floats
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
-from edgecls_train.fit.loop import outputs_of
+from edgecls_train.fit.inference import outputs_of
 
 if TYPE_CHECKING:
     from edgecls_train.tasks.training import Training

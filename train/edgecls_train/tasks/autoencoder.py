@@ -26,7 +26,7 @@ from edgecls_train.backend import keras, tf
 from edgecls_train.data.examples import Examples
 from edgecls_train.fit.batches import Objective
 from edgecls_train.fit.confidence import moved_limit, upper_limit
-from edgecls_train.fit.loop import outputs_of
+from edgecls_train.fit.inference import outputs_of
 from edgecls_train.fit.recipe import Recipe
 from edgecls_train.report.plots import plot_reconstructions
 from edgecls_train.settings import Settings

@@ -25,7 +25,7 @@ from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
 from edgecls_train.fit.batches import Objective, classify
 from edgecls_train.fit.confidence import calibrate
-from edgecls_train.fit.loop import logits_of, outputs_of
+from edgecls_train.fit.inference import logits_of, outputs_of
 from edgecls_train.fit.recipe import Recipe
 from edgecls_train.rejection import LIMIT, QUICK_LIMIT, Detector, fit_rejection
 from edgecls_train.rejection.features import Features

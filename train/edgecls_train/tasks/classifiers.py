@@ -12,7 +12,7 @@ from edgecls.tasks.classification import UNFAMILIARITY, Classification
 from edgecls.tasks.task import SCORES
 from edgecls_train.backend import keras, layers
 from edgecls_train.data.examples import Examples
-from edgecls_train.fit.loop import outputs_of
+from edgecls_train.fit.inference import outputs_of
 from edgecls_train.rejection.features import Features
 
 if TYPE_CHECKING:

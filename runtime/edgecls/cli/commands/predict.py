@@ -1,7 +1,7 @@
 import os
 import sys
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
@@ -76,7 +76,7 @@ def command(
     if asked and not streams:
         raise click.UsageError(f"--{asked[0].replace('_', '-')} is for streams.")
     emulated.continue_on(device)
-    scene, failed = require_regions(load_scene(model, **loading)), False
+    scene = require_regions(load_scene(model, **loading))
     if not (inputs or "camera" in scene.options):
         raise click.UsageError(f"Give an INPUT, or name a camera in {model}.")
     unused = [] if streams else [*FOR_STREAMS]
@@ -90,20 +90,34 @@ def command(
     if how.heatmaps:
         options.check_apart(Path(how.heatmaps), "--heatmaps", inputs)
     scene = scene.with_min_score(how.min_score)
-    with ExitStack() as stack:
-        if how.on_change or how.mqtt:  # leave as after Ctrl-C, so that they are closed
-            import signal
-
-            before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-            stack.callback(signal.signal, signal.SIGTERM, before)
-        send = stack.enter_context(open_outputs(Setting(how, lambda: scene, streams, {}, [])))
-        for seen in stack.enter_context(closing(_sightings(scene, inputs, how, frames, live))):
-            failed |= bool(seen.result.error)
-            send(seen)
+    failed = is_live = False
+    try:
+        with ExitStack() as stack:
+            if how.on_change or how.mqtt:
+                stack.enter_context(_closing_on_sigterm())
+            send = stack.enter_context(open_outputs(Setting(how, lambda: scene, streams, {}, [])))
+            for seen in stack.enter_context(closing(_sightings(scene, inputs, how, frames, live))):
+                failed, is_live = failed or bool(seen.result.error), seen.is_live
+                send(seen)
+    except KeyboardInterrupt:
+        if not is_live:  # a camera has no other end
+            raise
     if failed:
         raise click.exceptions.Exit(1)
     if sys.stderr.isatty():  # scripts call this too often to be told
         printing.print_next("serve", model)
+
+
+@contextmanager
+def _closing_on_sigterm() -> Iterator[None]:
+    """Leave as after Ctrl-C, so that the outputs are closed."""
+    import signal
+
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
 
 
 def _sightings(

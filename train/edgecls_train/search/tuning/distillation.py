@@ -6,7 +6,7 @@ from edgecls.arrays import Floats
 from edgecls_train.backend import keras, layers, tf
 from edgecls_train.data.examples import Examples
 from edgecls_train.fit.batches import Objective
-from edgecls_train.fit.loop import outputs_of
+from edgecls_train.fit.inference import outputs_of
 from edgecls_train.search.heads import fit_head, standardized
 
 _LESSON_WEIGHT = 3.0

@@ -9,7 +9,7 @@ from edgecls.system.terminal import say
 from edgecls_train.data.examples import Examples
 from edgecls_train.data.problem import Problem
 from edgecls_train.fit.confidence import calibrate
-from edgecls_train.fit.loop import logits_of
+from edgecls_train.fit.inference import logits_of
 from edgecls_train.rejection import Rehearsal
 from edgecls_train.search.trials import Trial
 from edgecls_train.search.tuning.tuner import Fit, Tuner

@@ -18,7 +18,8 @@ from edgecls_train.backend import keras
 from edgecls_train.data.augmentation import Augmentation
 from edgecls_train.data.problem import Problem
 from edgecls_train.fit.batches import classify
-from edgecls_train.fit.loop import History, fit, logits_of
+from edgecls_train.fit.inference import logits_of
+from edgecls_train.fit.loop import History, fit
 from edgecls_train.fit.recipe import Recipe
 from edgecls_train.rejection import Rehearsal
 from edgecls_train.run.checkpoints import Checkpoints
