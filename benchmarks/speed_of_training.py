@@ -1,19 +1,18 @@
 """The cases of `speed.py` that need TensorFlow: `label`, and the phases of `train`."""
 
-import os
 import sys
 import tempfile
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from time import perf_counter, sleep
+from time import sleep
 
 import numpy as np
 
 import edgecls
 from edgecls.preprocessing.spec import NEAR_RULE, InputSpec
 from harness import EDGECLS, data_folder, large_photos, many_photos
-from racing import compare, process, report, seconds
+from racing import compare, process, seconds
 
 BY_HAND = [sys.executable, str(Path(__file__).with_name("by_hand_training.py"))]
 SIDE = 128
@@ -112,20 +111,27 @@ def labelling(out):
                 sleep(0.2)
 
     def by_command(folder):
-        start = perf_counter()
         with labelled(folder) as page:
             while not page.refresh()["finished"]:
                 sleep(0.2)
-            return perf_counter() - start
+
+    def on_a_copy(source, label):
+        with tempfile.TemporaryDirectory() as home:
+            flat_copy(source, folder := Path(home, "photos"))
+            return seconds(partial(label, folder))
+
+    def by_script(folder):
+        process(*BY_HAND, "similar_photos", folder)()
 
     for name, source in _folders(out).items():
-        first, second = (out / f"pile-{os.urandom(4).hex()}" for _ in range(2))
-        for folder in first, second:
-            flat_copy(source, folder)
-        ways = partial(from_python, first), partial(by_hand.similar_photos, first)
-        compare(f"`label`, {name}, Python", "Keras and scikit-learn", *ways, rounds=1)
-        ours, theirs = by_command(second), seconds(process(*BY_HAND, "similar_photos", second))
-        report(f"`label`, {name}, command", "The same script", ours, theirs / ours)
+        race = partial(compare, clock=partial(on_a_copy, source), rounds=3)
+        race(
+            f"`label`, {name}, Python",
+            "Keras and scikit-learn",
+            from_python,
+            by_hand.similar_photos,
+        )
+        race(f"`label`, {name}, command", "The same script", by_command, by_script)
 
 
 TRAINING_CASES = phases, fine_tuning, from_scratch, labelling

@@ -10,10 +10,10 @@ from typing import TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Quicker work than this spends longer passing the GIL around than it gains from threads.
-_WORTH_A_THREAD = 60e-6
-_MAX_CHUNK = 16
-_UNTIMED = 64
+# Each thread needs this much of an item's time, or they spend it passing the GIL around.
+_WORTH_A_THREAD = 12e-6
+_CHUNK_SECONDS, _USUAL_CHUNK = 0.01, 16  # the longer of the two, since handing one over is slow
+_QUICK, _UNTIMED = 300e-6, 32
 _SLOW_SOURCE = 0.005
 
 
@@ -29,18 +29,21 @@ def ordered_map(
     """Yield `function(item)` in order, reading only a few items ahead."""
     workers = workers or core_count()
     # An iterator may be a live source, whose items should not wait for a chunk to fill.
-    chunk_size = min(_MAX_CHUNK, 1 + len(items) // (8 * workers)) if isinstance(items, Sized) else 1
+    largest_chunk = 1 + len(items) // (8 * workers) if isinstance(items, Sized) else 1
     remaining = iter(items)
-    slow_in_a_row = 0
+    times = deque[float](maxlen=3)
     for item in remaining:
         start = perf_counter()
         result = function(item)
-        slow_in_a_row = slow_in_a_row + 1 if perf_counter() - start > _WORTH_A_THREAD else 0
+        times.append(perf_counter() - start)
         yield result
-        if not slow_in_a_row:  # for work this quick, even reading the clock shows
+        if len(times) == times.maxlen and workers > 1 and min(times) > 2 * _WORTH_A_THREAD:
+            usual = sorted(times)[1]
+            threads = min(workers, int(usual / _WORTH_A_THREAD))
+            chunk_size = min(max(_USUAL_CHUNK, int(_CHUNK_SECONDS / usual)), largest_chunk)
+            yield from _threaded(function, remaining, threads, chunk_size)
+        elif times[-1] < _QUICK:  # reading the clock would show, and a few bad files would mislead
             yield from map(function, islice(remaining, _UNTIMED))
-        if slow_in_a_row == 3 and workers > 1:
-            yield from _threaded(function, remaining, workers, chunk_size)
 
 
 def _threaded(
