@@ -125,12 +125,8 @@ def labelling(out):
 
     for name, source in _folders(out).items():
         race = partial(compare, clock=partial(on_a_copy, source), rounds=3)
-        race(
-            f"`label`, {name}, Python",
-            "Keras and scikit-learn",
-            from_python,
-            by_hand.similar_photos,
-        )
+        ways = from_python, by_hand.similar_photos
+        race(f"`label`, {name}, Python", "Keras and scikit-learn", *ways)
         race(f"`label`, {name}, command", "The same script", by_command, by_script)
 
 

@@ -23,6 +23,7 @@ def served(model, *flags, program=EDGECLS, **options):
             target=lambda: [log.append(n) for n in process.stderr], daemon=True
         ).start()
         wait_for(lambda: "Next:" in "".join(log) or process.poll() is not None)
+        assert process.poll() is None, "".join(log)
         port = int(re.search(r":(\d+)/", "".join(log))[1])
         limits = httpx.Limits(max_connections=100, max_keepalive_connections=100)
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, limits=limits) as client:

@@ -60,6 +60,7 @@ def belongings(photos, photo, exported, run, tmp_path_factory):
     return folder
 
 
+@pytest.mark.usefixtures("shallow_backbones")
 @pytest.mark.parametrize("page", REFERENCE, ids=lambda p: p.name)
 def test_a_pages_commands_and_examples_work(
     page, belongings, run, detector, parts, cli, tmp_path, monkeypatch, capsys

@@ -41,7 +41,7 @@ def board(tmp_path_factory):
 
 
 @pytest.fixture
-def follow(board, cli, tmp_path, monkeypatch):
+def follow(board, cli, tmp_path, monkeypatch, shallow_backbones):
     """For a page: a function that runs its next command, which must have the name that is given."""
     monkeypatch.chdir(tmp_path)
     shorten_training(monkeypatch)

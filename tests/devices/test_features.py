@@ -9,12 +9,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
+import fake_picamera2
 from edgecls_devices import find_profile
 from edgecls_devices.emulation import prepare
 from processes import wait_for
 from servers import Mosquitto
-from services import hook
+from services import hook, served
 
 pytestmark = [
     pytest.mark.slow,
@@ -44,17 +46,56 @@ print(json.dumps(printed))
 """
 
 
-@pytest.mark.parametrize("board", ["pi4", "pi-32bit"])
-def test_two_stages_rejection_defects_scenes_and_outputs_work_on_a_board(board, tmp_path):
+# The extras are plain Python, so the boards borrow this machine's.
+EXTRAS = [
+    "anyio",
+    "h11",
+    "idna",
+    "paho",
+    "prometheus_client",
+    "python_multipart",
+    "starlette",
+    "uvicorn",
+]
+
+
+@pytest.fixture
+def home(tmp_path):
     home = shutil.copytree(STORED, tmp_path / "home")
     (home / "yard.toml").write_text(SCENE)
+    return home
+
+
+@pytest.fixture(params=["pi4", "pi-32bit"])
+def board(request, home, tmp_path):
+    """The command for its Python, and the options to run that with."""
+    for name in EXTRAS:
+        (tmp_path / name).symlink_to(find_spec(name).submodule_search_locations[0])
+    emulator = prepare(find_profile(request.param))
+    paths = os.pathsep.join([emulator.environment["PYTHONPATH"], str(tmp_path)])
+    environment = emulator.environment | {"PYTHONPATH": paths, "HOME": str(home)}
+    return emulator.python, {"env": environment, "cwd": home}
+
+
+def test_a_scene_is_served_from_the_camera_module_on_a_board(board, home, tmp_path):
+    python, options = board
+    shutil.copy(fake_picamera2.__file__, tmp_path / "picamera2.py")
+    Image.open(home / "green.jpg").save(home / "sight.png")
+    flags = "--camera", "picamera", "--hold", 0
+    with served("yard.toml", *flags, program=python("-m", "edgecls"), **options) as service:
+        wait_for(lambda: service.get("/healthz").status_code == 200)
+        watched = wait_for(lambda: service.get("/camera").json().get("regions"))
+        posted = service.post("/predict", files={"f": (home / "good.png").read_bytes()})
+    assert [each["label"] for each in watched] == ["green", None, "anomaly"]
+    assert [each["label"] for each in posted.json()["regions"]] == [None, None, "normal"]
+
+
+def test_two_stages_rejection_defects_scenes_and_outputs_work_on_a_board(board, home, tmp_path):
     (home / "clip.mjpeg").write_bytes(3 * (home / "green.jpg").read_bytes())
     for label, name in ("green", "green.jpg"), ("part", "good.png"):
         (home / "photos" / label).mkdir(parents=True)
         shutil.copy(home / name, home / "photos" / label)
-    (tmp_path / "paho").symlink_to(find_spec("paho").submodule_search_locations[0])
-    emulator, photos = prepare(find_profile(board)), "green.jpg good.png hole.png --json"
-    paths = os.pathsep.join([emulator.environment["PYTHONPATH"], str(tmp_path)])
+    (python, options), photos = board, "green.jpg good.png hole.png --json"
 
     with Mosquitto(tmp_path) as broker, hook(204) as (host, calls):
         outputs = f"--mqtt {broker.address} --mqtt-name pi --webhook http://{host} --save kept"
@@ -65,9 +106,8 @@ def test_two_stages_rejection_defects_scenes_and_outputs_work_on_a_board(board, 
             "comparison": "evaluate classification photos --against classification --json",
             "features": "encode classification green.jpg",
         }
-        words = emulator.python("-c", COMMANDS, json.dumps(lines))
-        environment = emulator.environment | {"PYTHONPATH": paths}
-        printed = json.loads(subprocess.check_output(words, env=environment, cwd=home))
+        words = python("-c", COMMANDS, json.dumps(lines))
+        printed = json.loads(subprocess.check_output(words, **options))
         wait_for(lambda: broker.last("edgecls/pi/colour/state") == "green")
     labels = {
         name: [json.loads(line)["label"] for line in printed[name].splitlines()]

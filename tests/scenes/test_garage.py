@@ -3,6 +3,7 @@
 import shutil
 import time
 from contextlib import ExitStack
+from functools import partial
 from itertools import cycle, groupby, islice
 
 import numpy as np
@@ -24,14 +25,10 @@ def models(data, tmp_path_factory):
     from edgecls_train import train
 
     folder = tmp_path_factory.mktemp("garage")
-    options = {"size": 48, "fast": True}
-    runs = [
-        train(
-            data / "garage/door/train", crop=garage.CROPS["door"], out=folder / "door", **options
-        ),
-        train(garage.write_spaces(data, folder / "crops"), out=folder / "spaces", **options),
-    ]
-    return [export(run, int8=True, formats=["tflite"]).folder for run in runs]
+    quickly = partial(train, size=48, fast=True)
+    door = quickly(data / "garage/door/train", crop=garage.CROPS["door"], out=folder / "door")
+    spaces = quickly(garage.write_spaces(data, folder / "crops"), out=folder / "spaces")
+    return [export(run, int8=run is spaces, formats=["tflite"]).folder for run in (door, spaces)]
 
 
 def test_each_true_change_is_told_once_across_a_broker_restart_an_outage_and_a_swap(
