@@ -58,6 +58,8 @@ def unfamiliarity(rows, targets):
 
 def fine_tune(folder, side, epochs):
     data, body = photos(folder, side), backbone(side)
+    for number, layer in enumerate(layer for layer in body.layers if layer.weights):
+        layer.trainable = number >= 2 and not isinstance(layer, layers.DepthwiseConv2D)
     vary = keras.Sequential([layers.RandomFlip("horizontal"), layers.RandomZoom((-0.5, 0))])
     model = keras.Model(body.input, layers.Dense(len(data.class_names), "softmax")(*body.outputs))
     model.compile(keras.optimizers.Adam(1e-5), "sparse_categorical_crossentropy", jit_compile=False)

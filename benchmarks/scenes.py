@@ -39,7 +39,7 @@ folder, wheels, regions, frames_in_a_view = sys.argv[1:]
 sys.path += [wheels, folder]
 import by_hand, cv2, edgecls, numpy as np
 from edgecls.streams import Frame, stillness
-from edgecls.streams.labelling import Watcher
+from edgecls.streams.watcher import Watcher
 views = [[p.read_bytes() for p in sorted(Path(folder).glob(f"view-{n}-*"))] for n in range(2)]
 label, clock = by_hand.region_labeller(regions), [0]
 for content in views[0][:2]:

@@ -10,8 +10,8 @@ from PIL import Image
 
 import edgecls
 from edgecls.scene import Scene
-from edgecls.streams import Frame, labelling, stillness
-from edgecls.streams.labelling import Watcher
+from edgecls.streams import Frame, stillness
+from edgecls.streams.watcher import Watcher
 from samples import encoded, fixed_frame
 
 SURE = 0.6
@@ -56,8 +56,8 @@ def play(model, looks):
                     clock[0] += 1
 
         with pytest.MonkeyPatch.context() as patch:
-            for module in labelling, stillness:
-                patch.setattr(module, "monotonic", lambda: clock[0] / fps)
+            for module in "watcher", "stillness":
+                patch.setattr(f"edgecls.streams.{module}.monotonic", lambda: clock[0] / fps)
             watcher._answered = 0
             changes = [
                 (seen.label or seen.result.reason, clock[0] / fps)

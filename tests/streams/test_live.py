@@ -95,16 +95,13 @@ def test_http_mjpeg_is_live_and_keeps_its_bytes(http, frames):
     assert all(frame.live and frame.picture in frames for frame in taken)
 
 
-@pytest.mark.parametrize(("flag", "status"), [("--live", 0), ("--every-frame", 1)])
-def test_ctrl_c_is_the_usual_end_of_a_camera_but_not_of_a_recording(
-    flag, status, frames, model_file
-):
+def test_ctrl_c_stops_a_camera_without_alarm(frames, model_file):
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with running(*EDGECLS, "predict", model_file, "-", flag, bufsize=0, **pipes) as process:
+    with running(*EDGECLS, "predict", model_file, "-", "--live", bufsize=0, **pipes) as process:
         process.stdin.write(frames[0] + frames[1])
         process.stdout.readline()
         process.send_signal(signal.SIGINT)
-        assert (process.wait(20), b"Aborted" in process.stderr.read()) == (status, bool(status))
+        assert (process.wait(20), process.stderr.read()) == (1, b"Stopped.\n")
 
 
 def test_a_video_file_over_http_gives_every_frame_once(http, video):

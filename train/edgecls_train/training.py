@@ -23,13 +23,13 @@ from edgecls_train.backend import keras, tf
 from edgecls_train.data.input_spec import drawn_crop
 from edgecls_train.data.problem import (
     Problem,
-    Quick,
     check_settings,
     checked,
     make_problem,
     read_data,
 )
 from edgecls_train.defects import search as defects
+from edgecls_train.fit.fitted import Quick
 from edgecls_train.fit.from_scratch import fit_architecture
 from edgecls_train.report.page import REPORT, write_report
 from edgecls_train.run.checkpoints import Checkpoints

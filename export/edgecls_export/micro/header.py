@@ -10,7 +10,7 @@ import jinja2
 from edgecls.modelfile.container import ModelFile
 from edgecls.preprocessing.spec import CENTER_RULE, WHOLE
 from edgecls.tasks.classification import UNFAMILIARITY, Classification
-from edgecls_export.targets.micro import outputs_of
+from edgecls_export.targets.micro import output_levels
 
 FIRST_LINE = "/* Written by `edgecls export --format micro`."
 _BYTES_A_LINE = 24
@@ -28,7 +28,7 @@ def header_for(file: ModelFile, arena: int) -> str:
     assert manifest and isinstance(manifest.task, Classification)
     limit = None
     if (above := manifest.task.unfamiliar_above) is not None:
-        scale, zero_point = outputs_of(content)[UNFAMILIARITY]
+        scale, zero_point = output_levels(content)[UNFAMILIARITY]
         limit = math.floor(above / scale) + zero_point
     lines = (content[at : at + _BYTES_A_LINE] for at in range(0, len(content), _BYTES_A_LINE))
     return _templates.get_template("model.h.jinja").render(

@@ -10,7 +10,7 @@ from edgecls.engines import Session
 from edgecls.engines.litert import with_int8_ports
 from edgecls.errors import EdgeclsError, ModelError
 from edgecls.system.native_logs import native_logs_silenced
-from edgecls_export.targets.micro import outputs_of
+from edgecls_export.targets.micro import output_levels
 
 _ARENAS = range(4096, 1 << 28, 16)
 
@@ -39,7 +39,7 @@ def least_arena(content: bytes) -> int:
 
 
 def open_session(content: bytes, arena: int) -> Session:
-    interpreter, outputs, lock = _open(content, arena), outputs_of(content), threading.Lock()
+    interpreter, outputs, lock = _open(content, arena), output_levels(content), threading.Lock()
 
     def run(pixels: Pixels) -> Outputs:
         with lock:

@@ -70,7 +70,7 @@ def notes(content: bytes) -> list[str]:
     return []
 
 
-def outputs_of(content: bytes) -> dict[str, tuple[float, int]]:
+def output_levels(content: bytes) -> dict[str, tuple[float, int]]:
     """Each one's scale and zero point."""
     graph = tflite.unpack(content).subgraphs[0]
     return {

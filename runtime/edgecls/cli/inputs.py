@@ -59,10 +59,10 @@ def _of_split(dataset: Dataset, name: str) -> Iterator[Given]:
 
 
 def for_each(
-    work: Callable[[Source], Made], given: list[Given], title: str
+    work: Callable[[Source], Made], given: list[Given], title: str, workers: int
 ) -> Iterator[tuple[Given, Made | None]]:
     """None stands for a bad picture, which is reported."""
-    results = each_picture(work, [each.picture for each in given], title)
+    results = each_picture(work, [each.picture for each in given], title, workers)
     for each, made in zip(given, results, strict=True):
         if isinstance(made, Unreadable):
             say(made.error)

@@ -88,11 +88,12 @@ ssh_config = click.option(
     metavar="FILE",
     help="Use this SSH configuration instead of ~/.ssh/config.",
 )
+MOST_THREADS = 256
 threads = click.option(
     "--threads",
-    type=whole(1, 256),
+    type=whole(1, MOST_THREADS),
     metavar="N",
-    help="How many CPU threads work on each image (default: 1).",
+    help="How many CPU threads work on each image (default: 1, or what `bench --store` found).",
 )
 engine = click.option(
     "--engine",
@@ -180,7 +181,7 @@ _OUTPUTS = [
         type=decimal(*RANGES["hold"]),
         metavar="SECONDS",
         help="Change the label only after the new one has lasted this long (default: 2 with a "
-        "scene or --mqtt, otherwise 0).",
+        "scene or --mqtt, except for a defect detector; otherwise 0).",
     ),
     click.option(
         "--always-run",

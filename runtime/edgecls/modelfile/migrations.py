@@ -1,6 +1,6 @@
 """Manifests and runs of earlier formats, brought up to date as they are read.
 
-No other module knows that there are earlier formats. What was released must stay readable.
+What was released must stay readable.
 """
 
 from typing import Any

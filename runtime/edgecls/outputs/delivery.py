@@ -38,11 +38,8 @@ class Delivery:
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         with self._changed:
             self._closing = True
-            if failure in (
-                KeyboardInterrupt,
-                SystemExit,
-            ):  # only the delivery that has begun is finished
-                self._waiting.clear()
+            if failure in (KeyboardInterrupt, SystemExit):
+                self._waiting.clear()  # only the delivery that has begun is finished
             self._changed.notify_all()
         self._worker.join()
         if self._dropped and not failure:

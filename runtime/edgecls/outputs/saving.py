@@ -1,6 +1,5 @@
 """`--save`: keeping a small and varied set of the pictures that are worth labelling."""
 
-import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -12,6 +11,7 @@ from edgecls.datasets.collection import Collection, time_stamp
 from edgecls.datasets.quality.variety import REMEMBERED, Variety
 from edgecls.errors import PictureError
 from edgecls.outputs import Send, Setting
+from edgecls.outputs.pace import Pace
 from edgecls.preprocessing.spec import InputSpec
 from edgecls.scene import cut_out
 from edgecls.streams.sighting import Sighting
@@ -20,7 +20,6 @@ from edgecls.streams.sighting import Sighting
 # months, and a busy morning leaves room for the night.
 _SHARES = {3600: 1 / 240, 86_400: 1 / 60}
 _ALWAYS_ALLOWED = 10  # frames, in each of those times
-_SECONDS_APART = 1.0  # between a camera's frames that are considered
 
 
 @contextmanager
@@ -33,9 +32,9 @@ class _Saver:
         self._scene, options = setting.scene, setting.options
         self._collection = Collection(Path(str(options.save)), options.save_limit, of_guesses=True)
         self._varieties: dict[tuple[str | None, str, InputSpec], Variety] = {}
-        # By region: the last frame that showed its label, and when the next is considered.
+        # By region: the last frame that showed its label.
         self._settled: dict[str | None, Sighting] = {}
-        self._due: dict[str | None, float] = {}
+        self._pace = Pace()
 
     def __call__(self, seen: Sighting) -> None:
         model, result = self._scene().region(seen.region).model, seen.own or seen.result
@@ -49,15 +48,8 @@ class _Saver:
                 self._keep(before, "before")
                 self._keep(seen, reason or "after")
                 return
-        if reason and self._is_due(seen):
+        if reason and self._pace.admits(seen):
             self._keep(seen, reason)
-
-    def _is_due(self, seen: Sighting) -> bool:
-        if seen.frame and seen.frame.live:
-            if seen.frame.arrived < self._due.get(seen.region, -math.inf):
-                return False
-            self._due[seen.region] = seen.frame.arrived + _SECONDS_APART
-        return True
 
     def _keep(self, seen: Sighting, reason: str) -> None:
         if seen.is_live and not self._has_allowance():

@@ -17,9 +17,9 @@ from edgecls.serving.current import CurrentModel
 from edgecls.serving.page import previews
 from edgecls.serving.service import Service
 from edgecls.streams import Frame, Sighting, Stream, open_stream
-from edgecls.streams.labelling import TICK_SECONDS, Watcher
 from edgecls.streams.names import stream_kind
 from edgecls.streams.sources import PHOTO
+from edgecls.streams.watcher import TICK_SECONDS, Watcher
 from edgecls.system.passwords import without_secrets
 from edgecls.system.terminal import say
 

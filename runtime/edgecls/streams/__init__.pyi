@@ -1,5 +1,5 @@
 from .frame import Frame as Frame
-from .labelling import watch as watch
 from .sighting import Sighting as Sighting
 from .sources import open_stream as open_stream
 from .stream import Stream as Stream
+from .watcher import watch as watch

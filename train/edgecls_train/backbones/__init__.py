@@ -7,8 +7,9 @@ from edgecls_train.backbones.backbone import Backbone, build_features
 from edgecls_train.backbones.inverted_residuals import EFFICIENTNET_LITE0, MOBILENET_V2
 from edgecls_train.backbones.mobilenetv4 import MOBILENET_V4
 from edgecls_train.backbones.weights import Weights, hub_weights, read_weights
+from edgecls_train.backend import keras
 
-__all__ = ["BACKBONES", "Backbone", "Weights", "build_features", "load_weights"]
+__all__ = ["BACKBONES", "Backbone", "Weights", "build_features", "feature_model", "load_weights"]
 
 BACKBONES = {
     "mobilenetv4": MOBILENET_V4,
@@ -25,3 +26,9 @@ def load_weights(names: Sequence[str], file: str | None = None) -> dict[str, Wei
     if held := [name for name in names if BACKBONES[name].fits(weights)]:
         return {held[0]: weights}
     raise OptionError(f"{file} does not hold timm's weights for {' or '.join(names)}.")
+
+
+def feature_model(name: str, side: int, cuts: Sequence[str], file: str | None) -> keras.Model:
+    """From square pictures to the pooled features at `cuts`, with the pretrained weights."""
+    weights, pixels = load_weights([name], file)[name], keras.Input((side, side, 3))
+    return keras.Model(pixels, build_features(BACKBONES[name], weights, pixels, cuts))

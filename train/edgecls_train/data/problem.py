@@ -22,20 +22,15 @@ from edgecls.system.terminal import say
 from edgecls.tasks import TASKS
 from edgecls.tasks.classification import Classification
 from edgecls.tasks.defects import DefectDetection
-from edgecls_devices import Estimate
 from edgecls_train.architectures import Architecture
-from edgecls_train.backend import keras
 from edgecls_train.data.augmentation import Augmentation, safe_to_mirror
 from edgecls_train.data.examples import Examples, sample_of
 from edgecls_train.data.input_spec import choose_input
 from edgecls_train.data.splits import Past, hold_out, without_leaks
-from edgecls_train.fit.loop import History
-from edgecls_train.fit.recipe import Recipe
-from edgecls_train.rejection import Rehearsal
 from edgecls_train.scenes.differences import ClassViews
 from edgecls_train.scenes.grouping import Scenery
 from edgecls_train.settings import Settings
-from edgecls_train.tasks import TRAININGS, Answers, Training
+from edgecls_train.tasks import TRAININGS, Training
 
 _FAST_PICTURES = 600
 _UNLABELLED_PER_EFFORT = 3000
@@ -71,38 +66,6 @@ class Problem:
         """For each validation picture, whether training has nothing of its scene."""
         known = np.isin(self.validation.scenes, [*self.training.scenes, *self.learned_scenes])
         return ~known & ~np.isin(self.validation.targets, self.scenery.lone)
-
-
-@dataclass(frozen=True)
-class Quick:
-    """A classifier that answers the pictures that it is sure of, and passes the others on."""
-
-    model: keras.Model
-    architecture: str
-    problem: Problem
-    pass_on_below: float
-    rehearsals: list[Rehearsal]
-    passed_on: float  # the share of the held-out pictures
-    worst: Estimate  # of the time for one of those
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """A problem's solution. There is no recipe or history where only a linear head was fitted."""
-
-    model: keras.Model
-    architecture: str
-    normalization: str
-    problem: Problem
-    recipe: Recipe | None
-    history: History
-    estimate: Estimate  # of the mean time from photo to label
-    device: str
-    held_out: Answers | None = None  # the search's, for far more pictures than validation has
-    consensus: Answers | None = None  # for the same pictures, by the search's best networks
-    rehearsals: list[Rehearsal] = field(default_factory=list)
-    quick: Quick | None = None
-    defects: dict[str, Answers] = field(default_factory=dict)  # a detector's scores for some
 
 
 def read_data(

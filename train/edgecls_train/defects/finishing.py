@@ -14,8 +14,8 @@ from edgecls_train.defects.fitting import (
     Defective,
     Fit,
     Maps,
+    as_graph,
     fit_distance,
-    traced,
     with_discriminator,
 )
 from edgecls_train.defects.painting import KINDS, painted
@@ -46,7 +46,7 @@ def finish(
     seed, work = settings.seed, 0.25 if settings.fast else min(settings.effort, _MOST_EFFORT)
     good = evenly(problem.training, round(_GOOD_TO_LEARN * work))
     before, made_up = painted(good, round(_MADE_UP_TO_LEARN * work), seed + 1)
-    sets, run = [good, made_up, *([real] if real else [])], traced(body)
+    sets, run = [good, made_up, *([real] if real else [])], as_graph(body)
     maps = [Maps.of(run, each) for each in sets]
     amounts = _amounts_painted(before, made_up, maps[0].grid)
 

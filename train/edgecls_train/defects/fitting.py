@@ -77,7 +77,7 @@ class Defective(NamedTuple):
     weight: float = 1.0  # of each picture
 
 
-def traced(body: keras.Model) -> Callable[[Floats], Sequence[tf.Tensor]]:
+def as_graph(body: keras.Model) -> Callable[[Floats], Sequence[tf.Tensor]]:
     signature = tf.TensorSpec(body.input_shape, tf.float32)
     return tf.function(body, input_signature=[signature], autograph=False)
 

@@ -11,7 +11,7 @@ from edgecls_train.backbones import BACKBONES, load_weights
 from edgecls_train.backbones.backbone import build_maps
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples, decode_split, sample_of
-from edgecls_train.data.problem import Fitted, Problem
+from edgecls_train.data.problem import Problem
 from edgecls_train.data.splits import Past
 from edgecls_train.defects.candidates import (
     BANK_SIZES,
@@ -26,6 +26,7 @@ from edgecls_train.defects.painting import KINDS
 from edgecls_train.defects.scoring import PROJECTION
 from edgecls_train.defects.summary import present
 from edgecls_train.defects.trials import Judge, Trial, evenly
+from edgecls_train.fit.fitted import Fitted
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.run.choice import check_budget
 from edgecls_train.run.record import Run

@@ -8,7 +8,8 @@ from edgecls_devices import Estimate, find_speed
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.architectures.calls import unroll
 from edgecls_train.backend import keras
-from edgecls_train.data.problem import Fitted, Problem
+from edgecls_train.data.problem import Problem
+from edgecls_train.fit.fitted import Fitted
 from edgecls_train.fit.loop import fit
 from edgecls_train.memory import check_memory
 from edgecls_train.normalization.affine import as_affine

@@ -1,7 +1,7 @@
 """A Keras model's outputs for pictures."""
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,8 +31,12 @@ def traced(model: keras.Model) -> Callable[[Pixels], Any]:
 
 def outputs_of(model: keras.Model, examples: Examples) -> Any:
     """An array, or a list of them for a model with several outputs."""
-    run, workers = traced(model), min(_BATCHES_AT_ONCE, core_count())
-    outputs = ordered_map(lambda batch: run(batch.pixels()), in_batches(examples), workers)
+    return joined_outputs(traced(model), in_batches(examples))
+
+
+def joined_outputs(run: Callable[[Pixels], Any], batches: Sequence[Examples]) -> Any:
+    workers = min(_BATCHES_AT_ONCE, core_count())
+    outputs = ordered_map(lambda batch: run(batch.pixels()), batches, workers)
     return keras.tree.map_structure(lambda *parts: np.concatenate(parts), *outputs)
 
 

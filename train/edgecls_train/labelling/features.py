@@ -34,13 +34,10 @@ def input_for(crop: Crop | None) -> InputSpec:
 
 
 def feature_network(weights_file: str | None) -> Network:
-    from edgecls_train.backbones import BACKBONES, build_features, load_weights
-    from edgecls_train.backend import keras
+    from edgecls_train.backbones import feature_model
     from edgecls_train.fit.inference import traced
 
-    weights, pixels = load_weights([BACKBONE], weights_file), keras.Input((SIDE, SIDE, 3))
-    outputs = build_features(BACKBONES[BACKBONE], weights[BACKBONE], pixels, list(LAYERS))
-    model = keras.Model(pixels, outputs)
+    model = feature_model(BACKBONE, SIDE, list(LAYERS), weights_file)
     return lambda batch: np.hstack(traced(model)(batch)).astype(np.float16)
 
 

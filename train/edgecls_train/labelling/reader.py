@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from itertools import chain
+from itertools import chain, count
 from typing import TypeVar
 
 import numpy as np
@@ -13,7 +13,7 @@ from edgecls.model import Model
 from edgecls.preprocessing.decode import unreadable
 from edgecls.preprocessing.resize import preprocess
 from edgecls.preprocessing.spec import Crop, InputSpec
-from edgecls.system.parallel import ordered_map
+from edgecls.system.parallel import core_count, ordered_map
 from edgecls.system.terminal import say
 from edgecls_train.labelling.embedding import Embedding, embed
 from edgecls_train.labelling.features import (
@@ -29,7 +29,7 @@ from edgecls_train.labelling.pile import Picture, Pile
 Made = TypeVar("Made")
 
 _FIRST, _GROWTH = 256, 3
-_BATCH = 8
+_BATCH, _MOST_BATCHES = 8, 8
 
 
 class Reader:
@@ -117,18 +117,20 @@ class Reader:
     ) -> Iterator[bool]:
         """Each core takes a batch of its own, since TensorFlow leaves some idle within one."""
         compute = partial(self._features_of, self._network, input_for(crop))
-        unsaved: dict[str, Features] = {}
+        workers = min(core_count(), _MOST_BATCHES)
+        batches = ordered_map(compute, _in_parts(pictures, _BATCH), workers)
+        unsaved: dict[Picture, tuple[str, Features]] = {}
         try:
-            for done, batch in enumerate(ordered_map(compute, _in_parts(pictures, _BATCH)), 1):
-                for picture, (key, features) in batch.items():
-                    rows[picture.number] = unsaved[key] = features
-                self._ask_model(list(batch))
-                if len(unsaved) >= _FIRST:
-                    cache.add(unsaved)
+            for done, batch in zip(count(_BATCH, _BATCH), batches):
+                rows |= {picture.number: features for picture, (_, features) in batch.items()}
+                unsaved |= batch
+                if done % _FIRST == 0 or done >= len(pictures):
+                    self._ask_model(list(unsaved))
+                    cache.add(dict(unsaved.values()))
                     unsaved = {}
-                yield done * _BATCH == _FIRST and len(rows) <= 2 * _FIRST
+                yield done == _FIRST and len(rows) <= 2 * _FIRST
         finally:
-            cache.add(unsaved)
+            cache.add(dict(unsaved.values()))
 
     def _identities(self, pictures: Sequence[Picture]) -> dict[Picture, str]:
         return {each: key for each in pictures if (key := self._tried(identity, each))}

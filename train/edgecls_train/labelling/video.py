@@ -8,7 +8,7 @@ from edgecls.errors import DataError
 from edgecls.preprocessing.decode import encode
 from edgecls.preprocessing.unreadable import or_unreadable
 from edgecls.streams import open_stream
-from edgecls.streams.labelling import thinned
+from edgecls.streams.watcher import thinned
 from edgecls.system.files import write_file
 from edgecls.system.terminal import Progress, say
 from edgecls_train.labelling.pile import MOST_PICTURES

@@ -2,13 +2,12 @@
 
 import math
 
-import numpy as np
-
 from edgecls.arrays import Floats
 from edgecls_train.architectures.calls import Call, unroll
 from edgecls_train.backend import keras, layers, tf
 from edgecls_train.data.examples import Examples
 from edgecls_train.fit.batches import in_batches
+from edgecls_train.fit.inference import joined_outputs
 
 _CONVOLUTIONS = (layers.Conv2D, layers.DepthwiseConv2D, layers.SeparableConv2D)
 _RESHAPES = (layers.Flatten, layers.Reshape)
@@ -40,8 +39,7 @@ class Features:
         self.count: int = sum(each.shape[-1] for each in self._run.outputs)
 
     def __call__(self, examples: Examples) -> list[Floats]:
-        batches = (self._run(tf.constant(batch.pixels())) for batch in in_batches(examples))
-        return [np.concatenate(each) for each in zip(*batches, strict=True)]
+        return joined_outputs(lambda pixels: self._run(tf.constant(pixels)), in_batches(examples))
 
 
 def _choose(calls: list[Call], shapes: dict[int, tuple[int, ...]]) -> list[int]:

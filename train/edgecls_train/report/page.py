@@ -20,7 +20,7 @@ from edgecls.modelfile.manifest import is_supported
 from edgecls.modelfile.targets import VARIANTS
 from edgecls.preprocessing.decode import encode
 from edgecls.system.files import write_file
-from edgecls_train.data.problem import Fitted
+from edgecls_train.fit.fitted import Fitted
 from edgecls_train.report import plots
 from edgecls_train.run.record import Run
 from edgecls_train.tasks.answers import Answers

@@ -56,7 +56,7 @@ class Run:
     noise: float  # the sigma that a denoiser learned to remove, or 0
     light: float  # how much the light was varied in training
     fast: bool  # it is only a check that training runs
-    settings: dict[str, Any]  # for people to read. No code relies on its keys.
+    settings: dict[str, Any]  # `--from` reads these, so renaming a setting needs a migration
     recipe: dict[str, Any]
     provenance: dict[str, Any]
 

@@ -10,7 +10,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from edgecls.arrays import Floats, Indices
 from edgecls.system.terminal import Progress
-from edgecls_train.backbones import BACKBONES, build_features, load_weights
+from edgecls_train.backbones import feature_model
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
 from edgecls_train.fit.inference import outputs_of
@@ -26,16 +26,14 @@ _MOST_AT_ONCE = 2000  # clustering takes time and memory as the square of this
 @lru_cache(1)
 def feature_network(weights_file: str | None) -> keras.Model:
     """It raises `ModelError` offline, and `OptionError` if the file is another backbone's."""
-    weights, pixels = load_weights([_BACKBONE], weights_file), keras.Input((SIDE, SIDE, 3))
-    (features,) = build_features(BACKBONES[_BACKBONE], weights[_BACKBONE], pixels, [_CUT])
-    return keras.Model(pixels, features)
+    return feature_model(_BACKBONE, SIDE, [_CUT], weights_file)
 
 
 def features_of(network: keras.Model, examples: Examples) -> Floats:
     rows = []
     with Progress("Grouping similar images", len(examples)) as report:
         for batch in examples.batches(128):
-            rows.append(outputs_of(network, batch))
+            rows += keras.tree.flatten(outputs_of(network, batch))
             report(sum(map(len, rows)))
     return normalize(np.concatenate(rows))
 

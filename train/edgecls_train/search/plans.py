@@ -13,7 +13,8 @@ from edgecls.arrays import Floats
 from edgecls_devices import Estimate
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import class_weights
-from edgecls_train.data.problem import Problem, Quick
+from edgecls_train.data.problem import Problem
+from edgecls_train.fit.fitted import Quick
 from edgecls_train.rejection import Rehearsal
 from edgecls_train.rejection.threshold import PASSED_ON_AS_UNFAMILIAR
 from edgecls_train.search.trials import (

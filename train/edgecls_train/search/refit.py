@@ -11,9 +11,10 @@ from edgecls.system.terminal import say
 from edgecls_devices import Speed, find_speed
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
-from edgecls_train.data.problem import Fitted, Problem
+from edgecls_train.data.problem import Problem
 from edgecls_train.data.splits import Past
 from edgecls_train.fit.confidence import calibrate
+from edgecls_train.fit.fitted import Fitted
 from edgecls_train.fit.inference import logits_of
 from edgecls_train.fit.loop import fit
 from edgecls_train.memory import check_memory

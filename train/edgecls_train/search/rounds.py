@@ -11,7 +11,8 @@ from edgecls.system.terminal import say
 from edgecls_devices import Speed, find_speed
 from edgecls_train.architectures import ARCHITECTURES
 from edgecls_train.backbones import BACKBONES, load_weights
-from edgecls_train.data.problem import Fitted, Problem
+from edgecls_train.data.problem import Problem
+from edgecls_train.fit.fitted import Fitted
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.run.choice import check_budget
 from edgecls_train.search.bodies import Bodies

@@ -34,7 +34,7 @@ from edgecls_train.tasks.answers import Answers
 from edgecls_train.tasks.training import FITTING, MIN_AGREEMENT, Gallery, Part, Review, Training
 
 if TYPE_CHECKING:
-    from edgecls_train.data.problem import Fitted
+    from edgecls_train.fit.fitted import Fitted
 
 FALSE_ALARMS = 0.025
 _ERROR_GROWTH_PER_POINT = 0.05  # what one point of --max-drop allows

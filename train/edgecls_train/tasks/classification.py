@@ -18,7 +18,7 @@ from edgecls.errors import DataError
 from edgecls.modelfile.manifest import NO_ESTIMATE, ModelWarning
 from edgecls.preprocessing.spec import Crop, InputSpec
 from edgecls.system.terminal import say
-from edgecls.tasks.classification import Classification
+from edgecls.tasks.classification import UNFAMILIARITY, Classification
 from edgecls.tasks.scores.comparison import conclusion
 from edgecls.tasks.scores.confusion import Confusion
 from edgecls_train.backend import keras
@@ -39,7 +39,7 @@ from edgecls_train.tasks.classifiers import kept_by_quick, labels_by, with_label
 from edgecls_train.tasks.training import FITTING, Gallery, Review, Training
 
 if TYPE_CHECKING:
-    from edgecls_train.data.problem import Fitted, Quick
+    from edgecls_train.fit.fitted import Fitted, Quick
     from edgecls_train.run.record import Run
 
 _ONE_SIDED_95 = 1.645
@@ -136,8 +136,8 @@ class ClassifierTraining(Training):
         metrics, warnings = self._expectation(fitted, answers["validation"], settings.fast)
         if problem.test:
             unfamiliarity = detector.scores(Features(model, detector.taps)(problem.test))
-            rejected = (unfamiliarity > LIMIT) & ~kept.get("test", np.False_)
-            metrics["test_rejected"] = float(np.mean(rejected))
+            rejected = task.rejections({UNFAMILIARITY: unfamiliarity[:, None]})
+            metrics["test_rejected"] = float(np.mean(rejected & ~kept.get("test", np.False_)))
         shown: dict[str, Any] = {}
         if problem.scenery.fixed_camera:
             heat = attention(model, problem.training)

@@ -30,7 +30,7 @@ from edgecls_train.tasks.answers import Answers
 from edgecls_train.tasks.training import Gallery, Review, Training
 
 if TYPE_CHECKING:
-    from edgecls_train.data.problem import Fitted
+    from edgecls_train.fit.fitted import Fitted
 
 THRESHOLD, FALSE_ALARMS = 1.0, 0.025
 MADE_UP, REAL, TESTED = "made-up", "real", "test"  # the keys of `Fitted.defects`

@@ -22,7 +22,7 @@ from edgecls_train.settings import Settings
 from edgecls_train.tasks.answers import Answers
 
 if TYPE_CHECKING:
-    from edgecls_train.data.problem import Fitted
+    from edgecls_train.fit.fitted import Fitted
     from edgecls_train.run.record import Run
 
 MIN_AGREEMENT = 0.98

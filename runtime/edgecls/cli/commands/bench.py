@@ -34,7 +34,13 @@ class _Job:
 @click.command("bench")
 @options.model
 @click.argument("pictures", metavar="[IMAGES]...", nargs=-1, type=options.path)
-@options.threads
+@click.option(
+    "--threads",
+    type=options.whole(1, options.MOST_THREADS),
+    metavar="N",
+    help="How many CPU threads work on each image (default: 1 for a file, and 1, 2 and 4 in turn "
+    "for a folder).",
+)
 @options.engine
 @click.option(
     "--duration",

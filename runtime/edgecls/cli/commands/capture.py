@@ -80,7 +80,7 @@ def command(
     from edgecls.datasets.collection import Collection, folder_name
     from edgecls.preprocessing.unreadable import Unreadable, or_unreadable
     from edgecls.streams import open_stream
-    from edgecls.streams.labelling import thinned
+    from edgecls.streams.watcher import thinned
 
     if folder_name(label) != label:
         raise click.UsageError(f"--label names a folder. Try {folder_name(label)!r}.")

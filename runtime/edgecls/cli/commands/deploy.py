@@ -87,9 +87,10 @@ def command(
 ) -> None:
     """Install MODEL on a Raspberry Pi or another board, over SSH.
 
-    HOST is user@host, user@host:port, or a name from ~/.ssh/config. The board needs only Python.
-    edgecls installs itself there, checks that the model gives the same predictions as here, and
-    then switches to it. If any step fails, the old model stays in use.
+    HOST is user@host, user@host:port, or a name from ~/.ssh/config. The board needs Raspberry Pi
+    OS Bookworm or later, or a similar Linux. edgecls installs itself there, checks that the model
+    gives the same predictions as here, and then switches to it. If any step fails, the old
+    model stays in use.
 
     MODEL may be a scene file. Options such as --mqtt and --save apply to the service, so their
     commands and folders are on the board.

@@ -63,7 +63,7 @@ def command(
     loaded = load(model, threads, engine)
     size, given = loaded.code_size, read_inputs(inputs, Wanted(split, **columns))
     codes = np.full((len(given), size), np.nan, np.float32)
-    for row, (_, code) in enumerate(for_each(loaded.encode, given, "Encoding")):
+    for row, (_, code) in enumerate(for_each(loaded.encode, given, "Encoding", loaded.workers)):
         codes[row] = np.nan if code is None else code
 
     if out and out.suffix == ".npy":

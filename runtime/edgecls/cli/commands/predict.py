@@ -90,18 +90,18 @@ def command(
     if how.heatmaps:
         options.check_apart(Path(how.heatmaps), "--heatmaps", inputs)
     scene = scene.with_min_score(how.min_score)
-    failed = is_live = False
+    failed = False
     try:
         with ExitStack() as stack:
             if how.on_change or how.mqtt:
                 stack.enter_context(_closing_on_sigterm())
             send = stack.enter_context(open_outputs(Setting(how, lambda: scene, streams, {}, [])))
             for seen in stack.enter_context(closing(_sightings(scene, inputs, how, frames, live))):
-                failed, is_live = failed or bool(seen.result.error), seen.is_live
+                failed |= bool(seen.result.error)
                 send(seen)
-    except KeyboardInterrupt:
-        if not is_live:  # a camera has no other end
-            raise
+    except KeyboardInterrupt:  # a camera has no other end, so click's "Aborted!" would mislead
+        say("Stopped.")
+        failed = True
     if failed:
         raise click.exceptions.Exit(1)
     if sys.stderr.isatty():  # scripts call this too often to be told
@@ -149,7 +149,7 @@ def _of_stream(
 ) -> Iterator["Sighting"]:
     from edgecls.preprocessing.unreadable import Unreadable
     from edgecls.streams import Sighting, open_stream
-    from edgecls.streams.labelling import Watcher
+    from edgecls.streams.watcher import Watcher
 
     with open_stream(name, scene.camera_spec, live) as stream:
         still = name == "-" and stream.is_one_picture()

@@ -93,7 +93,7 @@ def _rebuilt(model: "Model", inputs: tuple[str, ...], wanted: "Wanted", out: Pat
     result: Any
     is_output = written_to([out], inputs)
     pictures = [each for each in read_inputs(inputs, wanted) if not is_output(Path(each.name))]
-    for given, result in for_each(model.predict, pictures, "Rebuilding"):
+    for given, result in for_each(model.predict, pictures, "Rebuilding", model.workers):
         yield given.name, result and [result.original, result.pixels]
 
 

@@ -22,6 +22,7 @@ from edgecls_train.backbones.weights import hub_weights
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples, decode_split
 from edgecls_train.data.problem import Problem
+from edgecls_train.fit.inference import joined_outputs, traced
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.search.heads import standardized
 from edgecls_train.search.pool import Pool
@@ -99,7 +100,7 @@ def _teacher() -> Teacher | None:
 
 
 def _deepest(extractor: keras.Model) -> Teacher:
-    return lambda pixels: extractor.predict_on_batch(pixels.astype(np.float32))[-1]
+    return lambda pixels: traced(extractor)(pixels)[-1]
 
 
 def _features(
@@ -107,14 +108,11 @@ def _features(
 ) -> Floats:
     pictures, parts = decode_split(Split(sources, None), spec, f"for {name}"), list[Floats]()
 
-    def of(some: Examples) -> Floats:
-        return np.concatenate([teacher(batch.pixels()) for batch in some.batches(_BATCH)])
-
     with Progress(f"Running {name}", len(pictures)) as report:
         for number, some in enumerate(pictures.batches(_SAVED_TOGETHER)):
             stage = kept.stage(f"{name}, part {number}")
             if not (found := stage.load()):
-                stage.save(found := {"features": of(some)})
+                stage.save(found := {"features": joined_outputs(teacher, some.batches(_BATCH))})
             parts.append(found["features"])
             report(sum(map(len, parts)))
     return np.concatenate(parts)

@@ -1,4 +1,4 @@
-"""Labelling a stream."""
+"""From a stream's frames to each region's state."""
 
 import math
 import os
