@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.special import softmax
+from sklearn.linear_model import Ridge
 
 import edgecls
 from edgecls.errors import EdgeclsError, OptionError
@@ -22,7 +23,7 @@ from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.search import PICTURES
 from edgecls_train.search.bodies import Bodies
 from edgecls_train.search.candidates import Candidate, list_candidates
-from edgecls_train.search.heads import fit_head
+from edgecls_train.search.heads import fit_head, fit_to_depths, standardized
 from edgecls_train.search.plans import Plan, choose
 from edgecls_train.search.pool import make_pool
 from edgecls_train.search.probes import held_out_logits
@@ -140,6 +141,32 @@ def test_left_out_answers_do_not_know_their_own_labels(width):
     without_first = fit_head(features[1:], targets[1:], 2, strength=0.3)
     refitted = features[0] @ without_first.kernel + without_first.bias
     np.testing.assert_allclose(head.left_out[0], refitted, atol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("count", "width"), [(12, 2752), (40, 2752), (300, 2752), (300, 280), (300, 20)]
+)
+@pytest.mark.parametrize("scene_size", [1, 3])
+def test_held_out_answers_are_those_of_a_head_that_never_saw_the_scene(count, width, scene_size):
+    """With few pictures and many features, any rounding would let their own labels through."""
+    random = np.random.default_rng(0)
+    features, targets = random.normal(size=(count, width)).astype("f4"), np.arange(count) % 2
+    scenes = np.arange(count) // scene_size
+    head = fit_head(features, targets, 2, scenes, strength=0.01)
+    x, y = standardized(features)[0].astype(float), np.eye(2)[targets] - 0.5
+    held = scenes == 0
+    refitted = Ridge(0.01 * count).fit(x[~held], y[~held]).predict(x[held])
+    np.testing.assert_allclose(head.left_out[held], refitted, atol=0.005)
+
+
+@pytest.mark.parametrize("telling", [0, 1])
+def test_among_few_pictures_shallow_features_count_less_unless_they_tell_the_class(telling):
+    random, targets = np.random.default_rng(0), np.arange(40) % 2
+    depths = [random.normal(size=(40, 200)).astype("f4") for _ in range(2)]
+    depths[telling] += 0.5 * targets[:, None]
+    plain = fit_head(np.hstack(depths), targets, 2)
+    head = fit_to_depths(depths, targets, 2, np.arange(40))
+    assert (head.error < plain.error) == bool(telling)
 
 
 def test_calibration_recovers_true_probabilities():
@@ -367,5 +394,5 @@ def test_hundreds_of_classes_leave_a_head_ten_pictures_of_each(classes, examined
     assert list(pictures.targets[:2000]) == list(targets[pool.judged])
     noise = np.random.default_rng(0).normal(0, 0.1, (examined, classes))
     features = (np.eye(classes)[pictures.targets] + noise).astype(np.float32)
-    logits = held_out_logits(features, pictures, pool)
+    logits = held_out_logits([features], pictures, pool)
     assert np.mean(logits.argmax(axis=1) == targets[pool.judged]) > 0.99

@@ -34,6 +34,11 @@ def outputs_of(model: keras.Model, examples: Examples) -> Any:
     return joined_outputs(traced(model), in_batches(examples))
 
 
+def depths_of(body: keras.Model, examples: Examples) -> list[Floats]:
+    """A backbone's features at each of its cuts, even if it has only one."""
+    return keras.tree.flatten(outputs_of(body, examples))
+
+
 def joined_outputs(run: Callable[[Pixels], Any], batches: Sequence[Examples]) -> Any:
     workers = min(_BATCHES_AT_ONCE, core_count())
     outputs = ordered_map(lambda batch: run(batch.pixels()), batches, workers)

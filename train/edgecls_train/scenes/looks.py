@@ -13,7 +13,7 @@ from edgecls.system.terminal import Progress
 from edgecls_train.backbones import feature_model
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
-from edgecls_train.fit.inference import outputs_of
+from edgecls_train.fit.inference import depths_of
 
 SIDE = 160
 _BACKBONE, _CUT = "mobilenetv4", "conv_head"
@@ -33,7 +33,7 @@ def features_of(network: keras.Model, examples: Examples) -> Floats:
     rows = []
     with Progress("Grouping similar images", len(examples)) as report:
         for batch in examples.batches(128):
-            rows += keras.tree.flatten(outputs_of(network, batch))
+            rows += depths_of(network, batch)
             report(sum(map(len, rows)))
     return normalize(np.concatenate(rows))
 

@@ -14,7 +14,7 @@ from edgecls_train.data.examples import Examples
 from edgecls_train.fit.inference import outputs_of
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.search.candidates import MIDDLE, Candidate
-from edgecls_train.search.heads import fit_head
+from edgecls_train.search.heads import fit_to_depths
 from edgecls_train.search.pool import Pool
 from edgecls_train.search.trials import Trial
 
@@ -47,9 +47,9 @@ def probe(
     return trials
 
 
-def held_out_logits(features: Floats, pictures: Examples, pool: Pool) -> Floats:
+def held_out_logits(depths: Sequence[Floats], pictures: Examples, pool: Pool) -> Floats:
     """Those of the judged pictures, from the features of all that `pool.examined` gives."""
-    head = fit_head(features, pictures.targets, pool.classes, pictures.scenes)
+    head = fit_to_depths(depths, pictures.targets, pool.classes, pictures.scenes)
     return head.left_out[: len(pool.judged)]
 
 
@@ -58,5 +58,5 @@ def _try(
 ) -> Floats:
     cuts = BACKBONES[candidates[0].network].cuts
     by_cut = dict(zip(cuts, outputs_of(extractor, pictures), strict=True))
-    features = (np.hstack([by_cut[cut] for cut in each.cuts]) for each in candidates)
+    features = ([by_cut[cut] for cut in each.cuts] for each in candidates)
     return np.array([held_out_logits(each, pictures, pool) for each in features])

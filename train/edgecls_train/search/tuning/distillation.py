@@ -6,7 +6,7 @@ from edgecls.arrays import Floats
 from edgecls_train.backend import keras, layers, tf
 from edgecls_train.data.examples import Examples
 from edgecls_train.fit.batches import Objective
-from edgecls_train.fit.inference import outputs_of
+from edgecls_train.fit.inference import depths_of
 from edgecls_train.search.heads import fit_head, standardized
 
 _LESSON_WEIGHT = 3.0
@@ -14,16 +14,12 @@ _LOGITS_PER_RIDGE_OUTPUT = 4.0
 _FROZEN_LAYERS = 2
 
 
-def features_of(body: keras.Model, examples: Examples) -> Floats:
-    return np.hstack(keras.tree.flatten(outputs_of(body, examples)))
-
-
 def make_student(body: keras.Model, classes: int, start: Examples, lessons: Floats) -> keras.Model:
     """`body` under a head that gives logits and a lesson. The first `lessons` are for `start`.
 
     The head starts fitted, since a random one would upset the body before it learned anything.
     """
-    features, mean, scale = standardized(features_of(body, start))
+    features, mean, scale = standardized(np.hstack(depths_of(body, start)))
     head = fit_head(features, start.targets, classes)
     gram = features.T @ features + 0.1 * len(features) * np.eye(features.shape[1], dtype=np.float32)
     to_lesson = np.linalg.solve(gram, features.T @ lessons[: len(start)])

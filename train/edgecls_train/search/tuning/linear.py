@@ -8,8 +8,8 @@ from edgecls.arrays import Floats
 from edgecls_train.backend import keras, layers
 from edgecls_train.data.examples import Examples
 from edgecls_train.data.problem import Problem
-from edgecls_train.search.heads import fit_head
-from edgecls_train.search.tuning.distillation import features_of
+from edgecls_train.fit.inference import depths_of
+from edgecls_train.search.heads import fit_to_depths
 
 HEAD = "head_"
 _ENOUGH_PICTURES, _ENOUGH_OF_A_CLASS, _MOST_PICTURES = 6000, 30, 30_000
@@ -34,7 +34,8 @@ def with_fitted_head(
 ) -> tuple[keras.Model, list[keras.Layer], Floats]:
     """The model, its dense layers, and each example's logits with its scene left out."""
     views, classes = examples.varied(problem.variation, seed, _FEWEST_VIEWS), len(problem.labels)
-    head = fit_head(features_of(body, views), views.targets, classes, views.scenes)
+    depths = depths_of(body, views)
+    head = fit_to_depths(depths, views.targets, classes, views.scenes)
     model, heads = with_head(body, classes, name)
     ends = np.cumsum([features.shape[-1] for features in body.outputs])
     for layer, rows in zip(heads, np.split(head.kernel, ends[:-1]), strict=True):

@@ -18,7 +18,7 @@ from edgecls_train.backend import keras
 from edgecls_train.data.augmentation import Augmentation
 from edgecls_train.data.problem import Problem
 from edgecls_train.fit.batches import classify
-from edgecls_train.fit.inference import logits_of
+from edgecls_train.fit.inference import depths_of, logits_of
 from edgecls_train.fit.loop import History, fit
 from edgecls_train.fit.recipe import Recipe
 from edgecls_train.rejection import Rehearsal
@@ -28,7 +28,7 @@ from edgecls_train.search.candidates import Candidate
 from edgecls_train.search.pool import Pool
 from edgecls_train.search.probes import held_out_logits
 from edgecls_train.search.trials import Trial
-from edgecls_train.search.tuning.distillation import features_of, make_objective, make_student
+from edgecls_train.search.tuning.distillation import make_objective, make_student
 from edgecls_train.search.tuning.lessons import Lessons
 from edgecls_train.search.tuning.linear import head_pictures, with_fitted_head, with_head
 from edgecls_train.settings import Settings
@@ -102,8 +102,8 @@ class Tuner:
             for number, fold in enumerate(pool.folds):
                 network = self._for_fold(candidate, number)
                 if candidate.cuts:  # a ridge head is cheap to hold out, so it sees all the rest
-                    features = features_of(network, examined)
-                    logits[fold.held] = held_out_logits(features, examined, pool)[fold.held]
+                    depths = depths_of(network, examined)
+                    logits[fold.held] = held_out_logits(depths, examined, pool)[fold.held]
                 else:
                     logits[fold.held] = logits_of(network, judged[fold.held])
             trials.append(Trial(candidate, True, logits, judged.targets, judged.scenes))
