@@ -69,7 +69,8 @@ def fit_head(
     wide = x.shape[1] > count
     values, vectors = np.linalg.eigh(x @ x.T if wide else x.T @ x)
     values = np.maximum(values, 1e-6)
-    bias_axis = roots / np.float32(count**0.5)  # it is not penalised, so the basis leaves it out
+    bias_axis = np.sqrt(weights / count, dtype=np.float32)[:, None]  # which has no penalty
+    basis: Floats
     basis = vectors - bias_axis @ (bias_axis.T @ vectors) if wide else x @ vectors / np.sqrt(values)
     projected = basis.T @ y
     # With more features than pictures, the basis spans everything and the fit is all but exact.

@@ -61,9 +61,11 @@ def present(
         )
     reason = _reason(winner, settings)
     gap = round(100 * accuracy[edge[-1]], 1) - round(100 * accuracy[winner], 1)
-    if telling and gap > 0:
-        ratio = edge[-1].ms / winner.ms
+    ratio = edge[-1].ms / winner.ms
+    if telling and gap > 0 and ratio > 1:
         reason += f". The most accurate is {gap:.1f} points ahead, and takes {ratio:.1f}× the time"
+    elif telling and gap > 0:
+        reason += f". A faster one scored {gap:.1f} points more, which may well be chance"
     say(f"Chose {_title(winner, ' ')}: {reason}.")
     if speed.memory:
         say(f"It needs about {winner.main.candidate.memory}. {speed.device} has {speed.memory}.")
