@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgecls.arrays import Floats, Indices
 from edgecls_train.data.examples import class_weights
@@ -70,7 +71,6 @@ def fit_head(
     values, vectors = np.linalg.eigh(x @ x.T if wide else x.T @ x)
     values = np.maximum(values, 1e-6)
     bias_axis = np.sqrt(weights / count, dtype=np.float32)[:, None]  # which has no penalty
-    basis: Floats
     basis = vectors - bias_axis @ (bias_axis.T @ vectors) if wide else x @ vectors / np.sqrt(values)
     projected = basis.T @ y
     # With more features than pictures, the basis spans everything and the fit is all but exact.
@@ -98,7 +98,7 @@ def fit_head(
     return Head(kernel, bias, strength, (answers[strength] / roots).astype(np.float32), error)
 
 
-def _not_spanned(own: Floats, bias: Floats) -> Floats:
+def _not_spanned(own: NDArray[np.floating], bias: Floats) -> NDArray[np.floating]:
     """For each scene, the part of the identity matrix that the basis and the bias leave."""
     spanned = own @ own.swapaxes(1, 2) + bias @ bias.swapaxes(1, 2)
     return np.eye(own.shape[1], dtype=np.float32) - spanned
