@@ -78,7 +78,7 @@ def test_labels_stay_text(compiled):
 
 
 def test_it_rejects_at_the_level_that_the_runtime_does(compiled, monkeypatch):
-    monkeypatch.setattr(header, "outputs_of", lambda _: {"unfamiliarity": (0.1, -100)})
+    monkeypatch.setattr(header, "output_levels", lambda _: {"unfamiliarity": (0.1, -100)})
     library = compiled(task=Classification(["a", "b"], unfamiliar_above=1.05))
     answers = [library.label(b"\0\1", np.int8(level).tobytes()) for level in (-90, -89)]
     assert answers == [b"b", None]

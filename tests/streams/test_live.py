@@ -97,6 +97,8 @@ def test_http_mjpeg_is_live_and_keeps_its_bytes(http, frames):
 
 def test_ctrl_c_stops_a_camera_without_alarm(frames, model_file):
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    # A shell's background job, which the tests may be, ignores Ctrl-C and passes that on.
+    pipes["preexec_fn"] = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with running(*EDGECLS, "predict", model_file, "-", "--live", bufsize=0, **pipes) as process:
         process.stdin.write(frames[0] + frames[1])
         process.stdout.readline()

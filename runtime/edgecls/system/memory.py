@@ -13,6 +13,7 @@ SMALL = 8 << 20  # up to this, asking the system takes longer than the work
 PROC, CGROUPS = Path("/proc"), Path("/sys/fs/cgroup")
 
 _SHARE = 0.7  # of what is free. The rest is for requests, the engine and the allocator's slack.
+_HUGE = 64 << 20  # below this, the next frame will want the same memory again
 _ASSUMED_FREE = 4 << 30  # off Linux, on a desktop with swap
 # For cgroups 2 and 1: the folder, the file with the limit, and the use that is not cache.
 _CGROUP_FILES = {
@@ -40,6 +41,8 @@ def reserved(size: int) -> Iterator[None]:
     try:
         yield
     finally:
+        if size > _HUGE:
+            give_back()
         with _released:
             _promised -= size
             _released.notify_all()
@@ -81,7 +84,7 @@ def _figure(file: Path, name: str) -> int:
 
 
 def give_back() -> None:
-    """glibc keeps what each thread has freed, so old models and connections would add up."""
+    """glibc keeps what each thread has freed, so huge pictures and old models would add up."""
     import ctypes
 
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
