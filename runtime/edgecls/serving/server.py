@@ -11,6 +11,7 @@ from edgecls.serving.current import CurrentModel
 from edgecls.serving.service import Service
 from edgecls.streams.names import check_stream
 from edgecls.system.files import is_scene
+from edgecls.system.memory import share_one_heap
 from edgecls.system.terminal import say
 
 
@@ -34,6 +35,7 @@ def serve(model: str | os.PathLike[str], **options: Any) -> None:
             require_regions(scene)
         return scene.with_min_score(options["min_score"]) if "min_score" in options else scene
 
+    share_one_heap()
     current = CurrentModel(path, load)
     app = Routes(current, service).app()
     with listening(app, service.host, service.port, service.token, service.allowed_hosts) as server:

@@ -14,6 +14,7 @@ PROC, CGROUPS = Path("/proc"), Path("/sys/fs/cgroup")
 
 _SHARE = 0.7  # of what is free. The rest is for requests, the engine and the allocator's slack.
 _HUGE = 64 << 20  # below this, the next frame will want the same memory again
+_M_ARENA_MAX = -8  # from malloc.h
 _ASSUMED_FREE = 4 << 30  # off Linux, on a desktop with swap
 # For cgroups 2 and 1: the folder, the file with the limit, and the use that is not cache.
 _CGROUP_FILES = {
@@ -84,8 +85,17 @@ def _figure(file: Path, name: str) -> int:
 
 
 def give_back() -> None:
-    """glibc keeps what each thread has freed, so huge pictures and old models would add up."""
+    """glibc keeps what has been freed, so huge pictures and old models would add up."""
+    _ask_glibc("malloc_trim", 0)
+
+
+def share_one_heap() -> None:
+    """Or each thread would keep tens of megabytes of its own, out of `give_back`'s reach."""
+    _ask_glibc("mallopt", _M_ARENA_MAX, 1)
+
+
+def _ask_glibc(name: str, *arguments: int) -> None:
     import ctypes
 
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
+    if sys.platform == "linux" and (function := getattr(ctypes.CDLL(None), name, None)):
+        function(*arguments)
