@@ -127,7 +127,7 @@ def test_a_scene_and_its_page_put_the_box_in_the_whole_picture(detector, parts, 
 
 
 @pytest.mark.skipif("EDGECLS_EMULATE" not in os.environ, reason="needs EDGECLS_EMULATE")
-@pytest.mark.parametrize("board", ["pi-32bit", "pi-32bit-trixie"])  # one for each engine
+@pytest.mark.parametrize("board", ["pi4", "pi-32bit", "pi-32bit-trixie"])
 def test_a_board_finds_the_same_defect(board, detector, parts):
     emulator, photo = prepare(find_profile(board)), parts / "test/hole/0.png"
     words = emulator.python("-m", "edgecls", "predict", str(detector.folder), str(photo), "--json")

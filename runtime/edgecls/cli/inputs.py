@@ -1,11 +1,11 @@
 """The INPUT of `encode` and `reconstruct`: pictures, folders, or data sets of any layout."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
-from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from edgecls.datasets import Dataset, read_dataset
+from edgecls.datasets import read_dataset
 from edgecls.datasets.dataset import Wanted
 from edgecls.datasets.folders import find_pictures
 from edgecls.datasets.named import NAMED
@@ -47,15 +47,12 @@ def read_inputs(inputs: Sequence[str], wanted: Wanted) -> list[Given]:
         if not parts:
             raise DataError(f"{name} has no {split} split.")
         for part in parts:
-            given += _of_split(dataset, part)
+            pictures, targets = dataset.splits[part].pictures, dataset.splits[part].targets
+            for row, picture in enumerate(pictures):
+                shown = str(picture) if isinstance(picture, os.PathLike) else f"{part}-{row}"
+                label = "" if targets is None else dataset.labels[targets[row]]
+                given.append(Given(shown, picture, label))
     return given
-
-
-def _of_split(dataset: Dataset, name: str) -> Iterator[Given]:
-    pictures, targets = dataset.splits[name].pictures, dataset.splits[name].targets
-    rows = (f"{name}-{row}" for row in range(len(pictures)))
-    labels = repeat("") if targets is None else map(dataset.labels.__getitem__, targets.tolist())
-    return map(Given, rows if dataset.holds_arrays else map(str, pictures), pictures, labels)
 
 
 def for_each(

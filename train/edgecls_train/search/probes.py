@@ -11,7 +11,7 @@ from edgecls.system.terminal import Progress
 from edgecls_train.backbones import BACKBONES
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
-from edgecls_train.fit.inference import outputs_of
+from edgecls_train.fit.inference import depths_of
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.search.candidates import MIDDLE, Candidate
 from edgecls_train.search.heads import fit_to_depths
@@ -57,6 +57,6 @@ def _try(
     candidates: Sequence[Candidate], extractor: keras.Model, pictures: Examples, pool: Pool
 ) -> Floats:
     cuts = BACKBONES[candidates[0].network].cuts
-    by_cut = dict(zip(cuts, outputs_of(extractor, pictures), strict=True))
-    features = ([by_cut[cut] for cut in each.cuts] for each in candidates)
-    return np.array([held_out_logits(each, pictures, pool) for each in features])
+    by_cut = dict(zip(cuts, depths_of(extractor, pictures), strict=True))
+    depths = ([by_cut[cut] for cut in each.cuts] for each in candidates)
+    return np.array([held_out_logits(each, pictures, pool) for each in depths])
