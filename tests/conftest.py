@@ -41,8 +41,22 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: -slow[item.path])
 
 
+@pytest.fixture(scope="module", autouse=True)
+def survivors_set_aside():
+    """Or each training would search all of TensorFlow's objects for garbage."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """The same one for all workers."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
 @pytest.fixture(scope="session", autouse=True)
-def private_folders(tmp_path_factory):
+def private_folders(tmp_path_factory, shared_folder):
     """Only the emulated systems are shared with the user's cache, as they are large."""
     emulation = cache_folder() / "emulation"
     emulation.mkdir(parents=True, exist_ok=True)
@@ -50,6 +64,8 @@ def private_folders(tmp_path_factory):
         os.environ[name] = str(tmp_path_factory.mktemp("home"))
     if sys.platform == "linux":
         (cache_folder() / "emulation").symlink_to(emulation)
+        (shared_folder / "wheels").mkdir(exist_ok=True)
+        (cache_folder() / "wheels").symlink_to(shared_folder / "wheels")
 
 
 @pytest.fixture(scope="session")
@@ -92,21 +108,19 @@ def shallow_backbones(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def trained_once(tmp_path_factory):
+def trained_once(tmp_path_factory, shared_folder):
     """A copy of an exported run, which the first worker to ask for it trains."""
     from filelock import FileLock
 
     from edgecls_export import export
     from edgecls_train import open_run, train
 
-    own = tmp_path_factory.getbasetemp()
-    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
-
     def copy_of(name, data, fp16=False, **options):
-        with FileLock(shared / f"{name}.lock"):
-            if not (shared / name / "export").exists():
-                export(train(data, out=shared / name, **options), int8=True, fp16=fp16)
-        return open_run(shutil.copytree(shared / name, tmp_path_factory.mktemp("run") / name))
+        shared = shared_folder / name
+        with FileLock(f"{shared}.lock"):
+            if not (shared / "export").exists():
+                export(train(data, out=shared, **options), int8=True, fp16=fp16)
+        return open_run(shutil.copytree(shared, tmp_path_factory.mktemp("run") / name))
 
     return copy_of
 
@@ -122,9 +136,19 @@ def exported(run):
 
 
 @pytest.fixture(scope="session")
-def weather_run(data, trained_once):
+def some_weather(data, tmp_path_factory):
+    """A quarter of its training photos."""
+    folder = tmp_path_factory.mktemp("data") / "weather"
+    for path in sorted(data.glob("weather/train/*/*"))[::4]:
+        (folder / path.parent.name).mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, folder / path.parent.name)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def weather_run(some_weather, trained_once):
     """A pretrained network, on real photos."""
-    return trained_once("weather", data / "weather", fast=True, size=72)
+    return trained_once("weather", some_weather, fast=True, size=72)
 
 
 @pytest.fixture(scope="session")

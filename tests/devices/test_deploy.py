@@ -285,6 +285,7 @@ def test_the_playbook_updates_three_boards_and_stops_at_a_failure(
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
             "ANSIBLE_HOME": str(tmp_path),
             "ANSIBLE_REMOTE_TMP": str(tmp_path / "remote"),
+            "ANSIBLE_PIPELINING": "1",
             "ANSIBLE_SSH_TRANSFER_METHOD": "piped",
             "LC_ALL": "C.UTF-8",
         }
@@ -316,7 +317,7 @@ def test_a_pi_gets_arm_wheels_and_keeps_its_own_numpy(machine, engine):
         "starlette",
         "anyio",
         "soupsieve",
-        "installer/pip",
+        "installer/installer",
     } <= packages
     assert not packages & versions.keys()
 

@@ -45,10 +45,10 @@ def command(*arguments, status=0):
 
 
 @pytest.fixture(scope="module")
-def weather(data, weather_run, trained_once):
+def weather(some_weather, weather_run, trained_once):
     """A pretrained network, and one that normalises by each picture's own range."""
     options = {"arch": "tiny", "normalize": "minmax", "size": 32, "epochs": 8, "fast": True}
-    runs = weather_run, trained_once("weather-minmax", data / "weather", **options)
+    runs = weather_run, trained_once("weather-minmax", some_weather, **options)
     return [run.folder / "export" for run in runs]
 
 

@@ -23,6 +23,7 @@ from edgecls.system.terminal import say
 from edgecls.system.zips import ZIP_DAMAGE
 from edgecls_devices.wheels import FROM_APT, Platform
 
+_INSTALLER = "installer>=1,<2"
 _KEPT_SECONDS = 7 * 86_400
 _OLDEST = {"python": (3, 11), "numpy": (1, 24), "pillow": (9, 4)}
 
@@ -56,14 +57,14 @@ class Environment:
         return hashlib.sha256(repr(about).encode() + _own_wheel()).hexdigest()[:16]
 
     def wheels(self) -> dict[str, bytes]:
-        """By file name. `installer/` has pip, which a board may lack."""
+        """By file name. `installer/` unpacks the rest, in half the time that pip would take."""
         platform, pinned = self.platform, self.system_versions
         calls = platform.pip_calls(self.extras, pinned.get("numpy"))
         wheels = {f"edgecls-{edgecls.__version__}-py3-none-any.whl": _own_wheel()}
         for arguments in calls:
             found = _downloaded(platform.machine, arguments).items()
             wheels |= {n: data for n, data in found if n.lower().partition("-")[0] not in pinned}
-        installer = _downloaded(platform.machine, [*platform.pip_options(), "pip"])
+        installer = _downloaded(platform.machine, [*platform.pip_options(), _INSTALLER])
         return wheels | {f"installer/{name}": data for name, data in installer.items()}
 
 
@@ -77,7 +78,7 @@ def _downloaded(machine: str, arguments: list[str]) -> dict[str, bytes]:
                 path.unlink()
         with zipfile.ZipFile(kept) as archive:
             return {name: archive.read(name) for name in archive.namelist()}
-    say(f"Downloading {'pip' if arguments[-1] == 'pip' else 'wheels'} for {machine}")
+    say(f"Downloading {'the installer' if _INSTALLER in arguments else 'wheels'} for {machine}")
     with tempfile.TemporaryDirectory() as folder:
         _download(Path(folder), *arguments)
         wheels = {path.name: path.read_bytes() for path in Path(folder).glob("*.whl")}

@@ -32,6 +32,10 @@ Job = dict[str, Any]
 
 KEPT_RELEASES = 3
 SETUP = ("environment", "service", "loading", "file")  # what a running service cannot change
+INSTALL = (  # PyPA's installer, from its own wheel
+    "import runpy, sys; sys.path.insert(0, sys.argv.pop(1)); "
+    "runpy.run_module('installer', run_name='__main__')"
+)
 UNIT = """\
 [Unit]
 Description=edgecls: {name}
@@ -87,16 +91,12 @@ def prepare(bundle: zipfile.ZipFile, job: Job, root: Path, old: Path | None) -> 
         wheels = sorted(release.glob("wheels/*.whl"))
         if not wheels:
             raise StepError("The edgecls that was installed on the board is missing. Deploy again")
-        # The system's NumPy and Picamera2 stay in view. pip runs from its own wheel.
+        # The system's NumPy and Picamera2 stay in view.
         run(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", environment)
-        pip = [
-            environment / "bin/python",
-            next(release.glob("wheels/installer/*.whl")) / "pip",
-            "--isolated",
-        ]
+        (installer,) = release.glob("wheels/installer/*.whl")
         # Most modules are never imported, and the rest are compiled when they first are.
-        flags = "--no-index", "--no-deps", "--ignore-installed", "--no-compile"
-        run(*pip, "install", *flags, *wheels)
+        flags = "--no-compile-bytecode", "--overwrite-existing"
+        run(environment / "bin/python", "-I", "-c", INSTALL, installer, *flags, *wheels)
         os.sync()
         (environment / "ready").touch()
     shutil.rmtree(release / "wheels", ignore_errors=True)
