@@ -82,6 +82,13 @@ def test_with_few_pictures_even_a_tie_goes_to_the_largest():
     assert chosen_ms(trials(600, (1, 1.0), (40, 1.0)), two_stages=True) == [1]
 
 
+def test_among_few_pictures_a_hair_more_confidence_does_not_beat_the_largest():
+    small, large = trials(90, (1, 1.0), (40, 1.0), sure=True)
+    large = replace(large, logits=large.logits * np.linspace(0.7, 1.3, 90)[:, None])
+    assert 0 < large.loss - small.loss < 0.005
+    assert most_accurate([small, large]) is large
+
+
 def test_a_rare_class_makes_the_evidence_thin():
     assert chosen_ms(trials(600, (1, 1.0), (40, 1.0), rare_share=0.02)) == [40]
 

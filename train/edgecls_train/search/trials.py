@@ -86,7 +86,7 @@ def most_accurate(trials: Sequence[Trial]) -> Trial:
 
     def about_as_good(trial: Trial) -> bool:
         excess, error = mean_and_error(trial.losses - top.losses, top.targets)
-        return excess <= error / 2
+        return excess <= max(error, least_error(top.targets)) / 2
 
     return max(filter(about_as_good, trials), key=lambda t: (t.candidate.ms, -t.loss))
 
