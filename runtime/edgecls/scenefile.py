@@ -11,9 +11,10 @@ from typing import Any, NamedTuple, get_args
 
 from edgecls.errors import EdgeclsError, OptionError
 from edgecls.model import Model, load
-from edgecls.outputs.options import PATHS, RANGES, OutputOptions
+from edgecls.outputs.options import PATHS, OutputOptions
 from edgecls.preprocessing.spec import WHOLE, as_fractions, is_crop, is_in_pixels
 from edgecls.scene import CAMERA_SIZE, Region, Scene, Size
+from edgecls.streams.limits import RANGES
 from edgecls.streams.names import check_address, stream_kind
 from edgecls.system.files import is_scene
 from edgecls.system.passwords import names_a_secret

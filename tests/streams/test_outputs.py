@@ -7,7 +7,9 @@ from pathlib import Path
 import click
 import pytest
 
+import edgecls
 from edgecls.cli import main
+from edgecls.errors import OptionError
 from edgecls.outputs import OUTPUTS, delivery
 from edgecls.outputs.options import OutputOptions
 from edgecls.preprocessing.unreadable import Unreadable
@@ -103,3 +105,14 @@ def test_a_service_saves_what_it_is_unsure_of(model_file, video, tmp_path):
 
 def test_a_services_outputs_need_a_camera(cli, model_file):
     assert "Add --camera" in cli("serve", model_file, "--webhook", "http://a", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "wrong", [{"min_score": 80}, {"fps": 0}, {"smooth": 0}, {"hold": float("nan")}], ids=str
+)
+def test_python_refuses_the_values_that_the_flags_do(wrong, model_file):
+    said = f"{next(iter(wrong))} must be from"
+    with pytest.raises(OptionError, match=said):
+        next(edgecls.watch(edgecls.load(model_file), "clip.mjpeg", **wrong))
+    with pytest.raises(OptionError, match=said):
+        edgecls.serving.serve(model_file, **wrong)

@@ -12,7 +12,8 @@ import click
 
 from edgecls.modelfile.foreign import FOR_OTHER_TOOLS
 from edgecls.modelfile.labels import parse_labels
-from edgecls.outputs.options import RANGES, OutputOptions
+from edgecls.outputs.options import OutputOptions
+from edgecls.streams.limits import RANGES
 from edgecls.system.passwords import with_secrets
 from edgecls.system.text import read_text
 

@@ -2,15 +2,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from edgecls.errors import OptionError
+from edgecls.streams.limits import check_ranges
 
-RANGES: dict[str, tuple[Any, Any]] = {
-    "fps": (1e-6, 10_000),
-    "smooth": (1, 1000),
-    "hold": (0, 86_400),
-    "min_score": (0, 1),
-    "top": (1, 100_000),
-    "save_limit": (0, 1e9),
-}
 PATHS = ("save", "heatmaps", "mqtt_ca")
 PEM = "-----BEGIN CERTIFICATE-----"
 ACTIONS = ("on_change", "webhook", "mqtt", "save", "heatmaps")
@@ -40,6 +33,7 @@ class OutputOptions:
     heatmaps: str | None = None
 
     def __post_init__(self) -> None:
+        check_ranges(**vars(self))
         if self.json and self.csv:
             raise OptionError("Choose one of --json and --csv.")
         if self.webhook and not self.webhook.startswith(("http://", "https://")):

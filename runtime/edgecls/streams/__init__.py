@@ -1,4 +1,4 @@
-"""Cameras, streams and videos: `sources` opens one, `stream` reads it, `labelling` labels it."""
+"""Cameras, streams and videos: `sources` opens one, `stream` reads it, `watcher` labels it."""
 
 import lazy_loader
 

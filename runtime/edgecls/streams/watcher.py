@@ -13,13 +13,13 @@ from edgecls.model import Model
 from edgecls.preprocessing.unreadable import Unreadable, or_unreadable
 from edgecls.scene import Answers, Region, Scene
 from edgecls.streams.frame import Frame
+from edgecls.streams.limits import check_ranges
 from edgecls.streams.sighting import HOLD_SECONDS, UNAVAILABLE, Sighting
 from edgecls.streams.sources import open_stream
 from edgecls.streams.states import State
 from edgecls.streams.stillness import unless_still
 from edgecls.streams.stream import Stream
 
-MOST_SMOOTHED = 1000
 STALE_SECONDS = 5  # after the next frame was due
 TICK_SECONDS = 0.25  # how often a silent camera is noticed
 _RECONNECTING_SECONDS = 2  # a connection that is back by then was not worth reporting
@@ -39,6 +39,7 @@ def watch(
     always_run: bool | None = None,
 ) -> Iterator[Sighting]:
     """A sighting for each frame and region. The options are `predict`'s flags, or the scene's."""
+    check_ranges(fps=fps, smooth=smooth, min_score=min_score, hold=hold)
     scene = Scene.of(model) if min_score is None else Scene.of(model).with_min_score(min_score)
     flags = {"camera": source, "fps": fps, "smooth": smooth, "hold": hold, "always_run": always_run}
     given = {name: value for name, value in flags.items() if value is not None}
@@ -69,10 +70,6 @@ class Watcher:
         steady: bool = False,
     ) -> None:
         """Without a `hold`, a state must last a while in a scene, or if it is to be `steady`."""
-        if not 1 <= smooth <= MOST_SMOOTHED or (fps is not None and not fps > 0):
-            raise OptionError(f"--smooth must be from 1 to {MOST_SMOOTHED}, and --fps above 0.")
-        if hold is not None and not hold >= 0:
-            raise OptionError("--hold must be 0 or more seconds.")
         self._fps, self._smooth, self._always_run = fps, smooth, always_run
         self._hold, self._steady = hold, steady or not scene.lone
         self.frame: Frame | None = None  # the newest, unless that is damaged

@@ -14,7 +14,6 @@ from edgecls_train.defects.fitting import (
     Defective,
     Fit,
     Maps,
-    as_graph,
     fit_distance,
     with_discriminator,
 )
@@ -46,8 +45,8 @@ def finish(
     seed, work = settings.seed, 0.25 if settings.fast else min(settings.effort, _MOST_EFFORT)
     good = evenly(problem.training, round(_GOOD_TO_LEARN * work))
     before, made_up = painted(good, round(_MADE_UP_TO_LEARN * work), seed + 1)
-    sets, run = [good, made_up, *([real] if real else [])], as_graph(body)
-    maps = [Maps.of(run, each) for each in sets]
+    sets = [good, made_up, *([real] if real else [])]
+    maps = [Maps.of(body, each) for each in sets]
     amounts = _amounts_painted(before, made_up, maps[0].grid)
 
     def fitted(good: Mask, made_up: Mask, *real: Mask) -> Fit:
@@ -70,7 +69,7 @@ def finish(
             report(number)
     kernels, normality = fit = fitted(*(np.ones(len(each), bool) for each in sets))
     unseen = problem.validation.batches(64)
-    scores[0] = np.concatenate([scores[0], *(fit.scores(Maps.of(run, each)) for each in unseen)])
+    scores[0] = np.concatenate([scores[0], *(fit.scores(Maps.of(body, each)) for each in unseen)])
     sets[0] = good.followed_by(problem.validation)
 
     task, distinct = problem.task.task, len(np.unique(sets[0].groups))

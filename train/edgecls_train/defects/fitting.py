@@ -1,7 +1,7 @@
 """Learning what good patches are like, from a backbone's feature maps."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from edgecls.arrays import Floats, Indices
 from edgecls_train.backend import keras, tf
 from edgecls_train.data.examples import Examples
 from edgecls_train.defects.scoring import HIDDEN, Normality, blurred, projected, stretched
-from edgecls_train.fit.batches import in_batches
+from edgecls_train.fit.inference import depths_of
 
 _PATCHES = 20_000  # that stand for all
 _SHRINKAGE, _INT8_NOISE = 0.03, 0.2
@@ -33,10 +33,8 @@ class Maps:
     rows: Indices
 
     @classmethod
-    def of(cls, body: Callable[[Floats], Sequence[tf.Tensor]], examples: Examples) -> "Maps":
-        parts = [body(batch.pixels().astype(np.float32)) for batch in in_batches(examples)]
-        arrays = [np.concatenate(each) for each in zip(*parts, strict=True)]
-        return cls(arrays, np.arange(len(examples)))
+    def of(cls, body: keras.Model, examples: Examples) -> "Maps":
+        return cls(depths_of(body, examples), np.arange(len(examples)))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -75,11 +73,6 @@ class Defective(NamedTuple):
     maps: Maps
     amounts: Floats  # of the defect in each cell
     weight: float = 1.0  # of each picture
-
-
-def as_graph(body: keras.Model) -> Callable[[Floats], Sequence[tf.Tensor]]:
-    signature = tf.TensorSpec(body.input_shape, tf.float32)
-    return tf.function(body, input_signature=[signature], autograph=False)
 
 
 def fit_distance(good: Maps, bank_size: int, seed: int) -> Fit:

@@ -16,7 +16,7 @@ from edgecls_train.backbones.backbone import build_maps
 from edgecls_train.backend import keras
 from edgecls_train.data.examples import Examples
 from edgecls_train.defects.candidates import Candidate
-from edgecls_train.defects.fitting import Fit, Maps, as_graph, fit_distance
+from edgecls_train.defects.fitting import Fit, Maps, fit_distance
 from edgecls_train.defects.painting import painted
 from edgecls_train.defects.scoring import highest, scored
 from edgecls_train.run.checkpoints import Checkpoints
@@ -54,7 +54,6 @@ class Judge:
         self._seed, self._checkpoints = seed, checkpoints
         self._photos = typical_photos(good.originals())
         self._extractor, self._maps = cache(self._build), lru_cache(2)(self._extract)
-        self._traced = cache(lambda network: as_graph(self._extractor(network)))
 
     def __call__(self, candidate: Candidate) -> Trial:
         real = [[*map(str, each.originals())] for each in self._sets[2:]]
@@ -98,7 +97,7 @@ class Judge:
         return keras.Model(pixels, [*maps])
 
     def _extract(self, network: str, spec: InputSpec) -> list[Maps]:
-        return [Maps.of(self._traced(network), each.shrunk(spec, None)) for each in self._sets]
+        return [Maps.of(self._extractor(network), each.shrunk(spec, None)) for each in self._sets]
 
 
 def folds(sets: Sequence[Examples], count: int) -> Iterator[list[Mask]]:
