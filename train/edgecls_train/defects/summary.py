@@ -10,7 +10,7 @@ from edgecls.display.printing import say_table
 from edgecls.system.terminal import say
 from edgecls_devices import Speed
 from edgecls_train.defects.trials import Trial
-from edgecls_train.report.plots import frontier_axes
+from edgecls_train.report.plots import draw_frontier, frontier_axes
 from edgecls_train.run.choice import save_search
 from edgecls_train.settings import Settings
 
@@ -51,7 +51,5 @@ def present(
     figure, axes = frontier_axes(str(winner.candidate), f"AUROC on {judged_on}", speed.device)
     for name in dict.fromkeys(each.candidate.network for each in trials):
         axes.scatter(*points([t for t in trials if t.candidate.network == name]), s=18, label=name)
-    axes.step(*points(edge), where="post", color="grey", linewidth=1, zorder=0)
-    axes.scatter(*points([winner]), s=220, marker="*", color="crimson", label="chosen", zorder=3)
-    axes.legend(loc="lower right")
+    draw_frontier(axes, points(edge), points([winner]))
     save(figure, folder / "frontier.png")

@@ -25,6 +25,8 @@ from edgecls_train.fit.loop import History, metric_in
 _MOST_NAMED_CLASSES = 40
 _VIEW_SIDE = 640
 
+Points = tuple[list[float], list[float]]
+
 
 def plot_curves(history: History, path: Path) -> None:
     figure = Figure((9, 3.5), layout="constrained")
@@ -41,9 +43,16 @@ def plot_curves(history: History, path: Path) -> None:
     save(figure, path)
 
 
+def draw_frontier(axes: Axes, edge: Points, winner: Points) -> None:
+    """Last, since it adds the legend."""
+    axes.step(*edge, where="post", color="grey", linewidth=1, zorder=0, label="best for its time")
+    axes.scatter(*winner, s=220, marker="*", color="crimson", label="chosen", zorder=3)
+    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+
+
 def frontier_axes(title: str, quality: str, device: str) -> tuple[Figure, Axes]:
     """For a search's candidates, by their quality and their time."""
-    figure = Figure((8, 4.5), layout="constrained")
+    figure = Figure((9.5, 4.5), layout="constrained")
     axes = figure.subplots()
     axes.set(ylabel=quality, title=title)
     axes.set_xlabel(f"estimated mean ms from photo to label on {device}", parse_math=False)
@@ -69,7 +78,7 @@ def plot_scores(rows: Mapping[str, Floats], threshold: float, path: Path) -> Non
 def _logarithmic(axes: Axes) -> None:
     """Its x axis, with plain numbers."""
     axes.set_xscale("log")
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
 

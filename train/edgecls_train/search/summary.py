@@ -5,14 +5,14 @@ from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from edgecls.display.numbers import roughly
 from edgecls.display.plots import save
 from edgecls.display.printing import say_table
 from edgecls.system.terminal import say
 from edgecls_devices import Speed
-from edgecls_train.report.plots import frontier_axes
+from edgecls_train.report.plots import draw_frontier, frontier_axes
 from edgecls_train.run.choice import save_search
 from edgecls_train.scenes.expectation import can_estimate
 from edgecls_train.search.plans import Plan, pairs
@@ -140,14 +140,15 @@ def _plot(
 
     figure, axes = frontier_axes(_title(winner, "\n"), "held-out accuracy", speed.device)
     for name in dict.fromkeys(each.main.candidate.network for each in alone):
-        family = [each for each in alone if each.main.candidate.network == name]
+        family = [p for p in alone if p.main.candidate.network == name and p.main.stands_alone]
         axes.scatter(*points(family), s=14, label=name)
-    axes.step(*points(edge), where="post", color="grey", linewidth=1, zorder=0)
+    if others := [each for each in alone if not each.main.stands_alone]:
+        axes.scatter(*points(others), s=14, color="silver", label="cannot be used alone")
     if tuned := [each for each in alone if each.main.tuned]:
-        axes.scatter(*points(tuned), s=90, facecolor="none", edgecolor="black", label="trained")
+        axes.scatter(*points(tuned), s=90, facecolor="none", edgecolor="black", label="tuned")
     if limits:
         axes.plot(*points(limits), color="crimson", label="two stages, at each threshold")
-    axes.scatter(*points([winner]), s=220, marker="*", color="crimson", label="chosen", zorder=3)
-    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=1))
-    axes.legend(loc="lower right")
+    axes.yaxis.set_major_locator(MaxNLocator(steps=[1, 2, 5]))  # which print without rounding
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    draw_frontier(axes, points(edge), points([winner]))
     save(figure, path)
