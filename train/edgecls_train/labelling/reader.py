@@ -91,7 +91,9 @@ class Reader:
         for is_due in chain(self._steps(crop, rows), [True]):
             if not self._goes_on(rows):
                 return
-            if len(rows) > embedded and (is_due or len(rows) >= _GROWTH * max(embedded, _FIRST)):
+            # Past half-way, the last one will come soon enough.
+            has_grown = _GROWTH * max(embedded, _FIRST) <= len(rows) <= len(self._pile.pictures) / 2
+            if len(rows) > embedded and (is_due or has_grown):
                 self.embedding = embed(np.array([*rows]), np.array([*rows.values()]))
                 embedded = len(rows)
         self.finished = self._goes_on(rows)
