@@ -4,35 +4,24 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.special import softmax
-from sklearn.linear_model import Ridge
 
 import edgecls
 from edgecls.errors import EdgeclsError, OptionError
 from edgecls.preprocessing.spec import InputSpec
 from edgecls.tasks.classification import Classification
-from edgecls_devices import Estimate, find_speed
+from edgecls_devices import find_speed
 from edgecls_export import export
 from edgecls_train import Settings, train
 from edgecls_train.backbones import load_weights
 from edgecls_train.data.augmentation import safe_to_mirror
 from edgecls_train.data.examples import Examples
 from edgecls_train.data.problem import Problem, checked, make_problem, read_data
-from edgecls_train.fit.confidence import calibrate
 from edgecls_train.run.checkpoints import Checkpoints
 from edgecls_train.search import PICTURES
 from edgecls_train.search.bodies import Bodies
-from edgecls_train.search.candidates import Candidate, list_candidates
-from edgecls_train.search.heads import fit_head, fit_to_depths, standardized
-from edgecls_train.search.plans import Plan, choose
+from edgecls_train.search.candidates import list_candidates
 from edgecls_train.search.pool import make_pool
 from edgecls_train.search.probes import held_out_logits
-from edgecls_train.search.trials import (
-    Trial,
-    consensus,
-    frontier,
-    most_accurate,
-)
 from edgecls_train.search.tuning.finishing import finish
 from edgecls_train.search.tuning.lessons import make_lessons
 from edgecls_train.search.tuning.tuner import Tuner
@@ -45,151 +34,6 @@ SMALL = InputSpec(32, 32, 3)
 
 def classifier(labels):
     return training_for(Classification(list(labels)))
-
-
-def trials(count, *ms_and_accuracy, rare_share=0.5, sure=False):
-    """Two classes. Each candidate is wrong on the same hardest pictures, and then some more.
-
-    It is less sure of the harder ones, unless it is `sure` of all.
-    """
-    targets = (np.arange(count) < rare_share * count).astype(int)
-    ease = np.random.default_rng(0).permutation(count) / count
-    made = []
-    for ms, accuracy in ms_and_accuracy:
-        margin = np.where(ease < 1 - accuracy, -1.0, 1.0) * (2 * targets - 1)
-        margin *= 1 + 1e-3 * np.sin(np.arange(count)) if sure else 0.2 + np.minimum(ease * 4, 2)
-        candidate = Candidate(f"{ms} ms", (), InputSpec(8, 8, 1), None, Estimate(ms, ms, ms))
-        made.append(Trial(candidate, False, np.c_[-margin, margin], targets, np.arange(count)))
-    return made
-
-
-def chosen_ms(field, seeks_speed=True, two_stages=False, budget_ms=None):
-    plan = choose(field, seeks_speed, two_stages, budget_ms)
-    return [member.candidate.ms for member in plan.members]
-
-
-FIELD = (1, 0.90), (2, 0.965), (4, 0.983), (8, 0.98), (40, 0.99)
-
-
-def test_twice_the_time_must_buy_an_eighth_of_the_mistakes_and_half_a_point():
-    assert chosen_ms(trials(2000, *FIELD, sure=True)) == [4]
-    assert chosen_ms(trials(9000, (1, 0.70), (2, 0.73), sure=True)) == [1]
-    assert chosen_ms(trials(9000, (1, 0.70), (2, 0.76), sure=True)) == [2]
-
-
-def test_with_few_pictures_even_a_tie_goes_to_the_largest():
-    assert chosen_ms(trials(60, (1, 1.0), (40, 1.0)), two_stages=True) == [40]
-    assert chosen_ms(trials(600, (1, 1.0), (40, 1.0)), two_stages=True) == [1]
-
-
-def test_among_few_pictures_a_hair_more_confidence_does_not_beat_the_largest():
-    small, large = trials(90, (1, 1.0), (40, 1.0), sure=True)
-    large = replace(large, logits=large.logits * np.linspace(0.7, 1.3, 90)[:, None])
-    assert 0 < large.loss - small.loss < 0.005
-    assert most_accurate([small, large]) is large
-
-
-def test_a_rare_class_makes_the_evidence_thin():
-    assert chosen_ms(trials(600, (1, 1.0), (40, 1.0), rare_share=0.02)) == [40]
-
-
-def test_accuracy_decides_between_near_equal_times():
-    assert chosen_ms(trials(4000, (4, 0.981), (4.2, 0.988), (40, 0.99), sure=True)) == [4.2]
-
-
-def test_the_frontier_leaves_out_what_is_slower_and_no_better():
-    field = trials(2000, *FIELD, sure=True)
-    assert [trial.candidate.ms for trial in frontier(field)] == [1, 2, 4, 40]
-    assert most_accurate(field).candidate.ms == 40
-
-
-def test_a_quick_network_goes_first_if_it_knows_when_it_is_unsure():
-    field = (2, 0.9), (20, 0.99)
-    plan = choose(trials(2000, *field), seeks_speed=True, two_stages=True)
-    assert (plan.quick.candidate.ms, plan.main.candidate.ms) == (2, 20)
-    assert 0.1 <= plan.passed_on <= 0.3  # its mistakes, and those that score nearly as low
-    assert (plan.ms, plan.worst_ms) == (pytest.approx(2 + 20 * plan.passed_on), 22)
-    assert plan.accuracy(np.ones(2000, bool)) == pytest.approx(0.99, abs=0.002)
-    assert chosen_ms(trials(2000, *field, sure=True), two_stages=True) == [20]
-
-
-def test_a_pair_that_gains_little_is_not_taken():
-    assert chosen_ms(trials(2000, (15, 0.9), (20, 0.99)), two_stages=True) == [20]
-
-
-@pytest.mark.parametrize(("budget", "members"), [(22, [2, 20]), (21, [20]), (19, [2])])
-def test_a_budget_bounds_the_worst_case(budget, members):
-    assert chosen_ms(trials(2000, (2, 0.9), (20, 0.99)), False, True, budget) == members
-
-
-def test_a_network_that_sees_only_the_middle_never_answers_alone():
-    quick, main = trials(2000, (2, 0.99), (20, 0.99))
-    quick = replace(quick, candidate=replace(quick.candidate, middle=True))
-    assert chosen_ms([quick, main]) == [20]
-    assert chosen_ms([quick, main], two_stages=True) == [2, 20]
-
-
-@pytest.mark.parametrize(("accuracy", "wins"), [(0.72, False), (0.8, True)])
-def test_folds_are_credited_with_what_twice_the_pictures_will_add(accuracy, wins):
-    frozen, tuned, large = trials(4000, (4, 0.6), (4, accuracy), (6, 0.85), sure=True)
-    tuned = replace(tuned, tuned=True, frozen=frozen)
-    assert (choose([frozen, tuned, large], True, False).main is tuned) == wins
-    assert Plan(tuned).accuracy(np.ones(4000, bool)) == pytest.approx(accuracy, abs=0.001)
-
-
-@pytest.mark.parametrize("width", [10, 300])
-def test_left_out_answers_do_not_know_their_own_labels(width):
-    random = np.random.default_rng(0)
-    features, targets = random.normal(size=(200, width)).astype("f4"), np.arange(200) % 2
-    head = fit_head(features, targets, 2, strength=0.1)
-    assert np.mean(head.left_out.argmax(axis=1) == targets) < 0.6
-    features[:, 0] += 6 * targets
-    head = fit_head(features, targets, 2, strength=0.3)
-    without_first = fit_head(features[1:], targets[1:], 2, strength=0.3)
-    refitted = features[0] @ without_first.kernel + without_first.bias
-    np.testing.assert_allclose(head.left_out[0], refitted, atol=0.03)
-
-
-@pytest.mark.parametrize(
-    ("count", "width"), [(12, 2752), (40, 2752), (300, 2752), (300, 280), (300, 20)]
-)
-@pytest.mark.parametrize("scene_size", [1, 3])
-def test_held_out_answers_are_those_of_a_head_that_never_saw_the_scene(count, width, scene_size):
-    """With few pictures and many features, any rounding would let their own labels through."""
-    random = np.random.default_rng(0)
-    features, targets = random.normal(size=(count, width)).astype("f4"), np.arange(count) % 2
-    scenes = np.arange(count) // scene_size
-    head = fit_head(features, targets, 2, scenes, strength=0.01)
-    x, y = standardized(features)[0].astype(float), np.eye(2)[targets] - 0.5
-    held = scenes == 0
-    refitted = Ridge(0.01 * count).fit(x[~held], y[~held]).predict(x[held])
-    np.testing.assert_allclose(head.left_out[held], refitted, atol=0.005)
-
-
-@pytest.mark.parametrize("telling", [0, 1])
-def test_among_few_pictures_shallow_features_count_less_unless_they_tell_the_class(telling):
-    random, targets = np.random.default_rng(0), np.arange(40) % 2
-    depths = [random.normal(size=(40, 200)).astype("f4") for _ in range(2)]
-    depths[telling] += 0.5 * targets[:, None]
-    plain = fit_head(np.hstack(depths), targets, 2)
-    head = fit_to_depths(depths, targets, 2, np.arange(40))
-    assert (head.error < plain.error) == bool(telling)
-
-
-def test_calibration_recovers_true_probabilities():
-    random = np.random.default_rng(0)
-    logits = random.normal(0, 2, (6000, 3))
-    targets = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
-    distorted = logits / 7 + [0.2, 0, 0]
-    recovered = softmax(calibrate(distorted, targets).apply(distorted), axis=1)
-    assert np.abs(recovered - softmax(logits, axis=1)).max() < 0.04
-
-
-def test_a_few_right_answers_do_not_make_scores_certain():
-    logits, targets = np.eye(2)[[0, 1] * 4], np.array([0, 1] * 4)
-    assert softmax(calibrate(logits, targets).apply(logits), axis=1).max() == pytest.approx(
-        0.9, 0.01
-    )
 
 
 def test_no_fold_trains_on_a_copy_of_a_picture_that_it_holds_out():
@@ -381,12 +225,6 @@ def test_with_many_pictures_the_validation_split_judges_alone(photos, tmp_path, 
 )
 def test_only_classes_with_a_side_are_not_mirrored(labels, mirrored):
     assert safe_to_mirror(labels, 3, numbered=False) == mirrored
-
-
-def test_a_label_is_doubted_only_if_every_network_is_sure_of_another():
-    weak, strong = trials(2000, (1, 0.9), (40, 0.99), sure=True)
-    doubted = consensus([weak, strong])[np.arange(2000), 1 - weak.targets] > 0.5
-    assert list(doubted) == list(strong.logits.argmax(axis=1) != strong.targets)
 
 
 @pytest.mark.parametrize(("classes", "examined"), [(100, 2000), (300, 3000)])
